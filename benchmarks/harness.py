@@ -1,0 +1,81 @@
+"""Run whole processes, and measure their time and memory."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = Path(os.environ.get("BENCH_WORK", ROOT / ".bench"))
+DATA = Path(os.environ.get("STACKING_DATA", ROOT.parent / "shared" / "data"))
+STACKING = [sys.executable, "-m", "stacking"]
+MIB = 2**20
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_mib: float  # of all processes together
+    driver_mib: float
+    worker_mib: float  # of the largest child
+    output: str
+
+    def json(self):
+        return json.loads(self.output)
+
+
+def run(*command):
+    """Run a command to its end, sampling the resident memory of its process tree."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=log, cwd=ROOT)
+        tree = psutil.Process(process.pid)
+        total = driver = worker = 0
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                own = tree.memory_info().rss
+                children = [child.memory_info().rss for child in tree.children(recursive=True)]
+                total, driver = max(total, own + sum(children)), max(driver, own)
+                worker = max([worker, *children])
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        log.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} exited {process.returncode}:\n{log.read()[-3000:]}")
+        return Run(seconds, total / MIB, driver / MIB, worker / MIB, output.read())
+
+
+def median_run(*command, repeats=3, before=lambda: None):
+    runs = []
+    for _ in range(repeats):
+        before()
+        runs.append(run(*command))
+    middle = statistics.median_low(each.seconds for each in runs)
+    return next(each for each in runs if each.seconds == middle)
+
+
+def peer_python(name, *requirements):
+    """The interpreter of a peer's own environment, which is made on first use."""
+    folder = WORK / f"env-{name}"
+    python = folder / "bin" / "python"
+    if not (folder / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        (folder / "ready").touch()
+    return python
+
+
+def print_table(header, rows):
+    for cells in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()

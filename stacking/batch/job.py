@@ -1,0 +1,264 @@
+"""The scoring job for one table: score its partitions, run the checks, and publish."""
+
+import io
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import stacking
+from stacking.batch.alerts import ROW_BITS, AlertRule, excluded_ids
+from stacking.batch.drift import describe_drift, failed_checks
+from stacking.batch.layout import passed_through
+from stacking.batch.models import LoadedModel
+from stacking.batch.partitions import REJECTED, Scored, Scoring, explain_alerts, score_partition
+from stacking.errors import CheckFailed, InputError, StackingError, suggestion
+from stacking.model.level import rows_by_code
+from stacking.model.records import digest
+from stacking.progress import log
+from stacking.tables.cells import CellReader
+from stacking.tables.duplicates import count_duplicates
+from stacking.tables.files import File, Location, NoSuchTable, filesystem, list_files
+from stacking.tables.formats import Formats
+from stacking.tables.parts import count_rows, join_csv, join_parquet, write_bytes
+from stacking.tables.publishing import Output, SingleFile
+from stacking.tables.table import Table, open_table, open_table_for
+from stacking.tasks import Future, Runner
+
+CHECKS = ("empty", "min-rows", "rejected", "all-missing", "constant", "scale", "changed-input", "replace")
+SCORES_FORMAT = 1
+SHOWN_ALERTS = 20
+Render = Callable[[dict[str, Any], list[dict[str, Any]]], str]
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    keep: Sequence[str] = ()
+    alerts: int | None = None
+    per: str | None = None
+    exclude: Location | None = None
+    min_rows: int = 1
+    max_rejected: float = 0.01
+    accept: Sequence[str] = ()
+    formats: Formats = field(default_factory=Formats)
+
+    def check(self, model: LoadedModel) -> None:
+        schema = model.stack.schema
+        for name in self.accept:
+            if name not in CHECKS:
+                raise InputError(f"Scoring has no check {name!r} to accept. {suggestion(name, CHECKS)}")
+        if self.alerts is None and (self.per or self.exclude):
+            raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")
+        if self.alerts is not None and (self.alerts < 1 or schema.task == "multiclass"):
+            raise InputError("--alerts needs a count of 1 or more, and a binary or regression model.")
+        if self.exclude and not (self.per or schema.ids):
+            raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
+        if not 0 <= self.max_rejected <= 1:
+            raise InputError("--max-rejected is a share, from 0 to 1.")
+
+
+def _merge(parts: list[Scored], alerts: int) -> Scored:
+    return reduce(lambda first, later: first.absorb(later, alerts), parts)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass
+class ScoreJob:
+    runner: Runner
+    model: LoadedModel
+    stack: Future  # the model, on the workers
+    options: ScoreOptions
+    render: Render
+
+    def run(self, location: str, files: list[File], output: Output, day: str | None) -> dict[str, Any]:
+        started, options = _now(), self.options
+        excluded = list_files(options.exclude) if options.exclude else []
+        settings = {"keep": list(options.keep), "alerts": options.alerts, "per": options.per}
+        sources = [[file.url, file.size, file.version] for file in (*files, *excluded)]
+        key = digest([self.model.hash, sources, settings, vars(options.formats), stacking.__version__])
+        with output.opened():
+            previous = output.previous() or {}
+            if previous.get("job") == key and not self._failed(previous["checks"], previous["rows"]):
+                log.info("%s is up to date.", output.url)
+                return previous | {"out": output.url, "unchanged": True}
+            if (
+                day
+                and previous.get("model_hash", self.model.hash) != self.model.hash
+                and "replace" not in options.accept
+            ):
+                raise CheckFailed(
+                    f"Another model scored {output.url}, and people may have acted on it. Pass --replace to score it again."
+                )
+            manifest = {
+                "format": SCORES_FORMAT,
+                "job": key,
+                "date": day,
+                "model": self.model.url,
+                "model_hash": self.model.hash,
+            }
+            manifest |= {
+                "inputs": [dict(zip(("url", "size", "version"), each, strict=True)) for each in sources[: len(files)]]
+            }
+            manifest |= {"options": settings, "started": started, **self._about_model()}
+            try:
+                staged = self._stage(location, files, excluded, output, manifest)
+            except InputError:
+                self._refuse_changes(location, files)  # a file that is being rewritten reads as damaged
+                raise
+            self._refuse_changes(location, files)
+            published = output.publish(staged, manifest | {"finished": _now()})
+        system, path = filesystem(output.side_note("stopped.html"))
+        with suppress(OSError):
+            system.rm_file(path)
+        return published | {"out": output.url, "unchanged": False}
+
+    def _about_model(self) -> dict[str, Any]:
+        stack = self.model.stack
+        schema = {
+            name: getattr(stack.schema, name) for name in ("target", "task", "classes", "ids", "formats", "date_orders")
+        }
+        versions = {"dask-stacking": stacking.__version__, "numpy": np.__version__, "pyarrow": pa.__version__}
+        return {
+            "schema": schema,
+            "threshold": stack.threshold,
+            "training_period": stack.about["period"],
+            "versions": versions,
+        }
+
+    def _refuse_changes(self, location: str, files: list[File]) -> None:
+        now = None
+        with suppress(NoSuchTable):
+            now = list_files(location)
+        if now != files and "changed-input" not in self.options.accept:
+            raise CheckFailed(
+                f"{location} changed while it was being scored, so nothing is published. Run again once it is complete."
+            )
+
+    def _failed(self, findings: list[dict[str, str]], rows: dict[str, int]) -> list[dict[str, str]]:
+        """The checks that stop the job, given the findings of those on columns."""
+        options, counted = self.options, []
+        if not rows["read"]:
+            counted.append({"check": "empty", "finding": "It has no rows."})
+        elif rows["rejected"] > options.max_rejected * rows["read"]:
+            finding = f"{rows['rejected']:,} of {rows['read']:,} rows cannot be read, which is over {100 * options.max_rejected:g}% (--max-rejected)."
+            counted.append({"check": "rejected", "finding": finding})
+        if options.min_rows > max(rows["scored"], 1):
+            counted.append(
+                {
+                    "check": "min-rows",
+                    "finding": f"It has {rows['scored']:,} rows, fewer than --min-rows {options.min_rows}.",
+                }
+            )
+        return [each for each in counted + findings if each["check"] not in options.accept]
+
+    def _scoring(self, table: Table, folder: str) -> Scoring:
+        schema, options = self.model.stack.schema, self.options
+        passed = passed_through(schema, [*schema.ids, *options.keep, *filter(None, [options.per])])
+        names = list(dict.fromkeys([*schema.columns, *passed]))
+        if table.schema.names:
+            columns = table.select(names, "The model, --keep or --per needs it.")
+        else:
+            columns = pa.schema([(name, pa.string()) for name in names])
+        rule = (
+            AlertRule(options.alerts, options.per, [options.per] if options.per else schema.ids)
+            if options.alerts
+            else None
+        )
+        return Scoring(CellReader(schema, table.formats), columns, passed, table.batch_cells, folder, rule)
+
+    def _stage(
+        self, location: str, files: list[File], blocked: list[File], output: Output, manifest: dict[str, Any]
+    ) -> dict[str, str]:
+        runner, stack, options = self.runner, self.model.stack, self.options
+        runner.check_paths([files[0].url])
+        table = open_table_for(stack.schema, location, files, runner, options.formats)
+        layout = [[(piece.start, piece.end) for piece in partition.pieces] for partition in table.partitions]
+        job = self._scoring(table, folder := output.staging(runner, digest([manifest["job"], layout])))
+        excluded = None
+        if blocked and job.alerts:
+            excluded = excluded_ids(
+                runner, open_table(str(options.exclude), blocked, runner, Formats()), job.alerts.excluded_by
+            )
+        shared = runner.share(job)
+        tasks = [
+            runner.submit(score_partition, each, index, self.stack, shared, excluded)
+            for index, each in enumerate(table.partitions)
+        ]
+        merge = partial(_merge, alerts=options.alerts or 0)
+        scored: Scored = runner.results([runner.reduce(merge, tasks, "Scoring")])[0]
+        del tasks
+
+        rows = {
+            "read": 0,
+            "scored": 0,
+            "rejected": 0,
+            **scored.counts,
+            "duplicate_ids": count_duplicates(runner, scored.hashes),
+        }
+        findings = [{"check": check, "finding": finding} for check, finding in failed_checks(stack, scored.histograms)]
+        manifest |= {
+            "rows": rows,
+            "unseen": scored.unseen,
+            "checks": findings,
+            "drift": describe_drift(stack, scored.histograms, scored.unseen),
+        }
+        if failed := self._failed(findings, rows):
+            write_bytes(
+                report := output.side_note("stopped.html"), self.render(manifest | {"stopped": failed}, []).encode()
+            )
+            first = f" The first: {scored.first_rejection}." if failed[0]["check"] == "rejected" else ""
+            raise CheckFailed.named(
+                failed[0]["check"], f"{location}: {failed[0]['finding']}{first} Nothing is published; see {report}."
+            )
+
+        staged = self._score_files(scored, job, output)
+        if scored.rejected_parts:
+            runner.call(
+                join_parquet,
+                tuple(scored.rejected_parts),
+                REJECTED,
+                staged.setdefault("_rejected.parquet", f"{folder}/rejected.joined"),
+            )
+        shown = []
+        if job.alerts:
+            alerts, buffer = self._alerts(table, scored, job, shared), io.BytesIO()
+            pq.write_table(alerts, buffer)
+            write_bytes(staged.setdefault("_alerts.parquet", f"{folder}/alerts.joined"), buffer.getvalue())
+            rows["alerts"], shown = len(alerts), alerts.slice(0, SHOWN_ALERTS).to_pylist()
+        write_bytes(staged.setdefault("_report.html", f"{folder}/report.joined"), self.render(manifest, shown).encode())
+        return staged
+
+    def _score_files(self, scored: Scored, job: Scoring, output: Output) -> dict[str, str]:
+        if (written := self.runner.call(count_rows, tuple(scored.parts))) != scored.counts.get("scored", 0):
+            raise StackingError(
+                f"The staged files hold {written:,} rows of {scored.counts['scored']:,}. Remove {output.work}, and run again."
+            )
+        if not output.joins_parts:
+            # The job's key is in the names, so a reader that listed an earlier output fails rather than mixing the two.
+            return {f"part-{index:06}-{job.folder[-8:]}.parquet": url for index, url in enumerate(scored.parts)}
+        name, join = (output.name, join_csv) if isinstance(output, SingleFile) else ("scores.parquet", join_parquet)
+        self.runner.call(
+            join, tuple(scored.parts), job.output_schema(self.model.stack), joined := f"{job.folder}/scores.joined"
+        )
+        return {name: joined}
+
+    def _alerts(self, table: Table, scored: Scored, job: Scoring, shared: Future) -> pa.Table:
+        places = scored.best.places
+        tasks = [
+            self.runner.submit(
+                explain_alerts, table.partitions[index], places[own] & (1 << ROW_BITS) - 1, own + 1, self.stack, shared
+            )
+            for index, own in rows_by_code(places >> ROW_BITS)
+        ]
+        if not tasks:
+            return job.output_schema(self.model.stack).insert(0, pa.field("rank", pa.int64())).empty_table()
+        return pa.concat_tables(self.runner.gather(tasks, "Explaining alerts")).sort_by("rank")

@@ -1,0 +1,181 @@
+"""What a worker does with one partition: read it, score it and write it, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stacking.batch import drift
+from stacking.batch.alerts import ROW_BITS, AlertRule, Candidates
+from stacking.batch.layout import score_table
+from stacking.batch.reasons import column_effects, reason_columns
+from stacking.metrics.histograms import Histograms
+from stacking.model.level import POOLED
+from stacking.model.outputs import output_width
+from stacking.model.records import Array, Record, pack, unpack
+from stacking.model.stack import Stack
+from stacking.tables.batch import Batch, Origin
+from stacking.tables.cells import CellReader, Encoded
+from stacking.tables.duplicates import save_hashes
+from stacking.tables.files import filesystem
+from stacking.tables.keys import hash_ids
+from stacking.tables.parts import read_bytes, write_bytes, write_parquet
+
+REJECTED = pa.schema(
+    {"file": pa.string(), "row": pa.int64(), "id": pa.string(), "reason": pa.string(), "line": pa.string()}
+)
+
+
+@dataclass(eq=False)
+class Scored(Record):
+    histograms: Histograms
+    best: Candidates
+    counts: dict[str, int] = field(default_factory=dict)
+    unseen: dict[str, int] = field(default_factory=dict)
+    first_rejection: str = ""
+    parts: list[str] = field(default_factory=list)
+    rejected_parts: list[str] = field(default_factory=list)
+    hashes: dict[str, list[int]] = field(default_factory=dict)
+
+    def absorb(self, later: "Scored", alerts: int) -> "Scored":
+        return Scored(
+            self.histograms + later.histograms,
+            self.best.best_with(later.best, alerts),
+            dict(Counter(self.counts) + Counter(later.counts)),
+            dict(Counter(self.unseen) + Counter(later.unseen)),
+            self.first_rejection or later.first_rejection,
+            self.parts + later.parts,
+            self.rejected_parts + later.rejected_parts,
+            self.hashes | later.hashes,
+        )
+
+
+@dataclass
+class Scoring:
+    """What every partition of one job needs, beside the model."""
+
+    cells: CellReader
+    columns: pa.Schema
+    passed: dict[str, str]  # the output's name for each id and kept column
+    batch_cells: int
+    folder: str = ""
+    alerts: AlertRule | None = None
+
+    def leading(self, table: pa.Table) -> dict[str, pa.Array]:
+        return {name: table[column] for column, name in self.passed.items()}
+
+    def output_schema(self, stack: Stack) -> pa.Schema:
+        scores = np.zeros((output_width(len(stack.schema.classes)), 0))
+        return score_table(stack, self.leading(self.columns.empty_table()), scores).schema
+
+
+def _rejections(batch: Batch, encoded: Encoded, ids: list[str]) -> pa.Table:
+    rows = sorted(encoded.unreadable)
+    cells = batch.table.select(ids).take(pa.array(rows, pa.int64())).to_pylist() if ids else [{}] * len(rows)
+    found = [
+        (*batch.locate(row), ",".join(map(str, own.values())) or None, encoded.unreadable[row], None)
+        for row, own in zip(rows, cells, strict=True)
+    ]
+    found += [(row.file, None, None, row.reason, row.text) for row in batch.broken]
+    return pa.table(list(zip(*found, strict=True)), schema=REJECTED)
+
+
+def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Array | None) -> Scored:
+    schema, stem = stack.schema, f"{job.folder}/{index}"
+    nothing = np.zeros((len(schema.features), 0))
+    result = Scored(drift.measure(stack, nothing, np.zeros((1, 0))), Candidates.none(), parts=[f"{stem}.part"])
+    counts: Counter[str] = Counter()
+    unseen: Counter[str] = Counter()
+    rejections, hashes = [], []
+
+    def tables(place: int) -> Iterator[pa.Table]:
+        for batch in partition.batches(job.columns, job.batch_cells):
+            encoded, rows, table = job.cells.features(batch), np.arange(len(batch)), batch.table
+            x, segments = encoded.x, encoded.segments
+            if encoded.unreadable or batch.broken:
+                rejections.append(_rejections(batch, encoded, schema.ids))
+                rows = np.delete(rows, list(encoded.unreadable))
+                x, segments, table = (
+                    x.take(rows, axis=1),
+                    None if segments is None else segments[rows],
+                    table.take(rows),
+                )
+            scores = stack.scores(x, segments)
+            result.histograms += drift.measure(stack, x, scores)
+            counts.update(
+                read=len(batch) + len(batch.broken),
+                scored=len(rows),
+                rejected=len(encoded.unreadable) + len(batch.broken),
+            )
+            unseen.update(encoded.unseen)
+            if segments is not None:
+                counts.update(pooled=int(np.count_nonzero(stack.levels[0].route(segments) == POOLED)))
+            if schema.task == "binary":
+                counts.update(predicted_positive=int(stack.decide(scores).sum(dtype=int)))
+            if schema.ids:
+                hashes.append(hash_ids([table[name].combine_chunks() for name in schema.ids], same_types=True))
+            if job.alerts:
+                result.best = job.alerts.add(result.best, batch, rows, scores[0], place, excluded)
+            place += len(batch)
+            yield score_table(stack, job.leading(table), scores)
+
+    write_parquet(result.parts[0], job.output_schema(stack), tables(index << ROW_BITS))
+    if rejections:
+        write_parquet(f"{stem}.rejected", REJECTED, rejections)
+        first = rejections[0].slice(0, 1).to_pylist()[0]
+        result.rejected_parts = [f"{stem}.rejected"]
+        result.first_rejection = f"{first['file']}, {'row ' + str(first['row']) if first['row'] else repr(first['line'][:60])}: {first['reason']}"
+    if hashes:
+        result.hashes = {f"{stem}.ids": save_hashes(hashes, f"{stem}.ids")}
+    result.counts, result.unseen = dict(counts), dict(+unseen)
+    return result
+
+
+def score_partition(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Array | None) -> Scored:
+    """A partition that an earlier try of the job finished is not scored again."""
+    marker = f"{job.folder}/{index}.done"
+    with suppress(Exception):
+        result = unpack(read_bytes(marker))
+        if all(
+            system.exists(path)
+            for system, path in map(filesystem, [*result.parts, *result.rejected_parts, *result.hashes])
+        ):
+            result.counts["resumed"] = result.counts.get("read", 0)
+            return result
+    write_bytes(marker, pack(result := _score(partition, index, stack, job, excluded)))
+    return result
+
+
+def explain_rows(batch: Batch, stack: Stack, job: Scoring) -> pa.Table:
+    encoded = job.cells.all_features(batch)
+    table = score_table(stack, job.leading(batch.table), stack.scores(encoded.x, encoded.segments))
+    for name, column in reason_columns(stack, batch.table, column_effects(stack, encoded.x, encoded.segments)).items():
+        table = table.append_column(name, column)
+    return table
+
+
+def explain_alerts(partition: Any, rows: Array, ranks: Array, stack: Stack, job: Scoring) -> pa.Table:
+    """Read the partition again for its alerts, which is cheaper than keeping every candidate's cells."""
+    picked: list[Batch] = []
+    start, order = 0, np.argsort(rows)
+    for batch in partition.batches(job.columns, job.batch_cells):
+        own = rows[order][(rows[order] >= start) & (rows[order] < start + len(batch))] - start
+        origins = [Origin(file, row - 1, 1) for file, row in map(batch.locate, own)]
+        found = Batch(batch.table.take(own), origins, batch.decimals)
+        picked[-1:] = (
+            [Batch.concat([picked[-1], found])]
+            if picked and picked[-1].decimals == found.decimals
+            else [*picked[-1:], found]
+        )
+        if (start := start + len(batch)) > rows.max():
+            break
+    table = pa.concat_tables(explain_rows(batch, stack, job) for batch in picked if len(batch))
+    if not job.passed:  # nothing else says which row an alert is
+        origins = [origin for batch in picked for origin in batch.origins]
+        table = table.add_column(0, "row", pa.array([origin.first_row + 1 for origin in origins]))
+        table = table.add_column(0, "file", pa.array([origin.file for origin in origins]))
+    return table.add_column(0, "rank", pa.array(ranks[order]))

@@ -1,0 +1,117 @@
+"""The `stacking` command."""
+
+from typing import Any
+
+import click
+
+import stacking
+from stacking import jobs
+from stacking.cli import options
+from stacking.cli.running import run
+from stacking.reports import terminal
+
+job_options = options.group(options.formats, options.cluster, options.as_json)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(stacking.__version__)
+def main() -> None:
+    """Train stacked ensembles on Dask, and score tables with them.
+
+    A TABLE is a CSV or parquet file, a folder or a glob: local, or an fsspec URL.
+    """
+
+
+@main.command()
+@click.option("--out", default="stacking-demo", show_default=True, metavar="DIR")
+@options.cluster
+@options.as_json
+def demo(**arguments: Any) -> None:
+    """Simulate card transactions, train on them and score a night."""
+    from stacking.demo import demo
+
+    run(demo, terminal.show_demo, **arguments)
+
+
+@main.command()
+@click.argument("table")
+@click.option("--out", required=True, metavar="MODEL", help="The model's folder.")
+@click.option("--recipe", default="default", show_default=True, metavar="NAME|FILE.toml")
+@options.training
+@job_options
+def train(**arguments: Any) -> None:
+    """Train a stack on a table."""
+    run(jobs.train, terminal.show_training, processes=True, **arguments)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("--out", required=True, metavar="DIR|FILE.csv")
+@click.option("--date", metavar="DAY[..DAY]", help="Fills {date} in TABLE, and writes DIR/date=DAY.")
+@options.column("--keep", "Copy it to the scores.", True)
+@click.option("--alerts", type=int, metavar="K", help="Write the K highest rows, with reasons.")
+@options.column("--per", "One alert for each of its values.")
+@click.option("--exclude", metavar="TABLE", help="Raise no alert for the cards or ids listed here.")
+@click.option("--min-rows", type=int, default=1, metavar="N", help="Stop if there are fewer.")
+@click.option(
+    "--max-rejected",
+    type=float,
+    default=0.01,
+    show_default=True,
+    metavar="SHARE",
+    help="Stop if more rows are unreadable.",
+)
+@click.option("--replace", is_flag=True, help="Replace a day that another model scored.")
+@options.accept
+@options.trust
+@job_options
+def score(**arguments: Any) -> None:
+    """Score a table to parquet or CSV."""
+    run(jobs.score, terminal.show_scoring, **arguments)
+
+
+@main.command()
+@click.argument("judged", metavar="MODEL|SCORES")
+@click.argument("table")
+@click.option("--against", metavar="MODEL|SCORES", help="The champion.")
+@click.option("--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten.")
+@click.option("--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day [as scored, or 100].")
+@options.column("--per", "Also count each of its values once.")
+@options.trust
+@job_options
+def evaluate(**arguments: Any) -> None:
+    """Judge a model, or past scores, by a table's labels."""
+    run(jobs.evaluate, terminal.show_evaluation, **arguments)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("table")
+@click.option("--row", required=True, metavar="ID", help="The row's id or, if the model has none, its number from 1.")
+@options.trust
+@job_options
+def explain(**arguments: Any) -> None:
+    """Say which columns raised a row's score."""
+    run(jobs.explain, terminal.show_explanation, **arguments)
+
+
+@main.command()
+@click.argument("table")
+@click.option(
+    "--recipe", "recipes", multiple=True, metavar="NAME|FILE.toml", help="Repeats; the first is the reference."
+)
+@options.training
+@job_options
+def compare(**arguments: Any) -> None:
+    """Compare recipes on the same folds."""
+    run(jobs.compare, terminal.show_comparison, processes=True, **arguments)
+
+
+@main.command()
+@click.argument("model")
+@options.trust
+@options.as_json
+def inspect(**arguments: Any) -> None:
+    """Show what a model needs and holds."""
+    run(jobs.inspect, terminal.show_model, **arguments)

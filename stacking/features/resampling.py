@@ -1,0 +1,109 @@
+"""Steps that change the balance of the classes in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from stacking.errors import InputError
+from stacking.features.step import SYNTHETIC, Columns, FitRows, Setting, Step
+from stacking.model.records import Array
+
+MOST_SMOTE_PARENTS = 20_000  # the search for neighbours grows with their square
+
+
+class Resample(Step):
+    resamples: ClassVar = True
+    correct: bool = False  # shift the learner's probabilities back to the table's balance
+
+    def sizes(self, counts: Array) -> Array:
+        """Rows of each class after this step."""
+        raise NotImplementedError
+
+    def corrected(self, rows: FitRows, before: Array, after: Array) -> FitRows:
+        if not self.correct:
+            return rows
+        return replace(rows, shifts=rows.shifts + np.log(np.maximum(before, 1) / np.maximum(after, 1)))
+
+
+class Undersample(Resample):
+    reads_features: ClassVar = False
+    share: float | None = Field(None, gt=0, le=1)
+    ratio: PositiveFloat = 1  # of the majority to the next class, unless a share is given
+    least: NonNegativeInt = 0
+
+    def sizes(self, counts: Array) -> Array:
+        if len(counts) < 2:
+            return counts
+        second, largest = np.sort(counts)[-2:]
+        wanted = max(round(largest * self.share if self.share else second * self.ratio), self.least, 1)
+        return np.where(np.arange(len(counts)) == counts.argmax(), min(largest, wanted), counts)
+
+    def run(self, rows: FitRows, setting: Setting) -> tuple[None, FitRows]:
+        if not rows.classes:
+            return None, rows
+        before = np.bincount(rows.y, minlength=rows.classes)
+        after, dropped = self.sizes(before), np.zeros(len(rows.y), bool)
+        majority = np.flatnonzero(rows.y == before.argmax())
+        dropped[np.random.default_rng(setting.seed).permutation(majority)[after[before.argmax()] :]] = True
+        return None, self.corrected(rows.without(dropped, self.step), before, after)
+
+
+def _neighbours(x: Array, columns: Columns, count: int) -> Array:
+    """Each row's nearest other rows. Numbers are scaled and filled, and a different category counts as 1."""
+    from sklearn.neighbors import NearestNeighbors
+
+    numbers = np.ma.masked_invalid(x[columns.numbers])
+    spreads = np.ma.filled(numbers.std(axis=1), 0)
+    space = [np.ma.filled((numbers - numbers.mean(axis=1)[:, None]) / np.where(spreads, spreads, 1)[:, None], 0)]
+    for codes in np.nan_to_num(x[columns.categories], nan=-2):
+        distinct, counts = np.unique(codes, return_counts=True)
+        space.append((codes == distinct[np.argsort(-counts, kind="stable")[:16], None]) / np.sqrt(2))
+    return np.asarray(NearestNeighbors(n_neighbors=count).fit(np.vstack(space).T).kneighbors(return_distance=False))
+
+
+class Smote(Resample):
+    ratio: float = Field(1, gt=0, le=1)  # of each class to the largest
+    neighbours: PositiveInt = 5
+
+    def check(self, columns: Columns, labels: Sequence[object]) -> None:
+        if not labels:
+            raise InputError("Step smote needs classes, and this is a regression. Remove the step.")
+
+    def sizes(self, counts: Array) -> Array:
+        return np.where(counts > 0, np.maximum(counts, round(counts.max() * self.ratio)), 0)
+
+    def _synthesise(self, rows: FitRows, parents: Array, count: int, random: np.random.Generator) -> FitRows:
+        parents = np.sort(random.permutation(parents)[:MOST_SMOTE_PARENTS])
+        nearest = np.zeros((1, 1), int)  # a lone row can only be copied
+        if len(parents) > 1:
+            nearest = _neighbours(rows.x[:, parents], rows.columns, min(self.neighbours, len(parents) - 1))
+        bases = random.integers(len(parents), size=count)
+        others = parents[nearest[bases, random.integers(nearest.shape[1], size=count)]]
+        new, shares = rows.take(parents[bases]), random.random(count)
+        for own, column, size in zip(new.x, rows.x, rows.columns.sizes, strict=True):
+            other = column[others]
+            with np.errstate(invalid="ignore"):
+                between = own + shares * (other - own)
+            # A category or a missing value has no in-between, so it comes from the nearer parent.
+            own[:] = np.where(np.isfinite(between) & (size == 0), between, np.where(shares < 0.5, own, other))
+        return replace(new, inner=np.full(count, SYNTHETIC))
+
+    def run(self, rows: FitRows, setting: Setting) -> tuple[None, FitRows]:
+        random = np.random.default_rng(setting.seed)
+        # Rows that early stopping watches must have no children among the rows that are fitted.
+        watched = rows.watched & setting.stops_early
+        before = np.bincount(rows.y[~watched], minlength=rows.classes)
+        after, parts = self.sizes(before), [rows]
+        for label in np.flatnonzero(after > before):
+            parents = np.flatnonzero((rows.y == label) & ~watched)
+            parts.append(self._synthesise(rows, parents, after[label] - before[label], random))
+        if watched.any():  # and they are weighted to the new balance
+            growth = np.where(watched, (np.maximum(after, 1) / np.maximum(before, 1))[rows.y], 1)
+            parts = [replace(part, weights=np.ones(len(part.y))) if part.weights is None else part for part in parts]
+            parts[0] = replace(parts[0], weights=parts[0].weights * growth)
+        fields = [name for name in ("x", "y", "inner", "weights", "times") if getattr(parts[0], name) is not None]
+        joined = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in fields}
+        return None, self.corrected(replace(rows, **joined), before, after)

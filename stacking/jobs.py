@@ -1,0 +1,217 @@
+"""The jobs as functions. Each takes its command's flags as keywords, and returns what `--json` prints."""
+
+import json
+from collections.abc import Sequence
+from datetime import date as Day
+from typing import Any
+
+from stacking.errors import CheckFailed, InputError
+from stacking.runtime.connecting import Connection, connect
+from stacking.tables.files import File, Location, NoSuchTable, list_files
+from stacking.tables.formats import Formats
+
+# Each function imports what it needs, so that scoring never loads a training library.
+
+INLINE_BYTES = 2**26  # with less input than this, a job that fits nothing is over before a cluster is up
+
+
+def _local(files: Sequence[File]) -> str:
+    return "inline" if sum(file.size for file in files) < INLINE_BYTES else "threads"
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _reading(options: dict[str, Any]) -> tuple[Connection, Formats]:
+    connection, formats = Connection.take_from(options), Formats(**Formats.take_from(options))
+    if options:
+        raise InputError(f"There is no option {min(options)!r}.")
+    return connection, formats
+
+
+def _training_input(table: Location, recipe: Any, options: dict[str, Any]) -> Any:
+    from stacking.recipes.recipe import load_recipe, recipe_name
+    from stacking.training.job import TrainingInput
+    from stacking.training.plan import check_recipe
+
+    found = TrainingInput.find(table, load_recipe(recipe, options), recipe_name(recipe))
+    check_recipe(found.recipe)
+    return found
+
+
+def _for_training(found: Any, processes: bool) -> str:
+    """Many small fits hold the GIL, and long ones repay the seconds that processes take to start."""
+    is_long = found.recipe.segment or sum(file.size for file in found.files["train"]) >= INLINE_BYTES
+    return "processes" if processes and is_long else "threads"
+
+
+def train(
+    table: Location,
+    target: str | None = None,
+    out: Location | None = None,
+    *,
+    recipe: Any = "default",
+    checkpoints: Location | None = None,
+    processes: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a stack on a table, and publish it in the folder `out`.
+
+    `recipe` is a built-in name, the path of a TOML file, or its content as a dict. With `processes`, a long job
+    may start worker processes, which need the script to have a `__main__` guard.
+    """
+    from stacking.reports.pages import training_page
+    from stacking.tables.publishing import output_at
+    from stacking.training.job import default_checkpoints, refuse_overlaps, train_to_folder
+
+    if out is None:
+        raise InputError("Name the model's folder with --out.")
+    connection = Connection.take_from(options)
+    found, output = _training_input(table, recipe, options | {"target": target}), output_at(out, "model")
+    refuse_overlaps(found, out)
+    with output.opened(), connect(connection, _for_training(found, processes)) as runner:
+        return train_to_folder(
+            runner, found, output, default_checkpoints(output, checkpoints, found.recipe), training_page
+        )
+
+
+def compare(
+    table: Location,
+    target: str | None = None,
+    *,
+    recipes: Sequence[Any],
+    checkpoints: Location | None = None,
+    processes: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train several recipes on the same folds, and compare each with the first."""
+    from stacking.runtime.checkpoints import Checkpoints
+    from stacking.tables.publishing import real_name
+    from stacking.training.comparing import compare_recipes
+
+    if len(recipes) < 2:
+        raise InputError("Give --recipe at least twice.")
+    connection = Connection.take_from(options)
+    inputs = [_training_input(table, recipe, options | {"target": target}) for recipe in recipes]
+    store = Checkpoints(real_name(checkpoints), inputs[0].recipe.trust) if checkpoints not in (None, "none") else None
+    with connect(connection, _for_training(inputs[0], processes)) as runner:
+        return compare_recipes(runner, inputs, store)
+
+
+def score(
+    model: Location,
+    table: Location,
+    out: Location,
+    *,
+    date: str | Day | None = None,
+    keep: Sequence[str] = (),
+    alerts: int | None = None,
+    per: str | None = None,
+    exclude: Location | None = None,
+    min_rows: int = 1,
+    max_rejected: float = 0.01,
+    accept: Sequence[str] = (),
+    replace: bool = False,
+    trust: Sequence[str] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """Score a table, or each day of a range, and publish the scores in the folder or CSV file `out`."""
+    from stacking.batch.job import ScoreJob, ScoreOptions
+    from stacking.batch.models import load_model
+    from stacking.batch.nights import plan_nights, score_nights
+    from stacking.reports.pages import night_page
+
+    connection, formats = _reading(options)
+    nights, loaded = plan_nights(table, out, date), load_model(model, _names(trust))
+    accepted = (*_names(accept), *["replace"] * replace)
+    settings = ScoreOptions(_names(keep), alerts, per, exclude, min_rows, max_rejected, accepted, formats)
+    settings.check(loaded)
+    try:
+        files = nights[0].files() if len(nights) == 1 else list_files(nights[-1].location)
+    except NoSuchTable:
+        if len(nights) == 1:
+            raise
+        files = []
+    with connect(connection, _local(files)) as runner:
+        return score_nights(ScoreJob(runner, loaded, runner.share(loaded.stack), settings, night_page), nights)
+
+
+def evaluate(
+    judged: Location,
+    table: Location,
+    *,
+    against: Location | None = None,
+    alerts: int | None = None,
+    per: str | None = None,
+    require_better: bool = False,
+    trust: Sequence[str] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """Judge a model, or past scores, by a table's labels. `against` is the champion that it should beat."""
+    from stacking.batch.judging import judge
+    from stacking.batch.models import LoadedModel, load_model, model_file
+    from stacking.batch.sides import PastScores
+    from stacking.metrics.evaluation import evaluate_models
+    from stacking.metrics.summaries import describe_tallies, without_plots
+    from stacking.metrics.tally import HEADLINES
+    from stacking.tables.table import open_table_for
+
+    connection, formats = _reading(options)
+    if require_better and against is None:
+        raise InputError("--require-better needs a champion to beat. Name it with --against.")
+    sides = [
+        load_model(each, _names(trust)) if model_file(each) else PastScores.find(each)
+        for each in (judged, against)
+        if each
+    ]
+    first, files = sides[0], list_files(table)
+    schema = first.stack.schema if isinstance(first, LoadedModel) else first.schema
+    with connect(connection, _local(files)) as runner:
+        opened = open_table_for(schema, str(table), files, runner, formats)
+        if isinstance(first, LoadedModel) and not (against or alerts or per):
+            tallies, _, _ = evaluate_models(runner, [runner.share(first.stack)], [schema], opened)
+            return {
+                "task": schema.task,
+                "classes": schema.classes,
+                **without_plots(describe_tallies(tallies, first.stack.threshold)),
+            }
+        result = judge(runner, sides, opened, alerts, per)
+    if against:
+        metric = HEADLINES[schema.task]
+        gap = result["against"]["differences"].get(metric)
+        result["against"] |= {"metric": metric, "beaten": bool(gap and gap["verdict"] == "better")}
+        if require_better and not result["against"]["beaten"]:
+            figures = (
+                f"differs by {gap['difference']:+.4g} (95%: {gap['low']:+.4g} to {gap['high']:+.4g})"
+                if gap
+                else "cannot be measured"
+            )
+            raise CheckFailed(f"{judged} does not beat {against}: {metric.replace('_', ' ')} {figures}.")
+    return result
+
+
+def explain(model: Location, table: Location, row: Any, *, trust: Sequence[str] = (), **options: Any) -> dict[str, Any]:
+    """The score of the row with this id, and the columns that raised it most."""
+    from stacking.batch.explaining import explain_row
+    from stacking.batch.models import load_model
+    from stacking.tables.table import open_table_for
+
+    connection, formats = _reading(options)
+    stack, files = load_model(model, _names(trust)).stack, list_files(table)
+    with connect(connection, _local(files)) as runner:
+        return explain_row(runner, stack, open_table_for(stack.schema, str(table), files, runner, formats), str(row))
+
+
+def inspect(model: Location, *, trust: Sequence[str] = ()) -> dict[str, Any]:
+    """What a model needs and holds, with the metrics of its training if they are beside it."""
+    from stacking.batch.models import load_model
+    from stacking.reports.inspection import describe_model
+    from stacking.tables.parts import read_bytes
+
+    loaded = load_model(model, _names(trust))
+    try:
+        metrics = json.loads(read_bytes(f"{loaded.url}/metrics.json"))
+    except (OSError, ValueError):
+        metrics = None
+    return {"model": loaded.url, "model_hash": loaded.hash, **describe_model(loaded.stack), "metrics": metrics}

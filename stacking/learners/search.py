@@ -1,0 +1,67 @@
+"""Search a learner's parameters with dask-ml, inside the rows of one fit."""
+
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from stacking.features.step import SYNTHETIC, FitRows
+from stacking.model.records import Array
+from stacking.recipes.recipe import Search
+
+
+class InnerSplits(BaseCrossValidator):
+    def __init__(self, splits: list[tuple[Array, Array]]) -> None:
+        self.splits = splits
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Any:
+        return iter(self.splits)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self.splits)
+
+
+def inner_splits(rows: FitRows, count: int, gap: float) -> list[tuple[Array, Array]]:
+    blocks = count + (rows.times is not None)  # forward in time, the first block is only fitted
+    folds = np.where(rows.inner == SYNTHETIC, -1, np.minimum(rows.inner * blocks, blocks - 1).astype(int))
+    splits = []
+    for fold in range(blocks - count, blocks):
+        held = folds == fold
+        fitted = ~held if rows.times is None else rows.times < rows.times[held].min(initial=np.inf) - gap
+        if held.any() and fitted.any():
+            splits.append((np.flatnonzero(fitted), np.flatnonzero(held)))
+    return splits
+
+
+def _scorer(estimator: Any, classes: int) -> Any:
+    from sklearn.metrics import log_loss, make_scorer
+
+    if not classes:
+        return "neg_mean_squared_error"
+    if hasattr(estimator, "predict_proba"):
+        return make_scorer(
+            log_loss, greater_is_better=False, response_method="predict_proba", labels=list(range(classes))
+        )
+    return "roc_auc" if classes == 2 else "accuracy"
+
+
+def best_parameters(
+    estimator: Any, search: Search, rows: FitRows, seed: int, gap: float, options: dict[str, Any]
+) -> dict[str, Any]:
+    from dask_ml.model_selection import GridSearchCV, RandomizedSearchCV
+    from distributed import get_worker, worker_client
+
+    with ExitStack() as stack:
+        scheduler: Any = "synchronous"
+        with suppress(ValueError):  # on a worker, the candidates become tasks of the same cluster
+            get_worker()
+            scheduler = stack.enter_context(worker_client()).get
+        splits = InnerSplits(inner_splits(rows, search.folds, gap))
+        common = {"cv": splits, "scoring": _scorer(estimator, rows.classes), "refit": False, "scheduler": scheduler}
+        if search.tries:
+            searcher = RandomizedSearchCV(estimator, search.params, n_iter=search.tries, random_state=seed, **common)
+        else:
+            searcher = GridSearchCV(estimator, search.params, **common)
+        results = searcher.fit(np.ascontiguousarray(rows.x.T), rows.y, **options).cv_results_
+    return dict(results["params"][np.nanargmax(results["mean_test_score"])])

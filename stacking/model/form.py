@@ -1,0 +1,52 @@
+"""What every fitted step and learner becomes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
+
+import numba
+import numpy as np
+
+from stacking.model.records import Array, Record
+
+Joint = Callable[[Array], list[Array]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile a kernel once for each machine. It releases the GIL, so that threads share the cores."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+@dataclass(eq=False)
+class Form(Record):
+    """A function from (columns, rows) to (outputs, rows) that treats each row alone."""
+
+    def apply(self, x: Array) -> Array:
+        return self.join([self])(x)[0]
+
+    @classmethod
+    def join(cls, forms: Sequence[Self]) -> Joint:
+        """Apply several forms to one input. A subclass overrides this, if they can share work, or else `apply`."""
+        return lambda x: [form.apply(x) for form in forms]
+
+
+def sigmoid(margins: Array) -> Array:
+    return 1 / (1 + np.exp(-np.maximum(margins, -700)))
+
+
+def softmax(margins: Array) -> Array:
+    shares = np.exp(margins - margins.max(axis=0))
+    return shares / shares.sum(axis=0)
+
+
+def log_sum_exp(values: Array, axis: int) -> Array:
+    top = values.max(axis=axis, keepdims=True)
+    return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
+    """Apply a function to a few rows at a time, so that what it builds stays in the cache."""
+    if x.shape[1] <= rows:
+        return function(x)
+    return np.hstack([function(x[:, start : start + rows]) for start in range(0, x.shape[1], rows)])

@@ -1,0 +1,54 @@
+"""What a model knows of the table that it was trained on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from stacking.model.records import Array, Record
+
+
+@dataclass(eq=False)
+class Feature(Record):
+    column: str
+    kind: str  # "number", "flag", "category" or "date"
+    categories: list[str] = field(default_factory=list)  # as keys; a category's code is its place here
+    part: str = ""  # of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} ({self.part})" if self.part else self.column
+
+
+@dataclass(eq=False)
+class Schema(Record):
+    features: list[Feature]
+    target: str
+    task: str  # "binary", "multiclass" or "regression"
+    classes: list[Any]  # in the user's own labels; of two, the positive one is second
+    ids: list[str]
+    segment: Feature | None
+    time: str | None
+    formats: dict[str, Any]  # how the training files were written, for files that leave it open
+    date_orders: dict[str, str]  # "dmy" or "mdy", by column
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return list(dict.fromkeys(feature.column for feature in self.features))
+
+    @property
+    def columns(self) -> list[str]:
+        """All that is needed to score a row."""
+        segment = [self.segment.column] if self.segment else []
+        time = [self.time] if self.time and any(feature.part == "age" for feature in self.features) else []
+        return list(dict.fromkeys([*self.feature_columns, *segment, *time]))
+
+
+@dataclass(eq=False)
+class Baseline(Record):
+    """The training rows in brief, for drift and reasons. Arrays have a row for each feature and one for the score."""
+
+    edges: Array  # (features + 1, bins - 1); categories are coded by falling frequency, so they bin like numbers
+    shares: Array  # (features + 1, bins + 1), with missing values last
+    magnitudes: Array  # the mean of log2(|value|) over values that are not 0
+    mode_shares: Array  # the share of the commonest value among those present
+    follows_calendar: Array  # calendar columns and counters, which may be constant or grow in a healthy batch
+    typical: Array  # (features, values): what a reason compares a value with

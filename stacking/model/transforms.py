@@ -1,0 +1,200 @@
+"""The forms of steps that work column by column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacking.model.form import Form, compiled
+from stacking.model.records import Array, require, within
+from stacking.model.tree_kernel import rank_among
+
+UNSEEN = -1  # the code of a category that training did not meet; a missing one is NaN
+LARGEST = 1e15  # scaled values stop here, so that their squares are finite in single precision
+
+
+@dataclass(eq=False)
+class Select(Form):
+    columns: Array
+
+    def apply(self, x: Array) -> Array:
+        return x[self.columns]
+
+
+@dataclass(eq=False)
+class Replace(Form):
+    columns: Array
+    sentinel: float
+    values: Array
+
+    def apply(self, x: Array) -> Array:
+        out, chosen = x.copy(), x[self.columns]
+        out[self.columns] = np.where(chosen == self.sentinel, self.values[:, None], chosen)
+        return out
+
+
+@dataclass(eq=False)
+class SignedLog(Form):
+    columns: Array
+
+    def apply(self, x: Array) -> Array:
+        out, chosen = x.copy(), x[self.columns]
+        out[self.columns] = np.copysign(np.log1p(np.abs(chosen)), chosen)
+        return out
+
+
+@compiled
+def _scale(x: Array, settings: Array) -> Array:
+    out = np.empty(x.shape)
+    for column in range(len(x)):
+        source, target = x[column], out[column]
+        fill, low, high = settings[0, column], settings[1, column], settings[2, column]
+        centre, spread, limit = settings[3, column], settings[4, column], settings[5, column]
+        for row in range(len(source)):
+            value = source[row]
+            value = fill if np.isnan(value) else value
+            value = high if value == np.inf else value
+            value = ((low if value == -np.inf else value) - centre) / spread
+            value = limit if value > limit else value
+            target[row] = -limit if value < -limit else value
+    return out
+
+
+@dataclass(eq=False)
+class Scale(Form):
+    """Fills NaN and infinities, centres, divides and clips."""
+
+    settings: Array  # (6, columns): the value for NaN, for -inf and for inf; the centre, the spread, the clip
+    single: bool = False  # round to single precision, which halves the size of forms that keep rows
+
+    def apply(self, x: Array) -> Array:
+        require(self.settings.shape == (6, len(x)), "number of columns")
+        out = _scale(np.require(x, float, "CW"), np.require(self.settings, float, "CW"))
+        return out.astype(np.float32).astype(float) if self.single else out
+
+
+@compiled
+def _interpolate(x: Array, columns: Array, knots: Array, scores: Array, out: Array) -> None:
+    ranks = np.empty(x.shape[1], np.uint32)
+    size = knots.shape[1]
+    slopes, anchors, levels = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1)
+    for index in range(len(columns)):
+        values, knot, score, target = x[columns[index]], knots[index], scores[index], out[index]
+        for rank in range(size):  # the line below knot `rank`; it is flat outside the knots
+            below = max(rank - 1, 0)
+            is_inside = rank > 0 and knot[rank] < np.inf
+            slopes[rank] = (score[rank] - score[below]) / (knot[rank] - knot[below]) if is_inside else 0.0
+            anchors[rank], levels[rank] = knot[below], score[below]
+        rank_among(values, knot, ranks)
+        for row in range(len(values)):
+            rank = ranks[row]
+            distance = values[row] - anchors[rank]
+            target[row] = levels[rank] + (slopes[rank] * distance if abs(distance) < np.inf else 0.0)
+
+
+@dataclass(eq=False)
+class RankColumns(Form):
+    """Appends each column's normal score, interpolated between knots, and 0/1 columns that mark missing values."""
+
+    columns: Array
+    knots: Array  # (columns, a power of two), padded with at least one infinity
+    scores: Array
+    flagged: Array
+
+    def restore(self, trusted: Sequence[str]) -> None:
+        size = self.knots.shape[1]
+        require(self.knots.shape == self.scores.shape == (len(self.columns), size), "knots")
+        require(size > 1 and size & (size - 1) == 0, "knots")
+
+    def apply(self, x: Array) -> Array:
+        require(within(self.columns, len(x)), "columns")
+        end = len(x) + len(self.columns)
+        out = np.empty((end + len(self.flagged), x.shape[1]))
+        out[: len(x)], out[end:] = x, np.isnan(x[self.flagged])
+        _interpolate(out, self.columns, self.knots, self.scores, out[len(x) : end])
+        return out
+
+
+def category_slots(codes: Array) -> Array:
+    """Indices into a table by category: 0 for an unseen one, 1 for a missing one, then the known ones."""
+    return np.where(np.isnan(codes), 1, np.where(codes < 0, 0, codes + 2)).astype(np.intp)
+
+
+@dataclass(eq=False)
+class CategoryPairs(Form):
+    """Appends a category column for each pair of category columns."""
+
+    pairs: Array  # (pairs, 2)
+    keys: list[Array]  # the sorted combinations that training met
+
+    @staticmethod
+    def combine(first: Array, second: Array) -> Array:
+        return category_slots(first).astype(np.int64) << 32 | category_slots(second)
+
+    def apply(self, x: Array) -> Array:
+        codes = np.empty((len(self.pairs), x.shape[1]))
+        for code, (first, second), keys in zip(codes, self.pairs, self.keys, strict=True):
+            combined = self.combine(x[first], x[second])
+            places = np.minimum(np.searchsorted(keys, combined), len(keys) - 1)
+            code[:] = np.where(keys[places] == combined, places, UNSEEN)
+        return np.vstack([x, codes])
+
+
+@dataclass(eq=False)
+class EncodeCategories(Form):
+    """Keeps some columns, then appends indicators of categories, then numbers looked up by category."""
+
+    kept: Array
+    indicators: Array  # (indicators, 2): a column and one of its slots
+    looked_up: Array
+    tables: list[Array]  # each (outputs, slots)
+
+    def apply(self, x: Array) -> Array:
+        slots = {column: category_slots(x[column]) for column in {*self.indicators[:, 0], *self.looked_up}}
+        out = np.empty((len(self.kept) + len(self.indicators) + sum(map(len, self.tables)), x.shape[1]))
+        out[: len(self.kept)] = x[self.kept]
+        at = len(self.kept)
+        for column, slot in self.indicators:
+            out[at] = slots[column] == slot
+            at += 1
+        for column, table in zip(self.looked_up, self.tables, strict=True):
+            out[at : at + len(table)] = table.take(slots[column], axis=1)
+            at += len(table)
+        return out
+
+
+@dataclass(eq=False)
+class Project(Form):
+    """A projection, of rows scaled to length 1 if `unit_rows`."""
+
+    projection: Form
+    unit_rows: bool
+
+    @staticmethod
+    def to_unit_length(x: Array) -> Array:
+        lengths = np.linalg.norm(x, axis=0)
+        return x / np.where(lengths > 0, lengths, 1)
+
+    def apply(self, x: Array) -> Array:
+        return self.projection.apply(self.to_unit_length(x) if self.unit_rows else x)
+
+
+@dataclass(eq=False)
+class HistogramDensity(Form):
+    """Appends the mean, over some columns, of the count in the row's bin."""
+
+    columns: Array
+    low: Array
+    high: Array
+    counts: Array  # (columns, bins)
+
+    def bins(self, x: Array) -> tuple[Array, Array]:
+        """Each value's bin, and whether it is inside the fitted range."""
+        values, low, high, size = x[self.columns], self.low[:, None], self.high[:, None], self.counts.shape[1]
+        inside = (values >= low) & (values <= high)
+        shares = (np.where(inside, values, low) - low) / np.where(high > low, high - low, 1)
+        return np.minimum((shares * size).astype(np.intp), size - 1), inside
+
+    def apply(self, x: Array) -> Array:
+        bins, inside = self.bins(x)
+        return np.vstack([x, (np.take_along_axis(self.counts, bins, axis=1) * inside).mean(axis=0)])

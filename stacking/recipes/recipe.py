@@ -1,0 +1,168 @@
+"""What a recipe can say. docs/recipes.md describes each key."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from stacking.errors import InputError, suggestion
+from stacking.recipes.strict import Names, Strict, validate
+
+Task = Literal["binary", "multiclass", "regression"]
+StepTables = tuple[dict[str, Any], ...]
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _checked_threshold(rule: str) -> str:
+    if not re.fullmatch(r"f1|cost|((precision|recall|rate)=)?(0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+)", rule):
+        raise ValueError(f"{rule!r} is not f1, cost, precision=P, recall=R, rate=R or a number from 0 to 1.")
+    return rule
+
+
+def _checked_gap(gap: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)?[smhdw]?", gap):
+        raise ValueError(f"{gap!r} is not a length of time such as 7d, 12h or 2w.")
+    return gap
+
+
+class When(Strict):
+    """The tables that a learner takes part in. Rows are those of a typical segment, if there are segments."""
+
+    task: Annotated[tuple[Task, ...], BeforeValidator(lambda task: (task,) if isinstance(task, str) else task)] = ()
+    min_rows: NonNegativeInt = 0
+    max_rows: PositiveInt | None = None
+
+    def holds(self, task: str, rows: float) -> bool:
+        return task in (self.task or (task,)) and self.min_rows <= rows <= (self.max_rows or rows)
+
+
+class Search(Strict):
+    params: dict[str, Annotated[list[Any], Field(min_length=1)]]
+    tries: PositiveInt | None = None  # all of the grid, unless given
+    folds: int = Field(3, ge=2)
+
+
+class LearnerSpec(Strict):
+    learner: Any  # a built-in name, an import path or an estimator
+    name: str | None = None
+    params: dict[str, Any] = {}
+    steps: StepTables = ()
+    scale: bool | None = None
+    patience: PositiveInt | None = None
+    search: Search | None = None
+    when: When = When()
+
+
+class MetaSpec(LearnerSpec):
+    learner: Any = "weights"
+    reads: tuple[int | Literal["features"], ...] = ()
+
+
+class LevelSpec(Strict):
+    learners: tuple[LearnerSpec, ...] = ()
+    steps: StepTables = ()
+    output: Literal["probability", "logit", "label"] = "probability"
+    repeats: int = Field(1, ge=1, le=100)
+    refit: bool = False
+
+
+class LaterLevelSpec(LevelSpec):
+    learners: tuple[LearnerSpec, ...] = Field(min_length=1)
+    reads: tuple[int | Literal["features"], ...] = ()
+
+
+class FoldsSpec(Strict):
+    kind: Literal["stratified", "plain", "mixture"] = "stratified"
+    count: int | None = Field(None, ge=2, le=100)
+    shuffle: bool = True
+    column: str | None = None
+    holdout: float | None = Field(None, gt=0, lt=1)
+
+
+class Recipe(LevelSpec):
+    """Its own learners are the first level."""
+
+    levels: tuple[LaterLevelSpec, ...] = ()
+    meta: MetaSpec = MetaSpec()
+    folds: FoldsSpec = FoldsSpec()
+    pooled: LearnerSpec | None = None
+    min_segment_rows: PositiveInt = 50
+    max_cells: int = Field(20_000_000, ge=1000)
+
+    target: str | None = None
+    test: str | None = None
+    unlabeled: str | None = None
+    id: Names = ()
+    drop: Names = ()
+    feature: Names = ()
+    categorical: Names = ()
+    positive: Any = None
+    weight: str | None = None
+    task: Task | None = None
+    segment: str | None = None
+    group: str | None = None
+    time: str | None = None
+    gap: Annotated[str, BeforeValidator(str), AfterValidator(_checked_gap)] = "0"
+    as_of: date | None = None
+    seed: int = Field(0, ge=0, lt=2**30)
+    threshold: Annotated[str, BeforeValidator(str), AfterValidator(_checked_threshold)] = "f1"
+    review_cost: NonNegativeFloat | None = None
+    miss_cost: NonNegativeFloat | str | None = Field(None, union_mode="left_to_right")
+    accept: Names = ()
+    trust: Names = ()
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: NonNegativeInt | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Names = ()
+    partition_rows: PositiveInt | None = None
+
+    @property
+    def gap_length(self) -> float:
+        """In seconds or, with no unit, in the time column's own."""
+        return float(self.gap.rstrip("smhdw")) * SECONDS.get(self.gap[-1], 1)
+
+
+RecipeSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def built_in_names() -> list[str]:
+    files = resources.files("stacking.recipes").iterdir()
+    return sorted(file.name.removesuffix(".toml") for file in files if file.name.endswith(".toml"))
+
+
+def read_recipe(source: RecipeSource) -> dict[str, Any]:
+    if isinstance(source, Mapping):
+        return dict(source)
+    name = os.fspath(source)
+    file = resources.files("stacking.recipes") / f"{name}.toml" if name in built_in_names() else Path(name)
+    if not file.is_file():
+        raise InputError(f"There is no built-in recipe or recipe file {name!r}. {suggestion(name, built_in_names())}")
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Recipe {name} is not TOML in UTF-8: {error}.") from error
+
+
+def recipe_name(source: RecipeSource) -> str:
+    return "custom" if isinstance(source, Mapping) else Path(source).name.removesuffix(".toml")
+
+
+def load_recipe(source: RecipeSource, options: Mapping[str, Any]) -> Recipe:
+    """Options win over the recipe. A recipe that names no learners gets those of the default one."""
+    content = read_recipe(source)
+    validate(Recipe, content, f"Recipe {recipe_name(source)}")
+    if "learners" not in content:
+        content = read_recipe("default") | content
+    given = {name: value for name, value in options.items() if value is not None and value not in ((), [])}
+    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    return validate(Recipe, content | given, "Options")

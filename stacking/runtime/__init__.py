@@ -1,0 +1,1 @@
+"""The Dask side: connecting, checkpoints and submitting."""

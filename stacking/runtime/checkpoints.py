@@ -1,0 +1,48 @@
+"""Finished tasks, saved under a hash of all that decides them."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from stacking.model.records import pack, unpack
+from stacking.tables.files import filesystem, is_local
+from stacking.tables.parts import read_bytes, write_bytes
+
+MOST_BYTES = 4 * 2**30
+MOST_SECONDS = 14 * 86_400
+SUFFIX = ".checkpoint"
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: str
+    trusted: Sequence[str] = ()
+
+    def get_or_compute(self, key: str, compute: Callable[[], Any]) -> tuple[Any, bool]:
+        """The result, and whether it was saved before. One that cannot be read is computed again."""
+        url = f"{self.folder}/{key}{SUFFIX}"
+        system, path = filesystem(url)
+        with suppress(Exception):
+            saved = unpack(read_bytes(url), self.trusted)
+            if is_local(system):
+                system.touch(path, truncate=False)
+            return saved, True
+        result = compute()
+        if is_local(system):
+            system.makedirs(self.folder, exist_ok=True)
+        write_bytes(url, pack(result))
+        return result, False
+
+    def prune(self) -> None:
+        """Remove what is old, and then the least recently used, down to the size limit."""
+        system, path = filesystem(self.folder)
+        with suppress(OSError):
+            files = [info for info in system.ls(path, detail=True) if SUFFIX in info["name"].rpartition("/")[2]]
+            used = {info["name"]: info.get("mtime") or system.modified(info["name"]).timestamp() for info in files}
+            total = 0
+            for info in sorted(files, key=lambda info: -used[info["name"]]):
+                total += info["size"]
+                if total > MOST_BYTES or used[info["name"]] < time.time() - MOST_SECONDS:
+                    system.rm_file(info["name"])

@@ -1,0 +1,1 @@
+"""Reading tables in partitions, typing their columns, exact statistics, and publishing output whole."""

@@ -1,0 +1,57 @@
+"""Rows as they were read, with what is needed to type their cells and to say where one came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
+
+
+class Origin(NamedTuple):
+    file: str
+    first_row: int  # data rows of that file before these
+    rows: int
+
+
+class BrokenRow(NamedTuple):
+    file: str
+    text: str
+    reason: str
+
+
+@dataclass
+class Batch:
+    table: pa.Table
+    origins: list[Origin]
+    decimals: Mapping[str, str | None] = field(default_factory=dict)  # the mark of text columns; None is unsettled
+    broken: list[BrokenRow] = field(default_factory=list)  # lines that are not rows of the table
+
+    def __len__(self) -> int:
+        return sum(origin.rows for origin in self.origins)
+
+    def column(self, name: str) -> pa.Array:
+        column = self.table.column(name)
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+    def locate(self, row: int) -> tuple[str, int]:
+        """The file of a row, and its number there among the data rows, from 1."""
+        for origin in self.origins:
+            if row < origin.rows:
+                break
+            row -= origin.rows
+        return origin.file, origin.first_row + int(row) + 1
+
+    def describe(self, name: str, row: int) -> str:
+        file, number = self.locate(row)
+        return f"{file}, row {number}: column {name!r} has {str(self.table.column(name)[row].as_py())[:60]!r}"
+
+    @staticmethod
+    def concat(batches: Sequence["Batch"]) -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        return Batch(
+            pa.concat_tables(batch.table for batch in batches),
+            [origin for batch in batches for origin in batch.origins],
+            batches[0].decimals,
+            [row for batch in batches for row in batch.broken],
+        )

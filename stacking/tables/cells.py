@@ -1,0 +1,147 @@
+"""Read a batch's columns as numbers, dates or codes, by a model's schema."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stacking.errors import InputError
+from stacking.model.level import POOLED
+from stacking.model.records import Array
+from stacking.model.schema import Schema
+from stacking.model.transforms import UNSEEN
+from stacking.tables.batch import Batch
+from stacking.tables.dates import DAY, date_part, read_dates
+from stacking.tables.formats import Formats
+from stacking.tables.keys import category_codes, label_codes
+from stacking.tables.numbers import Reading, is_text, read_flags, read_numbers
+
+
+def ambiguous_number(where: str) -> InputError:
+    return InputError(
+        f"{where}, which may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
+    )
+
+
+def ambiguous_date(where: str) -> InputError:
+    return InputError(f"{where}: is the day first, or the month? Pass --date-order dmy or --date-order mdy.")
+
+
+def decimal_mark(batch: Batch, name: str, formats: Formats, saved: Mapping[str, Any]) -> str | None:
+    if not is_text(batch.table.schema.field(name).type):
+        return "."
+    return formats.decimal or batch.decimals.get(name, ".") or saved.get("decimal")
+
+
+@dataclass
+class Encoded:
+    x: Array  # (features, rows)
+    segments: Array | None
+    unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by row
+    unseen: dict[str, int] = field(default_factory=dict)  # cells, by column
+
+
+@dataclass
+class CellReader:
+    schema: Schema
+    formats: Formats = field(default_factory=Formats)
+
+    def __post_init__(self) -> None:
+        self.formats = self.formats.or_saved(self.schema.formats)
+
+    @cached_property
+    def _categories(self) -> dict[str, pa.Array]:
+        features = [*self.schema.features, *filter(None, [self.schema.segment])]
+        return {
+            each.column: pa.array(each.categories, pa.large_string()) for each in features if each.kind == "category"
+        }
+
+    def numbers(self, batch: Batch, name: str) -> Reading:
+        cells, missing = batch.column(name), self.formats.missing
+        reading = read_numbers(cells, decimal_mark(batch, name, self.formats, self.schema.formats), missing)
+        if reading.ambiguous is not None:
+            raise ambiguous_number(batch.describe(name, reading.ambiguous))
+        if len(reading.unreadable) and not len((flags := read_flags(cells, missing)).unreadable):
+            return flags  # a column of 0 and 1 that a spreadsheet has turned into words
+        return reading
+
+    def dates(self, batch: Batch, name: str) -> Reading:
+        order = self.formats.date_order or self.schema.date_orders.get(name)
+        reading = read_dates(batch.column(name), order, self.formats.missing)
+        if reading.ambiguous is not None and not self.formats.date_order:
+            raise ambiguous_date(batch.describe(name, reading.ambiguous))
+        return reading
+
+    def strictly(self, batch: Batch, name: str, kind: str = "number") -> Array:
+        """A column in which no cell may be unreadable."""
+        reading = self.dates(batch, name) if kind == "date" else self.numbers(batch, name)
+        if len(reading.unreadable):
+            raise InputError(f"{batch.describe(name, reading.unreadable[0])}, which is not a {kind}. Correct it.")
+        return reading.values
+
+    def labels(self, batch: Batch) -> Array:
+        """Class indices or values, with NaN where the label is missing."""
+        schema = self.schema
+        if schema.task == "regression":
+            values = self.strictly(batch, schema.target)
+            return np.where(np.isfinite(values), values, np.nan)
+        codes = label_codes(batch.column(schema.target), schema.classes, self.formats.missing)
+        if len(unknown := np.flatnonzero(codes == UNSEEN)):
+            known = ", ".join(map(repr, schema.classes[:10]))
+            raise InputError(f"{batch.describe(schema.target, unknown[0])}, and the model's classes are {known}.")
+        return codes
+
+    def segments(self, batch: Batch) -> Array | None:
+        if self.schema.segment is None:
+            return None
+        name = self.schema.segment.column
+        codes = category_codes(batch.column(name), self._categories[name], self.formats.missing)
+        return np.where(codes >= 0, codes, POOLED).astype(np.int32)
+
+    def features(self, batch: Batch) -> Encoded:
+        encoded = Encoded(np.empty((len(self.schema.features), len(batch))), self.segments(batch))
+        dates: dict[str, Array] = {}
+
+        def checked(reading: Reading, name: str, kind: str) -> Array:
+            cells = batch.column(name).take(reading.unreadable).to_pylist() if len(reading.unreadable) else []
+            for row, cell in zip(reading.unreadable.tolist(), cells, strict=True):
+                encoded.unreadable.setdefault(row, f"column {name!r} has {str(cell)[:60]!r}, which is not a {kind}")
+            return reading.values
+
+        def seconds(name: str) -> Array:
+            if name not in dates:
+                dates[name] = checked(self.dates(batch, name), name, "date")
+            return dates[name]
+
+        for values, feature in zip(encoded.x, self.schema.features, strict=True):
+            name = feature.column
+            if feature.kind == "number":
+                values[:] = checked(self.numbers(batch, name), name, "number")
+            elif feature.kind == "flag":
+                values[:], unknown, _ = read_flags(batch.column(name), self.formats.missing)
+                encoded.unseen[name] = len(unknown)
+            elif feature.kind == "category":
+                values[:] = category_codes(batch.column(name), self._categories[name], self.formats.missing)
+                encoded.unseen[name] = int(np.count_nonzero(values == UNSEEN))
+            elif feature.part == "age":
+                values[:] = (seconds(self.schema.time or name) - seconds(name)) / DAY
+            else:
+                values[:] = date_part(seconds(name), feature.part)
+        return encoded
+
+    def all_features(self, batch: Batch) -> Encoded:
+        """For jobs that have nowhere to set a row aside."""
+        refuse_broken_rows(batch)
+        encoded = self.features(batch)
+        for row, reason in encoded.unreadable.items():
+            file, number = batch.locate(row)
+            raise InputError(f"{file}, row {number}: {reason}. Correct it, or name the word with --missing.")
+        return encoded
+
+
+def refuse_broken_rows(batch: Batch) -> None:
+    for row in batch.broken:
+        raise InputError(f"{row.file}: the line {row.text[:80]!r} has {row.reason}. Correct or remove it.")

@@ -1,0 +1,41 @@
+"""Count repeated ids across partitions in flat memory: sorted hashes go to files, and are compared range by range."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stacking.model.records import Array
+from stacking.tables.files import filesystem
+from stacking.tables.parts import write_bytes
+from stacking.tasks import Runner
+
+RANGES = 256
+HASHES_PER_TASK = 2**22
+
+
+def save_hashes(hashes: Sequence[Array], url: str) -> list[int]:
+    """Returns where each range starts in the file, and where the last ends."""
+    ordered = np.sort(np.concatenate([np.empty(0, np.uint64), *hashes]))
+    write_bytes(url, ordered.tobytes())
+    return [*np.searchsorted(ordered, np.arange(RANGES, dtype=np.uint64) << np.uint64(56)).tolist(), len(ordered)]
+
+
+def _count_in_range(slices: tuple[tuple[str, int, int], ...]) -> int:
+    parts = [np.empty(0, np.uint64)]
+    for url, start, end in slices:
+        if start < end:
+            system, path = filesystem(url)
+            parts.append(np.frombuffer(system.cat_file(path, start=8 * start, end=8 * end), np.uint64))
+    hashes = np.sort(np.concatenate(parts))
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def count_duplicates(runner: Runner, saved: dict[str, list[int]]) -> int:
+    """The rows whose id an earlier row has. `saved` has what `save_hashes` returned, by file."""
+    tasks = min(RANGES, sum(starts[-1] for starts in saved.values()) // HASHES_PER_TASK + 1)
+    edges = [RANGES * task // tasks for task in range(tasks + 1)]
+    ranges = [
+        tuple((url, starts[first], starts[last]) for url, starts in saved.items())
+        for first, last in zip(edges, edges[1:], strict=False)
+    ]
+    return sum(runner.gather(runner.map(_count_in_range, ranges)))

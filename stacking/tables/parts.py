@@ -1,0 +1,94 @@
+"""Write files that appear whole, and join the parts that workers wrote."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from stacking.tables.files import filesystem, is_local
+from stacking.tables.numbers import is_text
+
+
+@contextmanager
+def whole_file(url: str) -> Iterator[IO[bytes]]:
+    """Appears under its name only once it is complete and on disk. Two tasks may write one file at once."""
+    system, path = filesystem(url)
+    if not is_local(system):
+        stream = system.open(path, "wb", autocommit=False)
+        try:
+            with stream:
+                yield stream
+        except BaseException:
+            with suppress(OSError):
+                stream.discard()
+            raise
+        stream.commit()
+        return
+    draft = f"{path}.{uuid.uuid4().hex}.draft"
+    try:
+        with open(draft, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+def write_bytes(url: str, data: bytes) -> None:
+    with whole_file(url) as stream:
+        stream.write(data)
+
+
+def read_bytes(url: str) -> bytes:
+    system, path = filesystem(url)
+    return bytes(system.cat_file(path))
+
+
+def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    repetitive = [field.name for field in schema if is_text(field.type) or field.name in ("prediction", "fold")]
+    with whole_file(url) as stream, pq.ParquetWriter(stream, schema, use_dictionary=repetitive) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def _read_parts(urls: Sequence[str]) -> Iterator[pa.Table]:
+    for url in urls:
+        system, path = filesystem(url)
+        with system.open(path, "rb") as stream:
+            parquet = pq.ParquetFile(stream)
+            yield from (parquet.read_row_group(index, use_threads=False) for index in range(parquet.num_row_groups))
+
+
+def count_rows(urls: Sequence[str]) -> int:
+    return sum(pq.read_metadata(path, filesystem=system).num_rows for system, path in map(filesystem, urls))
+
+
+def join_parquet(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
+    write_parquet(url, schema, _read_parts(urls))
+
+
+def _inert(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Plain numbers stay."""
+    is_number = pc.match_substring_regex(cells, r"^[+-]?[0-9.,]+([eE][+-]?[0-9]+)?$")
+    return pc.if_else(is_number, cells, pc.replace_substring_regex(cells, r"^(\s*[=+\-@＝＋－＠]|[\t\r])", r"'\1"))
+
+
+def join_csv(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
+    names = _inert(pa.array(schema.names)).to_pylist()
+    with whole_file(url) as stream:
+        stream.write("\ufeff".encode())  # without it, Excel reads UTF-8 as a code page
+        with pyarrow.csv.CSVWriter(stream, pa.schema(zip(names, schema.types, strict=True))) as writer:
+            for table in _read_parts(urls):
+                columns = [
+                    _inert(cells) if is_text(cells.type) and cells.null_count < len(cells) else cells
+                    for cells in table.columns
+                ]
+                writer.write_table(pa.table(columns, names))

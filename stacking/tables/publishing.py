@@ -1,0 +1,266 @@
+"""Output is whole or absent: it is staged beside its place, and then put there in one step."""
+
+import ctypes
+import json
+import os
+import shutil
+import sys
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from stacking.errors import CheckFailed, InputError
+from stacking.tables.files import Location, filesystem, full_name, is_local
+from stacking.tables.locks import FileLock, Lease
+from stacking.tables.parts import read_bytes, write_bytes
+from stacking.tasks import Runner
+
+MANIFEST = "_manifest.json"
+MAKER = "dask-stacking"
+
+
+def real_name(location: Location) -> str:
+    system, path = filesystem(location)
+    return os.path.realpath(path) if is_local(system) else full_name(system, path.rstrip("/"))
+
+
+def refuse_overlap(out: Location, inputs: Sequence[Location]) -> None:
+    """Neither may lie inside the other: the output would replace an input, or be read as one next time."""
+    target = real_name(out) + "/"
+    for location in inputs:
+        if target.startswith(source := real_name(location) + "/") or source.startswith(target):
+            raise InputError(f"The output {out} overlaps the input {location}. Choose another --out.")
+
+
+def read_manifest(url: str) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):
+        manifest = json.loads(read_bytes(url))
+        if isinstance(manifest, dict) and manifest.get("maker") == MAKER:
+            return manifest
+    return None
+
+
+class Output(ABC):
+    """Staged files live in a hidden folder beside the output, under a key, so that the same job can resume."""
+
+    joins_parts = True  # whether the scores must be one file
+
+    def __init__(self, location: Location, kind: str) -> None:
+        self.kind = kind  # "model" or "scores": neither ever replaces the other
+        self.url = real_name(location)
+        self.system, self.path = filesystem(self.url)
+        self.parent, _, self.name = self.path.rpartition("/")
+        self.work = self.beside("staging")
+        self.manifest_url = f"{self.url}/{MANIFEST}"
+        self.lock: FileLock | Lease
+
+    def beside(self, suffix: str) -> str:
+        return f"{self.url.rpartition('/')[0]}/.{self.name}.{suffix}"
+
+    def side_note(self, suffix: str) -> str:
+        """A file beside the output, which readers of the folder that holds both will skip."""
+        return f"{self.url.rpartition('/')[0]}/_{self.name}.{suffix}"
+
+    def previous(self) -> dict[str, Any] | None:
+        """The manifest of what is published, if all of it is there."""
+        manifest = read_manifest(self.manifest_url)
+        return manifest if manifest and set(manifest["files"]) <= self._present() else None
+
+    def staging(self, runner: Runner, key: str = "") -> str:
+        """A folder that all workers can write, with what an earlier try of the job with this key left there."""
+        key = key or uuid.uuid4().hex
+        system, work = filesystem(self.work)
+        for stale in system.ls(work, detail=False) if system.exists(work) else ():
+            if not stale.rstrip("/").endswith(key):
+                self._remove(stale)
+        if is_local(system):
+            os.makedirs(f"{work}/{key}", exist_ok=True)
+        runner.check_paths([self.beside("lock")])
+        return f"{self.work}/{key}"
+
+    def publish(self, files: Mapping[str, str], manifest: dict[str, Any]) -> dict[str, Any]:
+        """`files` maps published names to staged files, the main one first."""
+        self._refuse_foreign_files()
+        self.lock.confirm()
+        manifest = {"maker": MAKER, "kind": self.kind, **manifest, "files": list(files)}
+        self._swap(files, manifest)
+        return manifest
+
+    @contextmanager
+    def opened(self) -> Iterator["Output"]:
+        """Holds the lock. Staged work is kept if the job is interrupted, and removed if it is done or refused."""
+        self._refuse_foreign_files()
+        try:
+            self.lock = self._lock()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write beside {self.url}: {error}. Choose an --out inside a writable folder."
+            ) from error
+        try:
+            self._recover()
+            yield self
+            self._remove(self.work)
+        except (InputError, CheckFailed):
+            self._remove(self.work)
+            raise
+        finally:
+            self.lock.release()
+
+    def _lock(self) -> FileLock | Lease:
+        if not is_local(self.system):
+            return Lease(self.system, self.beside("lock"), self.url)
+        os.makedirs(self.parent or "/", exist_ok=True)
+        return FileLock(self.beside("lock"), self.url)
+
+    def _remove(self, url: str) -> None:
+        with suppress(OSError):
+            self.system.invalidate_cache()
+            self.system.rm(url, recursive=True)
+
+    def _present(self) -> set[str]:
+        self.system.invalidate_cache()
+        if self.system.isfile(self.path):
+            raise InputError(f"{self.url} is a file, and the output is a folder. Choose another --out.")
+        names = self.system.ls(self.path, detail=False) if self.system.exists(self.path) else ()
+        return {name[len(self.path) :].strip("/") for name in names} - {""}
+
+    def _ours(self) -> set[str]:
+        manifest = read_manifest(self.manifest_url)
+        return {MANIFEST, *manifest["files"]} if manifest and manifest["kind"] == self.kind else set()
+
+    def _refuse_foreign_files(self) -> None:
+        # Twice, since another job may publish between the listing and the manifest.
+        if self._present() - self._ours() and (foreign := self._present() - self._ours()):
+            raise InputError(
+                f"{self.url} holds files that no such job wrote, such as {min(foreign)!r}. Move them, or choose another --out."
+            )
+
+    def _recover(self) -> None:  # noqa: B027
+        """Finish or undo a swap that was cut short."""
+
+    @abstractmethod
+    def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None: ...
+
+
+def _as_json(manifest: dict[str, Any]) -> bytes:
+    return json.dumps(manifest, indent=1, ensure_ascii=False).encode()
+
+
+def exchange(first: str, second: str) -> bool:
+    """Swap two folders in one step, where the system and the file system can."""
+    library, paths = ctypes.CDLL(None), (os.fsencode(first), os.fsencode(second))
+    here, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE and RENAME_SWAP
+    if sys.platform == "darwin":
+        return library.renamex_np(*paths, swap) == 0
+    return hasattr(library, "renameat2") and library.renameat2(here, paths[0], here, paths[1], swap) == 0
+
+
+class LocalFolder(Output):
+    joins_parts = False
+    FINDER_FILE = ".DS_Store"  # macOS leaves one in any folder that it shows
+
+    def _ours(self) -> set[str]:
+        return super()._ours() | {self.FINDER_FILE}
+
+    def _lock(self) -> FileLock | Lease:
+        if os.path.ismount(self.path):
+            raise InputError(f"{self.url} is a mount point, which cannot be replaced whole. Choose a folder inside it.")
+        return super()._lock()
+
+    def _recover(self) -> None:
+        if os.path.exists(previous := self.beside("previous")) and not os.path.exists(self.path):
+            os.rename(previous, self.path)
+        self._remove(previous)
+
+    def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
+        ready = f"{self.work}/ready"
+        self._remove(ready)
+        os.makedirs(ready)
+        write_bytes(f"{ready}/{MANIFEST}", _as_json(manifest))
+        for name, staged in files.items():
+            os.rename(staged, f"{ready}/{name}")
+        if os.path.exists(self.path):
+            with suppress(OSError):
+                shutil.copymode(self.path, ready)
+                shutil.copy(f"{self.path}/{self.FINDER_FILE}", ready)
+            if exchange(ready, self.path):
+                return
+            os.rename(self.path, self.beside("previous"))
+        try:
+            os.rename(ready, self.path)
+        finally:
+            self._recover()
+
+
+class SingleFile(Output):
+    """One file. Its side files stand beside it, as `_NAME.manifest.json` and so on."""
+
+    def __init__(self, location: Location, kind: str) -> None:
+        super().__init__(location, kind)
+        self.manifest_url = self._side(MANIFEST)
+
+    def _side(self, name: str) -> str:
+        return self.side_note(name[1:])
+
+    def previous(self) -> None:
+        """The file may have been edited since, so it is always written again."""
+
+    def _refuse_foreign_files(self) -> None:
+        self.system.invalidate_cache()
+        if self.system.exists(self.path) and self.system.size(self.path) and not read_manifest(self.manifest_url):
+            raise InputError(f"{self.url} exists, and no such job wrote it. Move it, or choose another --out.")
+
+    def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
+        main, *sides = files
+        stale = set((read_manifest(self.manifest_url) or {}).get("files", ())[1:]) - set(files)
+        write_bytes(self.manifest_url, _as_json(manifest))
+        for staged, place in [(files[main], self.url), *((files[name], self._side(name)) for name in sides)]:
+            (os.replace if is_local(self.system) else self.system.cp_file)(staged, place)
+        for name in stale:
+            self._remove(self._side(os.path.basename(name)))
+
+
+class ObjectFolder(Output):
+    """An object store has no rename, but replaces one object in one step. So the main file is one object.
+
+    The whole of a run is also kept under `_runs/`, where it never changes, and the manifest, written last, names it.
+    """
+
+    RUNS = "_runs"
+
+    def _runs(self) -> list[str]:
+        self.system.invalidate_cache()
+        return list(self.system.find(f"{self.path}/{self.RUNS}"))
+
+    def _ours(self) -> set[str]:
+        if (read_manifest(self.manifest_url) or {}).get("kind", self.kind) != self.kind:
+            return set()
+        names = {os.path.basename(path).removesuffix(".copy") for path in self._runs()}
+        return super()._ours() | names | {self.RUNS}
+
+    def previous(self) -> dict[str, Any] | None:
+        manifest = super().previous()
+        if manifest and any(f"/{manifest['run']}/" not in path for path in self._runs()):
+            return manifest | {"job": None}  # a later publication was cut short, so this one may be overwritten
+        return manifest
+
+    def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
+        manifest["run"] = run = f"{self.RUNS}/{uuid.uuid4().hex}"
+        stale = [*self._runs()]
+        stale[:0] = [f"{self.path}/{name}" for name in self._ours() - {MANIFEST, self.RUNS, *files}]
+        for name, staged in files.items():  # the suffix hides them from readers that search for parquet files
+            self.system.cp_file(staged, f"{self.path}/{run}/{name}.copy")
+        self.lock.confirm()
+        for name in files:
+            self.system.cp_file(f"{self.path}/{run}/{name}.copy", f"{self.path}/{name}")
+        write_bytes(self.manifest_url, _as_json(manifest))
+        for path in stale:
+            self._remove(path)
+
+
+def output_at(location: Location, kind: str, single_file: bool = False) -> Output:
+    if single_file:
+        return SingleFile(location, kind)
+    return LocalFolder(location, kind) if is_local(filesystem(location)[0]) else ObjectFolder(location, kind)

@@ -1,0 +1,165 @@
+"""One pass over the partitions that learns what each column holds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stacking.model.records import Array
+from stacking.tables import dates
+from stacking.tables.batch import Batch
+from stacking.tables.cells import decimal_mark, refuse_broken_rows
+from stacking.tables.formats import Formats
+from stacking.tables.keys import mix
+from stacking.tables.limits import MOST_CATEGORIES
+from stacking.tables.numbers import Reading, is_text, mask, read_numbers
+from stacking.tables.table import Table
+from stacking.tasks import Runner
+
+SKETCH_SIZE = 512
+LONGEST_CATEGORY = 1000  # bytes on average; past it a column is text, and its cells are not kept
+
+
+@dataclass
+class Span:
+    """The cells of a column that can be read in one way."""
+
+    count: int = 0
+    unreadable: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    first: float = np.nan
+    last: float = np.nan
+    rising: bool = True
+    falling: bool = True
+    whole: bool = True  # whole numbers, or whole days
+    example: str = ""  # the first cell that is unreadable
+    ambiguous: str = ""
+
+    @classmethod
+    def of(cls, reading: Reading, batch: Batch, name: str, unit: float = 1) -> "Span":
+        values = reading.values
+        if len(values) and np.isnan(values.min()):
+            values = values[~np.isnan(values)]
+        span = cls(len(values), len(reading.unreadable))
+        if len(values):
+            span.low, span.high, span.first, span.last = values.min(), values.max(), values[0], values[-1]
+            # The first cells usually settle these.
+            span.rising = all((part[1:] >= part[:-1]).all() for part in (values[:64], values))
+            span.falling = all((part[1:] <= part[:-1]).all() for part in (values[:64], values))
+            span.whole = all((np.floor(part / unit) * unit == part).all() for part in (values[:64], values))
+        span.example = batch.describe(name, reading.unreadable[0]) if span.unreadable else ""
+        span.ambiguous = "" if reading.ambiguous is None else batch.describe(name, reading.ambiguous)
+        return span
+
+    def __add__(self, later: "Span") -> "Span":
+        return Span(
+            self.count + later.count,
+            self.unreadable + later.unreadable,
+            min(self.low, later.low),
+            max(self.high, later.high),
+            self.first if self.count else later.first,
+            later.last if later.count else self.last,
+            self.rising and later.rising and not later.first < self.last,
+            self.falling and later.falling and not later.first > self.last,
+            self.whole and later.whole,
+            self.example or later.example,
+            self.ambiguous or later.ambiguous,
+        )
+
+
+@dataclass
+class ColumnSurvey:
+    spans: dict[str, Span] = field(default_factory=dict)  # as "number", "dmy" and "mdy"
+    counts: list[pa.Table] = field(default_factory=list)  # of each `value`
+    counted: bool = True  # False if some batch had only numbers or dates, and was not counted
+    too_many: bool = False
+    padded: bool = False  # some number has a leading zero
+    sketch: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # the least hashes of whole numbers
+
+    def __add__(self, later: "ColumnSurvey") -> "ColumnSurvey":
+        spans = {way: self.spans.get(way, Span()) + later.spans.get(way, Span()) for way in self.spans | later.spans}
+        merged = ColumnSurvey(
+            spans,
+            self.counts + later.counts,
+            self.counted and later.counted,
+            self.too_many or later.too_many,
+            self.padded or later.padded,
+            np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
+        )
+        if len(merged.counts) > 16 or sum(map(len, merged.counts)) > 2 * MOST_CATEGORIES or merged.too_many:
+            merged.distinct()
+        return merged
+
+    def distinct(self) -> pa.Table | None:
+        """Each `value` and its `count`, unless there are too many."""
+        if len(self.counts) > 1 and not self.too_many:
+            summed = pa.concat_tables(self.counts).group_by("value", use_threads=False).aggregate([("count", "sum")])
+            self.counts = [summed.rename_columns({"count_sum": "count"})]
+        self.too_many = self.too_many or sum(map(len, self.counts)) > MOST_CATEGORIES
+        if self.too_many:
+            self.counts = []
+        return self.counts[0] if self.counts else None
+
+
+def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) -> ColumnSurvey:
+    cells, survey = batch.column(name), ColumnSurvey()
+    if not dates.is_temporal(cells.type):
+        reading = read_numbers(cells, decimal_mark(batch, name, formats, {}), formats.missing)
+        span = survey.spans["number"] = Span.of(reading, batch, name)
+        if span.count and span.whole:
+            hashes = mix(reading.values[~np.isnan(reading.values)].view(np.uint64))
+            # Sorting beats partitioning where there are many ties.
+            survey.sketch = np.sort(hashes)[:SKETCH_SIZE]
+            survey.padded = (
+                is_text(cells.type) and mask(pc.match_substring_regex(cells.cast(pa.string()), r"^\s*0\d+\s*$")).any()
+            )
+    if not survey.spans or (span.unreadable and dates.looks_like_dates(cells.take(reading.unreadable[:20]))):
+        readings = dates.read_dates_both_ways(cells, formats.missing)
+        for order, each in readings.items():
+            survey.spans[order] = Span.of(
+                each._replace(ambiguous=dates.first_difference(readings)), batch, name, dates.DAY
+            )
+    survey.counted = (
+        must_count or all(span.unreadable for span in survey.spans.values()) or cells.null_count == len(cells)
+    )
+    if survey.counted:
+        values, counts = (
+            pc.value_counts(cells).flatten() if cells.null_count < len(cells) else (cells[:0], pa.array([], pa.int64()))
+        )
+        survey.too_many = values.nbytes > LONGEST_CATEGORY * len(values) + 2**20
+        survey.counts = [] if survey.too_many else [pa.table({"value": values, "count": counts})]
+    return survey
+
+
+@dataclass
+class Survey:
+    rows: int
+    columns: dict[str, ColumnSurvey]
+
+    def __add__(self, later: "Survey") -> "Survey":
+        return Survey(self.rows + later.rows, {name: own + later.columns[name] for name, own in self.columns.items()})
+
+
+def survey_partition(partition: Any, schema: pa.Schema, formats: Formats, counted: Collection[str]) -> Survey:
+    survey = Survey(0, {name: ColumnSurvey() for name in schema.names})
+    for batch in partition.batches(schema):
+        refuse_broken_rows(batch)
+        survey += Survey(
+            len(batch), {name: _survey_column(batch, name, formats, name in counted) for name in schema.names}
+        )
+    return survey
+
+
+def add_up(items: Sequence[Any]) -> Any:
+    return reduce(lambda first, second: first + second, items)
+
+
+def survey_table(table: Table, runner: Runner, names: Sequence[str], counted: Collection[str] = ()) -> Survey:
+    """The values of `counted` columns are counted even if they are numbers."""
+    arguments = table.select(names), table.formats, frozenset(counted)
+    return runner.map_reduce(survey_partition, add_up, table.partitions, *arguments, label="Reading")

@@ -1,0 +1,129 @@
+"""The last passes of training: every row's out-of-fold outputs, and the test table's, partition by partition."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stacking.metrics.learners import meta_set, tally_levels
+from stacking.metrics.tally import Tallies, add_tallies
+from stacking.model.level import Level, level_inputs
+from stacking.model.records import Array
+from stacking.model.stack import Stack
+from stacking.tables.cells import CellReader
+from stacking.tables.duplicates import save_hashes
+from stacking.tables.keys import hash_ids
+from stacking.tables.parts import write_parquet
+from stacking.training.folds import Folds, numbered_rows
+from stacking.training.rows import RowReader, Rows
+from stacking.training.samples import Known
+
+
+@dataclass
+class MetaPart:
+    """A meta set is in `tables` or, if it was written, in the files `urls`."""
+
+    tallies: Tallies = field(default_factory=dict)
+    schema: pa.Schema | None = None
+    tables: list[pa.Table] = field(default_factory=list)
+    urls: list[str] = field(default_factory=list)
+    hashes: dict[str, list[int]] = field(default_factory=dict)
+
+    def keep(self, tables: Iterable[pa.Table], url: str | None) -> "MetaPart":
+        """With no URL the tables stay in memory, and with an empty one they are dropped."""
+        self.tables = [table for table in tables if url != ""]
+        self.schema = self.tables[0].schema if self.tables else None
+        if url and self.tables:
+            write_parquet(url, self.schema, self.tables)
+            self.tables, self.urls = [], [url]
+        return self
+
+    @staticmethod
+    def merge(parts: list["MetaPart"]) -> "MetaPart":
+        return MetaPart(
+            add_tallies([part.tallies for part in parts]),
+            next((part.schema for part in parts if part.schema), None),
+            [table for part in parts for table in part.tables],
+            [url for part in parts for url in part.urls],
+            {url: starts for part in parts for url, starts in part.hashes.items()},
+        )
+
+
+@dataclass
+class TrainingPass:
+    folds: Folds
+    outlines: list[Level]  # without their fits
+    coarse: bool
+    numbered: bool  # whether rows need their place in the table, having no id and not all being there
+
+
+def _out_of_fold(rows: Rows, known: list[Known], held_out: list[Level | None]) -> list[Array]:
+    sources: list[Any] = [rows.x]
+    for own, level in zip(known, held_out, strict=True):
+        outputs = own.outputs_of(rows.numbers)
+        if level is not None and rows.folds is not None:
+            has_inputs = [~np.isnan(each[0]) for each in sources[1:]]
+            rest = np.flatnonzero(np.all([np.isnan(outputs[0]), *has_inputs], axis=0))
+            x = level_inputs(level.reads, sources).take(rest, axis=1)
+            outputs[:, rest] = level.held_out(x, rows.segments[rest], rows.folds[:, rest])
+        sources.append(outputs)
+    return sources[1:]
+
+
+def meta_train_part(
+    partition: Any,
+    before: Array,
+    first_row: int,
+    url: str | None,
+    reader: RowReader,
+    job: TrainingPass,
+    known: list[Known],
+    held_out: list[Level | None],
+) -> MetaPart:
+    part, schema, hashes = MetaPart(), reader.schema, []
+
+    def tables(row: int) -> Iterator[pa.Table]:
+        for batch, rows, usable in numbered_rows(
+            partition, before, reader, job.folds, held_out[0] is not None, schema.ids
+        ):
+            assert rows.folds is not None
+            outputs = _out_of_fold(rows, known, held_out)
+            part.tallies = add_tallies(
+                [part.tallies, tally_levels(job.outlines, outputs, rows.y, job.coarse, rows.weights, rows.amounts)]
+            )
+            folds, (is_known, places) = rows.folds[0].copy(), known[0].find(rows.numbers)
+            folds[is_known] = known[0].folds[places]
+            leading = {name: batch.column(name).filter(usable) for name in schema.ids}
+            if leading:
+                hashes.append(hash_ids(list(leading.values()), same_types=True))
+            elif job.numbered:
+                leading["row"] = pa.array(row + np.flatnonzero(usable))
+            row += len(batch)
+            leading["fold" if "fold" not in (*schema.ids, schema.target) else "_fold"] = pa.array(folds)
+            yield meta_set(schema, leading, rows.y, job.outlines[0], outputs[0]).filter(~np.isnan(outputs[0][0]))
+
+    part.keep(tables(first_row), url)
+    if url and hashes:
+        part.hashes = {f"{url}.ids": save_hashes(hashes, f"{url}.ids")}
+    return part
+
+
+def meta_test_part(
+    partition: Any, url: str | None, stack: Stack, cells: CellReader, columns: pa.Schema, coarse: bool, batch_cells: int
+) -> MetaPart:
+    part, schema = MetaPart(), stack.schema
+
+    def tables() -> Iterator[pa.Table]:
+        for batch in partition.batches(columns, batch_cells):
+            encoded = cells.all_features(batch)
+            outputs, y = (
+                stack.outputs(encoded.x, encoded.segments),
+                cells.labels(batch) if schema.target in columns.names else None,
+            )
+            if y is not None:
+                part.tallies = add_tallies([part.tallies, tally_levels(stack.levels, outputs, y, coarse)])
+            yield meta_set(schema, {name: batch.column(name) for name in schema.ids}, y, stack.levels[0], outputs[0])
+
+    return part.keep(tables(), url)

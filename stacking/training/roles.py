@@ -1,0 +1,220 @@
+"""Give each column of the training table its role, and make the model's schema."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from stacking.errors import InputError, suggestion
+from stacking.model.schema import Feature, Schema
+from stacking.recipes.recipe import Recipe
+from stacking.tables.column_types import Column, type_columns
+from stacking.tables.dates import DAY, is_temporal
+from stacking.tables.keys import key_of
+from stacking.tables.limits import MOST_CLASSES
+from stacking.tables.numbers import FALSE_WORDS, TRUE_WORDS
+from stacking.tables.table import Table
+from stacking.tasks import Runner
+
+MOST_INFERRED_CLASSES = 20  # whole numbers with more values are a regression
+MOST_SEGMENTS = 100_000
+MOST_FOLDS = 100
+
+
+@dataclass
+class Roles:
+    schema: Schema
+    rows: int
+    weight: str | None
+    group: str | None
+    amount: str | None
+    fold: str | None
+    fold_keys: list[str]
+    time_kind: str  # "date" or "number"
+    ripe_before: float  # later rows have no final label yet
+    period: dict[str, Any] | None  # the timestamp column, and its first and last value
+    left_out: dict[str, str]  # the reason, by column
+    notes: list[str]
+    coded_labels: bool = False  # the table holds indices into the schema's classes
+
+
+def _typed(label: Any) -> Any:
+    """A label as JSON holds it. Text that spells a whole number or a truth value becomes one."""
+    if isinstance(label, str):
+        with suppress(ValueError):
+            return int(key) if str(int(key := key_of(label))) == key else label
+        return {"true": True, "false": False}.get(label.lower(), label)
+    return label if isinstance(label, bool | int | float) else str(label)
+
+
+def in_order(keys: list[str]) -> list[str]:
+    try:
+        return sorted(keys, key=float)
+    except ValueError:
+        return sorted(keys)
+
+
+def _task(column: Column, recipe: Recipe, where: str) -> str:
+    distinct, is_number = len(column.counts), column.kind == "number"
+    if not (distinct or column.span.count):
+        raise InputError(f"{where} is empty. Training needs labelled rows.")
+    if distinct == 1:
+        only = next(iter(column.spellings.values()))
+        raise InputError(f"{where} has one class, {only!r}. Add rows of another, or name another --target.")
+    is_few = 0 < distinct <= MOST_INFERRED_CLASSES and column.span.whole
+    task = recipe.task or ("binary" if distinct == 2 else "multiclass" if is_few or not is_number else "regression")
+    if task == "regression":
+        if column.kind not in ("number", "flag"):
+            raise InputError(f"{where} is not all numbers, as a regression needs. Correct it, or use --missing.")
+        return task
+    if not 0 < distinct <= MOST_CLASSES:
+        raise InputError(
+            f"{where} has over {MOST_CLASSES} classes. Group them or, for numbers, pass --task regression."
+        )
+    if task == "binary" and distinct > 2:
+        shown = ", ".join(map(repr, list(column.spellings.values())[:5]))
+        raise InputError(
+            f"{where} has {distinct} classes ({shown}), and a binary task has 2. Correct it, or drop --task."
+        )
+    return "binary" if distinct == 2 else task
+
+
+def _classes(column: Column, task: str, positive: Any, where: str) -> list[Any]:
+    keys = [] if task == "regression" else in_order(list(column.counts))
+    if positive is not None and task != "binary":
+        raise InputError(f"--positive is for two classes, and {where} makes a {task} task.")
+    if task == "binary":
+        truths = [key for key in keys if key in TRUE_WORDS and {*keys} & {*FALSE_WORDS, "-1"}]
+        chosen = truths[0] if truths else min(reversed(keys), key=column.counts.__getitem__)
+        if positive is not None and (chosen := key_of(positive)) not in keys:
+            raise InputError(f"{where} has no label {positive!r} for --positive. {suggestion(chosen, keys)}")
+        keys.sort(key=lambda key: key == chosen)
+    labels = [column.spellings[key] for key in keys]
+    typed = [_typed(label) for label in labels]
+    return typed if len({type(label) for label in typed}) <= 1 else [str(label) for label in labels]
+
+
+def _one_spelling_each(column: Column) -> Column:
+    """Files of one table may write a flag in different ways."""
+    if column.kind == "flag":
+        for words in (TRUE_WORDS, FALSE_WORDS):
+            for other in (found := [key for key in column.counts if key in words])[1:]:
+                column.counts[found[0]] += column.counts.pop(other)
+    return column
+
+
+def _date_features(
+    name: str, column: Column, time_column: str | None, is_named: bool, has_dated_time: bool
+) -> list[Feature]:
+    days = (column.span.high - column.span.low) / DAY
+    # A day or a month that has come round only once or twice would just tell the learners the time.
+    parts = {"hour": not column.span.whole, "weekday": days >= 6, "day": days >= 90, "month": days >= 730}
+    is_time = name == time_column
+    parts |= {"days": is_named if is_time else not has_dated_time, "age": has_dated_time and not is_time}
+    return [Feature(name, "date", part=part) for part, is_wanted in parts.items() if is_wanted]
+
+
+def _time_column(recipe: Recipe, named: str | None, columns: dict[str, Column], notes: list[str]) -> str | None:
+    other_folds = recipe.group or recipe.folds.column or recipe.folds.holdout
+    if named:
+        if other_folds:
+            raise InputError("--time gives the folds, so it cannot go with --group, a fold column or a holdout.")
+        if columns[named].kind not in ("date", "number") or (
+            columns[named].kind == "number" and recipe.gap[-1].isalpha()
+        ):
+            raise InputError(f"--time {named} must hold dates, or numbers with a --gap that is a plain number of them.")
+        if columns[named].kind == "date" and recipe.gap_length and not recipe.gap[-1].isalpha():
+            raise InputError(f"--gap {recipe.gap} needs a unit, as in {recipe.gap}d.")
+        return named
+    dated = [name for name, column in columns.items() if column.kind == "date" and not column.doubt]
+    if (
+        recipe.time is None
+        and not other_folds
+        and len(dated) == 1
+        and (columns[dated[0]].span.rising or columns[dated[0]].span.falling)
+    ):
+        notes.append(
+            f"The table is ordered by {dated[0]}, so its folds run forward in time. --time none shuffles them."
+        )
+        return _time_column(recipe, dated[0], columns, notes)
+    if recipe.gap_length or recipe.as_of:
+        raise InputError("--gap and --as-of need to know each row's time. Name the column with --time.")
+    return None
+
+
+def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: bool = False) -> Roles:
+    """With `keep_numbers`, as scikit-learn's estimators do, no column of numbers is left out."""
+
+    def find(name: Any) -> str | None:
+        return table.find([name])[0] if isinstance(name, str) else None
+
+    if recipe.target is None:
+        raise InputError("Name the label's column with --target.")
+    target, ids, listed = table.find([recipe.target])[0], table.find(recipe.id), table.find(recipe.feature)
+    dropped = set(table.find([*recipe.drop, *(name for step in recipe.steps for name in dropped_by(step))]))
+    weight, group, segment, fold = map(find, (recipe.weight, recipe.group, recipe.segment, recipe.folds.column))
+    named_time, amount = find(None if recipe.time == "none" else recipe.time), find(recipe.miss_cost)
+    categorical = set(table.find(recipe.categorical))
+    if target in {*listed, *ids, weight, group, segment, fold, named_time}:
+        raise InputError(f"Column {target!r} is the target, so it can have no other role.")
+    named = {*listed, *categorical}
+    hidden = {target, *dropped, *({*ids, weight, group, segment, fold} - named)}
+    candidates = [name for name in table.schema.names if name in (listed or (name,)) and name not in hidden]
+    stamps = [field.name for field in table.schema if is_temporal(field.type)]
+    surveyed = list(dict.fromkeys([*candidates, target, *stamps, *filter(None, (segment, fold, named_time))]))
+    rows, columns = type_columns(
+        table, runner, surveyed, categorical - {target} | {*filter(None, (segment, fold))}, {target}
+    )
+    if not rows:
+        raise InputError(f"{table.name} has no rows.")
+
+    notes: list[str] = []
+    where = f"Column {target!r} of {table.name}"
+    task = _task(_one_spelling_each(columns[target]), recipe, where)
+    in_view = {name: columns[name] for name in surveyed if name == named_time or name not in {*dropped, target}}
+    time_column = _time_column(recipe, named_time, in_view, notes)
+    has_dated_time = time_column is not None and columns[time_column].kind == "date"
+    features, left_out = [], {}
+    for name in candidates:
+        column = columns[name]
+        is_kept = name in named or (keep_numbers and column.kind == "number")
+        if column.kind == "unusable" or (column.doubt and not is_kept and name != time_column):
+            left_out[name] = column.doubt
+        elif column.kind == "date":
+            features += _date_features(name, column, time_column, name in named, has_dated_time)
+        elif name != time_column or name in named:
+            features.append(Feature(name, column.kind, list(column.counts) if column.kind == "category" else []))
+    if not features:
+        raise InputError(f"{table.name} has no column that makes a feature. Name some with --feature.")
+    for name, limit in ((segment, MOST_SEGMENTS), (fold, MOST_FOLDS)):
+        if name and len(columns[name].counts) > limit:
+            raise InputError(
+                f"Column {name!r} has {len(columns[name].counts):,} values, and the limit for its role is {limit:,}."
+            )
+
+    segments = Feature(segment, "category", list(columns[segment].counts)) if segment else None
+    orders = {name: column.date_order for name, column in columns.items() if column.date_order}
+    classes = _classes(columns[target], task, recipe.positive, where)
+    schema = Schema(features, target, task, classes, ids, segments, time_column, table.learnt_formats, orders)
+    ripe_before = math.inf
+    if has_dated_time and (recipe.gap_length or recipe.as_of):
+        ripe_before = datetime.combine(recipe.as_of or date.today(), time(), UTC).timestamp() - recipe.gap_length
+    dated = (
+        [time_column]
+        if time_column
+        else [name for name in surveyed if columns[name].kind == "date" and columns[name].span.count]
+    )
+    period = None
+    if len(dated) == 1:
+        span = columns[dated[0]].span
+        period = {"column": dated[0], "kind": columns[dated[0]].kind, "start": float(span.low), "end": float(span.high)}
+    fold_keys = in_order(list(columns[fold].counts)) if fold else []
+    time_kind = "date" if has_dated_time else "number"
+    return Roles(schema, rows, weight, group, amount, fold, fold_keys, time_kind, ripe_before, period, left_out, notes)
+
+
+def dropped_by(step: dict[str, Any]) -> list[str]:
+    """Columns that a step for all learners drops by name. They are never read, so scoring does not need them."""
+    columns = step.get("columns", []) if step.get("step") == "drop" else []
+    return [columns] if isinstance(columns, str) else list(columns)
