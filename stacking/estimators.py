@@ -76,7 +76,10 @@ class _Stack(TransformerMixin, BaseEstimator):
         return tags
 
     def _named(self) -> dict[str, Any]:
-        return dict(self.estimators) if isinstance(self.estimators, list | tuple) else {}
+        try:
+            return dict(self.estimators or ())
+        except (TypeError, ValueError):  # only `fit` may refuse a parameter
+            return {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
@@ -171,7 +174,9 @@ class _Stack(TransformerMixin, BaseEstimator):
                 FOLD: self._given_folds(np.empty((len(y), 0)) if is_lazy(X) else X, np.asarray(y), groups),
                 GROUP: None,
             }
-        extras = {name: values for name, values in extras.items() if values is not None}
+        extras = {name: own if is_lazy(own) else np.asarray(own) for name, own in extras.items() if own is not None}
+        if isinstance(weights := extras.get(WEIGHT), np.ndarray) and not weights.any():
+            raise InputError("Every sample weight is zero. At least one must be more.")
         task = "regression" if classes is None else "multiclass"
         positive = 1 if classes is not None and len(classes) == 2 else None
         recipe = self._recipe(

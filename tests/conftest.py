@@ -28,7 +28,9 @@ QUICK = {
 
 def command(*arguments, status=0, **options):
     """Run `stacking` as a real process. It takes seconds, so most tests call the functions."""
-    done = subprocess.run([sys.executable, "-m", "stacking", *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run(
+        [sys.executable, "-m", "stacking", *map(str, arguments)], capture_output=True, text=True, **options
+    )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return json.loads(done.stdout) if "--json" in arguments and not status else done

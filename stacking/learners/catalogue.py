@@ -64,6 +64,7 @@ class Learner:
     scale: bool
     patience: int | None
     search: Any
+    in_segments: bool = False  # its fits are many and small
 
     @property
     def kind(self) -> Kind:

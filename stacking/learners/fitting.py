@@ -93,7 +93,10 @@ def _between(earlier: Any, later: Any) -> Layers:
 
 
 def _fit_on_gram(estimator: Any, x: Array, rows: FitRows) -> Converted:
-    """One matrix product gives the kernel matrix several times faster than the library's loop over pairs."""
+    """One matrix product gives the kernel matrix several times faster than the library's loop over pairs.
+
+    The solver then stops elsewhere within its tolerance, so this is only worth it for thousands of fits.
+    """
     similarity = similarity_of(estimator, x)
     estimator.set_params(kernel="precomputed").fit(similarity.between(x, x.T, x @ x.T), rows.y, **_weighted(rows))
     return from_support_vectors(estimator, x, similarity)
@@ -108,7 +111,8 @@ def _fit_estimator(learner: Learner, estimator: Any, rows: FitRows) -> Converted
     elif learner.patience:
         return _fit_perceptron(estimator, rows, learner.patience)
     else:
-        if learner.family in ("svc", "nusvc") and len(x) <= MOST_GRAM_ROWS and (rows.weights is None):
+        is_small = learner.in_segments and len(x) <= MOST_GRAM_ROWS and rows.weights is None
+        if learner.family in ("svc", "nusvc") and is_small:
             with suppress(NoForm):
                 return _fit_on_gram(estimator, x, rows)
         if learner.kind.takes_missing:  # such libraries take NaN, but no infinity

@@ -11,7 +11,8 @@ from stacking.errors import InputError
 from stacking.model.form import Form
 from stacking.model.records import Array
 
-# Beyond the scikit-learn estimators and NumPy types that skops itself trusts.
+# Beyond the estimators and NumPy types that skops itself trusts. These run no code on loading, but their
+# libraries do not check their indices, so a forged one can crash the process.
 ALLOWED_TYPES = (
     "builtins.bytearray",
     "collections.OrderedDict",
@@ -22,8 +23,10 @@ ALLOWED_TYPES = (
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
     "xgboost.sklearn.XGBRegressor",

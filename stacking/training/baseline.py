@@ -20,6 +20,7 @@ TYPICAL_SHARES = (0.5, 0.3, 0.7, 0.1, 0.9)  # in this order, so that the first f
 CALENDAR_NAME = re.compile(
     r"(^|_)(hour|night|day|days|dow|weekday|weekend|week|month|quarter|season|year|holiday|date)(_|$)"
 )
+MEASURE_NAME = re.compile(r"(^|_)(last|past|prev|per|since|age|window|count|n|nb|num|avg|mean|sum|total|max|\d+)(_|$)")
 IMPORTANCE_SCORES = 40_000
 
 
@@ -33,7 +34,8 @@ def representative_rows(sample: Sample, most: int) -> Rows:
 def _follows_calendar(feature: Feature, values: Array, counts: Array) -> bool:
     """By its name, or because it stands still or keeps rising along the table."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", feature.column).lower()
-    if feature.kind == "date" or (CALENDAR_NAME.search(words) and len(counts) <= 366):
+    is_named_so = CALENDAR_NAME.search(words) and not MEASURE_NAME.search(words)  # "purchases_last_hour" is not
+    if feature.kind == "date" or (is_named_so and len(counts) <= 366):
         return True
     if len(counts) < 2:
         return False

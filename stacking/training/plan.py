@@ -1,7 +1,7 @@
 """Turn a recipe into the levels, learners and chains of one table, and refuse what cannot work on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sklearn.utils.validation import has_fit_parameter
 
@@ -160,6 +160,7 @@ class _Planner:
                     'Recipe: folds of the kind "mixture" need a mixture among the steps of the first level.'
                 )
         if is_first and self.schema.segment:
+            plan.learners = [replace(learner, in_segments=True) for learner in plan.learners]
             cleaning = [step for step in steps if step.step in CLEANING_STEPS]
             learner, chain = self._learner(
                 recipe.pooled or LearnerSpec(learner="logistic"), "pooled", cleaning, columns, reads

@@ -1,0 +1,42 @@
+"""The command line, as real processes."""
+
+import pandas as pd
+
+from tests.conftest import command
+
+
+def test_the_demo_then_every_command_on_its_results(tmp_path):
+    shown = command("demo", cwd=tmp_path).stdout
+    assert all(words in shown for words in ("average precision", "stack", "mean", "fit time", "stacking-demo/scores"))
+    model, night = tmp_path / "stacking-demo" / "model", tmp_path / "stacking-demo" / "data" / "night.parquet"
+    assert {"model.npz", "meta_train.parquet", "meta_test.parquet", "metrics.json", "report.html"} < {
+        path.name for path in model.iterdir()
+    }
+    scores = pd.read_parquet(tmp_path / "stacking-demo" / "scores")
+    assert list(scores) == ["transaction", "card", "score", "prediction"]
+    assert scores.transaction.equals(pd.read_parquet(night).transaction)
+    assert command("evaluate", model, night, "--json")["scores"]["stack"]["roc_auc"] > 0.95
+    assert "top 20, per card" in command("evaluate", tmp_path / "stacking-demo" / "scores", night).stdout
+    assert "km_from_home" in command("inspect", model).stdout
+    assert "reason" in command("explain", model, night, "--row", scores.transaction[scores.score.idxmax()]).stdout
+
+
+def test_bad_input_exits_2_with_one_message(cards, tmp_path):
+    done = command("train", cards / "train.parquet", "--target", "frad", "--out", tmp_path / "m", status=2)
+    assert done.stderr == f"Error: {cards / 'train.parquet'} has no column 'frad'. Did you mean 'fraud'?\n"
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "model.npz").write_bytes((cards / "model" / "model.npz").read_bytes()[:-100])
+    assert (
+        "model.npz is damaged"
+        in command("score", tmp_path, cards / "night.parquet", "--out", tmp_path / "s", status=2).stderr
+    )
+
+
+def test_compare_prints_paired_intervals(cards, tmp_path):
+    for name, steps in (("raw", ""), ("logged", 'steps = [{step = "log1p"}]\n')):
+        (tmp_path / f"{name}.toml").write_text(f'{steps}learners = [{{learner = "logistic"}}]\n')
+    recipes = "--recipe", tmp_path / "raw.toml", "--recipe", tmp_path / "logged.toml"
+    shown = command(
+        "compare", cards / "train.parquet", "--target", "fraud", "--test", cards / "night.parquet", *recipes
+    ).stdout
+    assert "test, against raw" in shown and "difference (95%)" in shown
