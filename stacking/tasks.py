@@ -1,10 +1,12 @@
 """How work is handed out. Every job is written against this, whether a cluster or local threads run it."""
 
 import os
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future as ThreadFuture
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,12 +24,31 @@ class Runner(ABC):
     threads: int  # tasks that run at once
     memory_per_thread: float = float("inf")
 
+    def __init__(self) -> None:
+        self.submitted: weakref.WeakSet[Future] = weakref.WeakSet()
+
     @abstractmethod
-    def submit(self, function: Callable[..., Any], *arguments: Any, priority: float = 0) -> Future: ...
+    def _start(self, function: Callable[..., Any], arguments: Sequence[Any], priority: float) -> Future: ...
+
+    @abstractmethod
+    def _abandon(self, futures: Iterable[Future]) -> None: ...
 
     @abstractmethod
     def completed(self, futures: Sequence[Future]) -> Iterable[Future]:
         """Yield futures as they finish, and raise the error of the first that fails."""
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, priority: float = 0) -> Future:
+        self.submitted.add(future := self._start(function, arguments, priority))
+        return future
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Tasks that are submitted inside are given up at the end, so that failed work does not run on."""
+        earlier = weakref.WeakSet(self.submitted)
+        try:
+            yield
+        finally:
+            self._abandon([future for future in self.submitted if future not in earlier])
 
     def check_paths(self, urls: Sequence[str]) -> None:  # noqa: B027
         """Raise unless every worker sees each of them."""
@@ -91,10 +112,11 @@ class Threads(Runner):
     """Runs tasks in this process, for jobs that would be over before a cluster had started."""
 
     def __init__(self, threads: int | None = None) -> None:
+        super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
         self.pool = ThreadPoolExecutor(self.threads)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, priority: float = 0) -> Future:
+    def _start(self, function: Callable[..., Any], arguments: Sequence[Any], priority: float) -> Future:
         # Tasks start in order, so one that waits for an earlier task cannot block it.
         return self.pool.submit(lambda: function(*map(_resolved, arguments)))
 
@@ -102,6 +124,9 @@ class Threads(Runner):
         for future in as_completed(futures):
             future.result()
             yield future
+
+    def _abandon(self, futures: Iterable[Future]) -> None:
+        wait([future for future in futures if not future.cancel()])
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)

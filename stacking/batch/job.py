@@ -85,18 +85,16 @@ class ScoreJob:
         settings = {"keep": list(options.keep), "alerts": options.alerts, "per": options.per}
         sources = [[file.url, file.size, file.version] for file in (*files, *excluded)]
         key = digest([self.model.hash, sources, settings, vars(options.formats), stacking.__version__])
-        with output.opened():
+        with output.opened(), self.runner.scope():
             previous = output.previous() or {}
             if previous.get("job") == key and not self._failed(previous["checks"], previous["rows"]):
                 log.info("%s is up to date.", output.url)
                 return previous | {"out": output.url, "unchanged": True}
-            if (
-                day
-                and previous.get("model_hash", self.model.hash) != self.model.hash
-                and "replace" not in options.accept
-            ):
+            is_by_another = previous.get("model_hash", self.model.hash) != self.model.hash
+            if day and is_by_another and "replace" not in options.accept:
                 raise CheckFailed(
-                    f"Another model scored {output.url}, and people may have acted on it. Pass --replace to score it again."
+                    f"Another model scored {output.url}, and people may have acted on it. "
+                    "Pass --replace to score it again."
                 )
             manifest = {
                 "format": SCORES_FORMAT,
@@ -104,15 +102,15 @@ class ScoreJob:
                 "date": day,
                 "model": self.model.url,
                 "model_hash": self.model.hash,
+                "inputs": [{"url": file.url, "size": file.size, "version": file.version} for file in files],
+                "options": settings,
+                "started": started,
+                **self._about_model(),
             }
-            manifest |= {
-                "inputs": [dict(zip(("url", "size", "version"), each, strict=True)) for each in sources[: len(files)]]
-            }
-            manifest |= {"options": settings, "started": started, **self._about_model()}
             try:
                 staged = self._stage(location, files, excluded, output, manifest)
-            except InputError:
-                self._refuse_changes(location, files)  # a file that is being rewritten reads as damaged
+            except Exception:
+                self._refuse_changes(location, files)  # a file that is being rewritten fails in many ways
                 raise
             self._refuse_changes(location, files)
             published = output.publish(staged, manifest | {"finished": _now()})
@@ -139,8 +137,9 @@ class ScoreJob:
         with suppress(NoSuchTable):
             now = list_files(location)
         if now != files and "changed-input" not in self.options.accept:
-            raise CheckFailed(
-                f"{location} changed while it was being scored, so nothing is published. Run again once it is complete."
+            raise CheckFailed.named(
+                "changed-input",
+                f"{location} changed while it was being scored, so nothing is published. Run again once it is whole.",
             )
 
     def _failed(self, findings: list[dict[str, str]], rows: dict[str, int]) -> list[dict[str, str]]:
@@ -149,7 +148,10 @@ class ScoreJob:
         if not rows["read"]:
             counted.append({"check": "empty", "finding": "It has no rows."})
         elif rows["rejected"] > options.max_rejected * rows["read"]:
-            finding = f"{rows['rejected']:,} of {rows['read']:,} rows cannot be read, which is over {100 * options.max_rejected:g}% (--max-rejected)."
+            finding = (
+                f"{rows['rejected']:,} of {rows['read']:,} rows cannot be read, "
+                f"which is over {100 * options.max_rejected:g}% (--max-rejected)."
+            )
             counted.append({"check": "rejected", "finding": finding})
         if options.min_rows > max(rows["scored"], 1):
             counted.append(
@@ -240,7 +242,8 @@ class ScoreJob:
     def _score_files(self, scored: Scored, job: Scoring, output: Output) -> dict[str, str]:
         if (written := self.runner.call(count_rows, tuple(scored.parts))) != scored.counts.get("scored", 0):
             raise StackingError(
-                f"The staged files hold {written:,} rows of {scored.counts['scored']:,}. Remove {output.work}, and run again."
+                f"The staged files hold {written:,} rows of {scored.counts['scored']:,}. "
+                f"Remove {output.work}, and run again."
             )
         if not output.joins_parts:
             # The job's key is in the names, so a reader that listed an earlier output fails rather than mixing the two.

@@ -29,15 +29,16 @@ def model_file(location: Location) -> str | None:
 
 
 def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
+    folder = real_name(location)  # once, since a link may be moved at any time
     try:
-        if (url := model_file(location)) is None:
+        if (url := model_file(folder)) is None:
             raise InputError(
                 f"There is no model at {location}: it has no {MODEL_FILE}. Name a folder that `stacking train` wrote."
             )
         data = read_bytes(url)
     except OSError as error:
         raise InputError(f"Cannot read the model at {location}: {error}.") from error
-    return LoadedModel(real_name(location), Stack.from_bytes(data, url, trusted), hashlib.sha256(data).hexdigest())
+    return LoadedModel(folder, Stack.from_bytes(data, url, trusted), hashlib.sha256(data).hexdigest())
 
 
 def save_model(stack: Stack, location: Location) -> None:

@@ -79,11 +79,13 @@ def score_nights(job: ScoreJob, nights: list[Night]) -> dict[str, Any]:
             log.info("%s: %s rows", night.day, f"{results[-1]['rows']['scored']:,}")
         except StackingError as error:
             failures[night.day] = error
+        except OSError as error:
+            failures[night.day] = StackingError(str(error))
     if failures:
         # A fault outranks a day that is merely late, since trying later will not mend it.
         worst = min(failures.values(), key=lambda error: error.exit_status)
         lines = [
-            f"{len(failures)} of {len(nights)} days failed, and the others are published.",
+            f"{len(failures)} of {len(nights)} days failed{', and the others are published' * bool(results)}.",
             *(f"{day}: {error}" for day, error in failures.items()),
         ]
         raise type(worst)("\n".join(lines))

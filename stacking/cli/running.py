@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -11,14 +12,23 @@ from typing import Any
 from stacking.errors import StackingError
 from stacking.progress import draw_bars, log
 from stacking.reports import terminal
+from stacking.runtime.signals import handling_signals
 
 
-class Terminated(KeyboardInterrupt):
+class Cancelled(KeyboardInterrupt):
     """SIGTERM unwinds a job just as Ctrl-C does."""
 
+    def __init__(self, number: int) -> None:
+        self.number = number
 
-def _terminate(*_: Any) -> None:
-    raise Terminated
+
+def _cancel(number: int, _: Any) -> None:
+    raise Cancelled(number)
+
+
+def _is_about_storage(error: Exception) -> bool:
+    """S3's client has errors of its own, for missing credentials and an endpoint that is down."""
+    return isinstance(error, OSError) or type(error).__module__.startswith("botocore")
 
 
 class _ToStandardError(logging.Handler):
@@ -27,19 +37,27 @@ class _ToStandardError(logging.Handler):
 
 
 @contextmanager
-def as_command() -> Iterator[None]:
+def as_command(is_script: bool = False) -> Iterator[None]:
+    """A user's script keeps the tracebacks of all errors but ours."""
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
     draw_bars.set(sys.stderr.isatty())
-    signal.signal(signal.SIGTERM, _terminate)
+    if not is_script:
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it lists the calls that a lost scheduler cut short
     try:
-        yield
-    except (StackingError, OSError) as error:
+        with handling_signals(_cancel):
+            yield
+    except Exception as error:
+        if not isinstance(error, StackingError) and (is_script or not _is_about_storage(error)):
+            raise
         log.error("Error: %s", error)
         sys.exit(getattr(error, "exit_status", 1))
     except KeyboardInterrupt as interruption:
-        log.error("Cancelled. The same command resumes.")
-        sys.exit(128 + (signal.SIGTERM if isinstance(interruption, Terminated) else signal.SIGINT))
+        log.error("Cancelled." if is_script else "Cancelled. The same command resumes.")
+        status = 128 + getattr(interruption, "number", signal.SIGINT)
+        if is_script:
+            sys.exit(status)
+        os._exit(status)  # fits may still be running in threads, and would crash an orderly exit
 
 
 def run(

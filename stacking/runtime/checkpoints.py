@@ -1,18 +1,21 @@
 """Finished tasks, saved under a hash of all that decides them."""
 
+import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from stacking.errors import StackingError
 from stacking.model.records import pack, unpack
 from stacking.tables.files import filesystem, is_local
 from stacking.tables.parts import read_bytes, write_bytes
 
 MOST_BYTES = 4 * 2**30
 MOST_SECONDS = 14 * 86_400
-SUFFIX = ".checkpoint"
+OUR_FILE = re.compile(r"/[0-9a-f]{32}\.checkpoint(\.[0-9a-f]{32}\.draft)?$")
 
 
 @dataclass(frozen=True)
@@ -22,24 +25,31 @@ class Checkpoints:
 
     def get_or_compute(self, key: str, compute: Callable[[], Any]) -> tuple[Any, bool]:
         """The result, and whether it was saved before. One that cannot be read is computed again."""
-        url = f"{self.folder}/{key}{SUFFIX}"
+        url = f"{self.folder}/{key}.checkpoint"
         system, path = filesystem(url)
         with suppress(Exception):
             saved = unpack(read_bytes(url), self.trusted)
             if is_local(system):
-                system.touch(path, truncate=False)
+                with suppress(OSError):
+                    os.utime(path)
             return saved, True
         result = compute()
-        if is_local(system):
-            system.makedirs(self.folder, exist_ok=True)
-        write_bytes(url, pack(result))
+        try:
+            if is_local(system):
+                system.makedirs(self.folder, exist_ok=True)
+            write_bytes(url, pack(result))
+        except OSError as error:
+            raise StackingError(
+                f"Cannot save a fit in {self.folder}: {error.strerror or error}. "
+                "Mend that, or pass --checkpoints with another folder or 'none'."
+            ) from error
         return result, False
 
     def prune(self) -> None:
         """Remove what is old, and then the least recently used, down to the size limit."""
         system, path = filesystem(self.folder)
         with suppress(OSError):
-            files = [info for info in system.ls(path, detail=True) if SUFFIX in info["name"].rpartition("/")[2]]
+            files = [info for info in system.ls(path, detail=True) if OUR_FILE.search(info["name"])]
             used = {info["name"]: info.get("mtime") or system.modified(info["name"]).timestamp() for info in files}
             total = 0
             for info in sorted(files, key=lambda info: -used[info["name"]]):

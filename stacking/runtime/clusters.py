@@ -3,21 +3,34 @@
 import json
 import logging
 import os
+import signal
+import ssl
+import tempfile
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
-from distributed.comm.core import FatalCommClosedError
+from distributed import Client, LocalCluster, Worker
+from distributed.comm import inproc
+from distributed.comm.core import CommClosedError, FatalCommClosedError
+from distributed.utils import silence_logging_cmgr
+from distributed.versions import VersionMismatchWarning
+from distributed.worker_memory import parse_memory_limit
 
 from stacking.errors import InputError, TryLater
 from stacking.progress import log
 from stacking.runtime.connecting import Connection
 
 LOOPBACK = "127.0.0.1"
+CREDENTIALS = (
+    "Set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ..._TLS__CLIENT__CERT and ..._TLS__CLIENT__KEY to files "
+    "that the cluster's authority signed."
+)
 
 
 def quiet_about_size() -> Any:
@@ -38,72 +51,135 @@ def _same_environment() -> Iterator[None]:
 
 
 @contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """For good, in threads and processes that start meanwhile. A terminal sends it to workers too."""
+    resource_tracker.ensure_running()  # starting it unblocks the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _InProcessWorker(Worker):
+    waits_for_tasks = True
+
+    def start_http_server(self, routes: Any, dashboard_address: Any) -> None:
+        """Dask cannot go without one, and would bind it to every interface."""
+        super().start_http_server([], f"{LOOPBACK}:0")
+        self.http_server.stop()
+
+    async def close(self, **options: Any) -> Any:
+        return await super().close(**options | {"executor_wait": self.waits_for_tasks})
+
+
+def _in_threads() -> dict[str, Any]:
+    # Otherwise Dask looks up the route to a public address, only to have a name for this process.
+    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
+    shape = {"n_workers": 1, "threads_per_worker": CPU_COUNT, "memory_limit": 0}
+    return shape | {"protocol": "inproc://", "worker_class": _InProcessWorker}
+
+
+def _in_processes(connection: Connection) -> dict[str, Any]:
+    workers = connection.workers or CPU_COUNT
+    try:
+        memory = parse_memory_limit(connection.memory_limit or "auto", 1, workers, logger=log)
+    except ValueError:
+        raise InputError(f"--memory-limit {connection.memory_limit} is not a size such as 2GiB.") from None
+    return {"n_workers": workers, "threads_per_worker": 1, "memory_limit": memory, "security": True, "host": LOOPBACK}
+
+
+def _kill_workers(cluster: LocalCluster) -> None:
+    """They hold nothing of value, and would finish their fits and unload their libraries first."""
+    for nanny in list(cluster.workers.values()):
+        nanny.close_gracefully()  # or it would start another
+        if pid := nanny.pid:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+@contextmanager
 def local(connection: Connection, processes: bool) -> Iterator[Client]:
     """Threads talk inside the process. Processes talk over loopback, with TLS keys that only they have."""
     settings: dict[str, Any] = {
         "distributed.worker.profile.enabled": False,
+        "distributed.worker.http.routes": [],
         "distributed.scheduler.worker-ttl": None,  # a library may hold the GIL for long
         "distributed.admin.tick.limit": "1h",
+        "distributed.comm.require-encryption": processes,
     }
     if not connection.dashboard:
-        settings |= {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
-    shape: dict[str, Any]
-    if processes:
-        shape = {
-            "n_workers": connection.workers or CPU_COUNT,
-            "threads_per_worker": 1,
-            "security": True,
-            "host": LOOPBACK,
-        }
-        shape["memory_limit"] = connection.memory_limit or "auto"
-    else:
-        shape = {"n_workers": 1, "threads_per_worker": CPU_COUNT, "protocol": "inproc://", "memory_limit": 0}
-    http = f"{LOOPBACK}:0"
-    with (
-        _same_environment(),
-        dask.config.set(settings),
-        LocalCluster(
-            processes=processes,
-            dashboard_address=http,
-            scheduler_kwargs={"dashboard": connection.dashboard},
-            worker_dashboard_address=None,
-            silence_logs=logging.CRITICAL,
-            **shape,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+        settings["distributed.scheduler.http.routes"] = []
+    with ExitStack() as stack:
+        stack.enter_context(_same_environment())
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        settings["temporary-directory"] = stack.enter_context(
+            tempfile.TemporaryDirectory(
+                prefix="stacking-", dir=dask.config.get("temporary-directory", None), ignore_cleanup_errors=True
+            )
+        )
+        stack.enter_context(dask.config.set(settings))
+        with _deaf_to_ctrl_c() if processes else ExitStack():
+            cluster = LocalCluster(
+                processes=processes,
+                dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": connection.dashboard},
+                silence_logs=logging.CRITICAL,
+                **(_in_processes(connection) if processes else _in_threads()),
+            )
+            stack.enter_context(cluster)
+            if processes:
+                stack.callback(_kill_workers, cluster)
         if connection.dashboard:
             log.info("Dashboard: %s", cluster.dashboard_link)
-        yield client
+        try:
+            yield stack.enter_context(Client(cluster, set_as_default=False))
+        except KeyboardInterrupt:
+            for worker in cluster.workers.values():
+                worker.waits_for_tasks = False
+            raise
 
 
 def _address_in(path: str, timeout: float) -> str:
     deadline = time.monotonic() + timeout
     while True:
-        with suppress(OSError, ValueError, KeyError), open(path) as file:
+        with suppress(OSError, ValueError, KeyError, TypeError), open(path) as file:
             return str(json.load(file)["address"])
         if time.monotonic() > deadline:
             raise TryLater(f"No scheduler wrote {path} within {timeout:g} s. Is it running?")
         time.sleep(0.1)
 
 
+class _PunctualClient(Client):
+    def start(self, **options: Any) -> None:
+        """Dask's own timeout leaves out the handshake, so a frozen scheduler would hold us for ever."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", VersionMismatchWarning)  # the pre-flight check says what matters
+            super().start(**options, callback_timeout=self._timeout + 1)
+
+
+def _client_of(address: str, timeout: float) -> Client:
+    with suppress(CommClosedError):  # a scheduler that hangs up once may be dying; twice is a refusal
+        return _PunctualClient(address, timeout=timeout, set_as_default=False)
+    return _PunctualClient(address, timeout=timeout, set_as_default=False)
+
+
 @contextmanager
 def remote(connection: Connection) -> Iterator[Client]:
     address = connection.address or _address_in(str(connection.scheduler_file), connection.timeout)
-    credentials = (
-        "Set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ..._TLS__CLIENT__CERT and ..._TLS__CLIENT__KEY to files "
-        "that the cluster's authority signed."
-    )
-    try:
-        client = Client(address, timeout=connection.timeout, set_as_default=False)
-    except (TypeError, FatalCommClosedError) as error:
-        raise InputError(f"The scheduler at {address} needs a valid certificate. {credentials}") from error
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot connect to {address}: {error}") from error
-    except OSError as error:
-        hint = f" If it is, it refused our certificate. {credentials}" if address.startswith("tls") else ""
-        raise TryLater(
-            f"The scheduler at {address} did not answer within {connection.timeout:g} s. Is it running?{hint}"
-        ) from error
-    with client:
-        yield client
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = _client_of(address, connection.timeout)
+        except (TypeError, FatalCommClosedError, CommClosedError) as error:
+            advice = CREDENTIALS if address.startswith("tls") else "If it uses TLS, start its address with tls://."
+            raise InputError(f"The scheduler at {address} refused us. {advice}") from error
+        except (FileNotFoundError, PermissionError, ssl.SSLError) as error:
+            raise InputError(f"Cannot load our TLS certificate ({error}). {CREDENTIALS}") from error
+        except (ValueError, RuntimeError, ImportError) as error:
+            raise InputError(f"Cannot connect to {address}: {error}") from error
+        except OSError as error:
+            raise TryLater(
+                f"The scheduler at {address} did not answer within {connection.timeout:g} s. Is it running?"
+            ) from error
+        with closing(client):
+            yield client

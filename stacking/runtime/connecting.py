@@ -27,6 +27,8 @@ class Connection:
             raise InputError("Give only one of --scheduler, --scheduler-file and --workers.")
         if self.workers is not None and self.workers < 1:
             raise InputError("--workers must be at least 1.")
+        if not self.timeout > 0:
+            raise InputError("--timeout must be more than 0 seconds.")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> "Connection":
@@ -38,6 +40,11 @@ class Connection:
         if self.workers or self.scheduler_file:
             return None
         return self.scheduler or os.environ.get("DASK_SCHEDULER_ADDRESS") or None
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it names a cluster that is running already."""
+        return bool(self.address or self.scheduler_file)
 
 
 def current_client() -> Any:
@@ -55,7 +62,7 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
 
     It is "inline" (threads and no cluster), "threads" (a LocalCluster in this process) or "processes".
     """
-    is_named = bool(connection.address or connection.scheduler_file)
+    is_named = connection.is_named
     client = None if connection.scheduler or connection.scheduler_file or connection.workers else current_client()
     if connection.workers or connection.memory_limit:
         local = "processes"
@@ -66,16 +73,17 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
             stack.callback(runner.close)
             yield runner
             return
-        from stacking.runtime import clusters
+        from stacking.runtime import clusters, preflight
         from stacking.runtime.dask_runner import DaskRunner
+        from stacking.runtime.link import Link
 
         stack.enter_context(clusters.quiet_about_size())
         is_own = client is None and not is_named
         if client is None:
             opening = clusters.remote(connection) if is_named else clusters.local(connection, local == "processes")
             client = stack.enter_context(opening)
-        cluster_runner = DaskRunner(client, connection.timeout)
-        stack.callback(cluster_runner.cancel)
+        cluster_runner = DaskRunner(link := Link(client, connection.timeout))
+        stack.enter_context(cluster_runner.scope())  # leaves nothing of the job on a cluster that lives on
         if not is_own:
-            cluster_runner.check_versions()
+            preflight.check_versions(link)
         yield cluster_runner

@@ -30,8 +30,9 @@ class FileLock:
             except BlockingIOError:
                 os.close(self.descriptor)
                 raise _held(name) from None
-            if os.fstat(self.descriptor).st_nlink:  # else its last holder removed it as we opened it
-                return
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(self.descriptor), os.stat(path)):
+                    return  # else its last holder removed it as we opened it
             os.close(self.descriptor)
 
     def confirm(self) -> None:
@@ -48,13 +49,18 @@ class Lease:
 
     def __init__(self, system: Any, path: str, name: str) -> None:
         self.system, self.path, self.name, self.owner = system, path, name, uuid.uuid4().hex.encode()
-        try:
-            system.pipe_file(path, self.owner, mode="create")
-        except FileExistsError:
+        if not self._create():
             self._take_over()
         self.stopped = threading.Event()
         self.heartbeat = threading.Thread(target=self._beat, daemon=True)
         self.heartbeat.start()
+
+    def _create(self) -> bool:
+        try:
+            self.system.pipe_file(self.path, self.owner, mode="create")
+        except FileExistsError:
+            return False
+        return True
 
     def _read(self) -> bytes:
         try:
@@ -66,7 +72,9 @@ class Lease:
         seen, deadline = self._read(), time.monotonic() + LEASE_SECONDS
         while time.monotonic() < deadline:
             time.sleep(HEARTBEAT_SECONDS / 4)
-            if self._read() != seen:
+            if not (now := self._read()) and self._create():
+                return
+            if now != seen:
                 raise _held(self.name)
         self.system.pipe_file(self.path, self.owner)
         time.sleep(HEARTBEAT_SECONDS)  # of two that take over at once, the later write wins
@@ -85,5 +93,6 @@ class Lease:
     def release(self) -> None:
         self.stopped.set()
         self.heartbeat.join()
-        if self._read().startswith(self.owner):
-            self.system.rm_file(self.path)
+        with suppress(OSError):  # it runs out by itself
+            if self._read().startswith(self.owner):
+                self.system.rm_file(self.path)

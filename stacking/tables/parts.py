@@ -1,5 +1,6 @@
 """Write files that appear whole, and join the parts that workers wrote."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,9 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+import xxhash
 
+from stacking.errors import InputError
 from stacking.tables.files import filesystem, is_local
 from stacking.tables.numbers import is_text
+
+OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -37,12 +42,20 @@ def whole_file(url: str) -> Iterator[IO[bytes]]:
             stream.flush()
             os.fsync(stream.fileno())
         os.replace(draft, path)
+    except OSError as error:
+        if error.errno in OUT_OF_ROOM:
+            error.filename = path  # a failed write does not say where
+        raise
     finally:
         with suppress(FileNotFoundError):
             os.remove(draft)
 
 
 def write_bytes(url: str, data: bytes) -> None:
+    system, path = filesystem(url)
+    if not is_local(system):
+        system.pipe_file(path, data)  # one request, where a stream takes three
+        return
     with whole_file(url) as stream:
         stream.write(data)
 
@@ -50,6 +63,15 @@ def write_bytes(url: str, data: bytes) -> None:
 def read_bytes(url: str) -> bytes:
     system, path = filesystem(url)
     return bytes(system.cat_file(path))
+
+
+def content_hash(url: str) -> str:
+    system, path = filesystem(url)
+    hashed = xxhash.xxh3_128()
+    with system.open(path, "rb") as stream:
+        while block := stream.read(2**22):
+            hashed.update(block)
+    return hashed.hexdigest()
 
 
 def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
@@ -82,6 +104,9 @@ def _inert(cells: pa.Array) -> pa.Array:
 
 
 def join_csv(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
+    for field in schema:
+        if pa.types.is_nested(field.type) or "binary" in str(field.type):
+            raise InputError(f"A CSV file cannot hold column {field.name!r}, of {field.type}. Score to a folder.")
     names = _inert(pa.array(schema.names)).to_pylist()
     with whole_file(url) as stream:
         stream.write("\ufeff".encode())  # without it, Excel reads UTF-8 as a code page

@@ -3,18 +3,22 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import sys
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from glob import has_magic
 from typing import Any
+
+from fsspec.utils import glob_translate
 
 from stacking.errors import CheckFailed, InputError
 from stacking.tables.files import Location, filesystem, full_name, is_local
 from stacking.tables.locks import FileLock, Lease
-from stacking.tables.parts import read_bytes, write_bytes
+from stacking.tables.parts import content_hash, read_bytes, write_bytes
 from stacking.tasks import Runner
 
 MANIFEST = "_manifest.json"
@@ -26,18 +30,27 @@ def real_name(location: Location) -> str:
     return os.path.realpath(path) if is_local(system) else full_name(system, path.rstrip("/"))
 
 
+def _would_match(pattern: str, out: str) -> bool:
+    """Whether a glob would find the output, a file in it, or a folder above it."""
+    steps = (out if out.lower().endswith(".csv") else f"{out}/part-0.parquet").split("/")
+    matcher = re.compile(glob_translate(pattern))
+    return any(matcher.match("/".join(steps[: depth + 1])) for depth in range(len(steps)))
+
+
 def refuse_overlap(out: Location, inputs: Sequence[Location]) -> None:
     """Neither may lie inside the other: the output would replace an input, or be read as one next time."""
-    target = real_name(out) + "/"
+    target = real_name(out)
     for location in inputs:
-        if target.startswith(source := real_name(location) + "/") or source.startswith(target):
+        source = real_name(location)
+        is_nested = f"{target}/".startswith(f"{source}/") or source.startswith(f"{target}/")
+        if is_nested or (has_magic(source) and _would_match(source, target)):
             raise InputError(f"The output {out} overlaps the input {location}. Choose another --out.")
 
 
 def read_manifest(url: str) -> dict[str, Any] | None:
     with suppress(OSError, ValueError):
         manifest = json.loads(read_bytes(url))
-        if isinstance(manifest, dict) and manifest.get("maker") == MAKER:
+        if isinstance(manifest, dict) and manifest.get("maker") == MAKER and {"kind", "files"} <= manifest.keys():
             return manifest
     return None
 
@@ -64,9 +77,12 @@ class Output(ABC):
         return f"{self.url.rpartition('/')[0]}/_{self.name}.{suffix}"
 
     def previous(self) -> dict[str, Any] | None:
-        """The manifest of what is published, if all of it is there."""
+        """The manifest of what is published. It names no job unless all that it lists is in place."""
         manifest = read_manifest(self.manifest_url)
-        return manifest if manifest and set(manifest["files"]) <= self._present() else None
+        return manifest if manifest is None or self._is_intact(manifest) else manifest | {"job": None}
+
+    def _is_intact(self, manifest: dict[str, Any]) -> bool:
+        return set(manifest["files"]) <= self._present()
 
     def staging(self, runner: Runner, key: str = "") -> str:
         """A folder that all workers can write, with what an earlier try of the job with this key left there."""
@@ -91,8 +107,10 @@ class Output(ABC):
     @contextmanager
     def opened(self) -> Iterator["Output"]:
         """Holds the lock. Staged work is kept if the job is interrupted, and removed if it is done or refused."""
-        self._refuse_foreign_files()
+        if not self.name or not (self.parent.strip("/") or self.path.startswith("/")):
+            raise InputError(f"{self.url} is a whole bucket or disk. Choose an --out inside it.")
         try:
+            self._refuse_foreign_files()
             self.lock = self._lock()
         except OSError as error:
             raise InputError(
@@ -115,9 +133,12 @@ class Output(ABC):
         return FileLock(self.beside("lock"), self.url)
 
     def _remove(self, url: str) -> None:
-        with suppress(OSError):
+        for _ in range(3):  # tasks of a failed job may still be writing there
             self.system.invalidate_cache()
-            self.system.rm(url, recursive=True)
+            with suppress(OSError):
+                if self.system.exists(url):
+                    self.system.rm(url, recursive=True)
+                return
 
     def _present(self) -> set[str]:
         self.system.invalidate_cache()
@@ -134,7 +155,8 @@ class Output(ABC):
         # Twice, since another job may publish between the listing and the manifest.
         if self._present() - self._ours() and (foreign := self._present() - self._ours()):
             raise InputError(
-                f"{self.url} holds files that no such job wrote, such as {min(foreign)!r}. Move them, or choose another --out."
+                f"{self.url} holds files that no such job wrote, such as {min(foreign)!r}. "
+                "Move them, or choose another --out."
             )
 
     def _recover(self) -> None:  # noqa: B027
@@ -155,6 +177,14 @@ def exchange(first: str, second: str) -> bool:
     if sys.platform == "darwin":
         return library.renamex_np(*paths, swap) == 0
     return hasattr(library, "renameat2") and library.renameat2(here, paths[0], here, paths[1], swap) == 0
+
+
+def _flush_folder(path: str) -> None:
+    """Put its list of names on disk, so that a power cut cannot publish a folder with files missing."""
+    descriptor = os.open(path, os.O_RDONLY)
+    with suppress(OSError):  # some file systems cannot
+        os.fsync(descriptor)
+    os.close(descriptor)
 
 
 class LocalFolder(Output):
@@ -181,6 +211,7 @@ class LocalFolder(Output):
         write_bytes(f"{ready}/{MANIFEST}", _as_json(manifest))
         for name, staged in files.items():
             os.rename(staged, f"{ready}/{name}")
+        _flush_folder(ready)
         if os.path.exists(self.path):
             with suppress(OSError):
                 shutil.copymode(self.path, ready)
@@ -204,22 +235,35 @@ class SingleFile(Output):
     def _side(self, name: str) -> str:
         return self.side_note(name[1:])
 
-    def previous(self) -> None:
-        """The file may have been edited since, so it is always written again."""
+    def _hash(self) -> str | None:
+        self.system.invalidate_cache()
+        return content_hash(self.url) if self.system.isfile(self.path) and self.system.size(self.path) else None
+
+    def _is_intact(self, manifest: dict[str, Any]) -> bool:
+        sides = map(self._side, manifest["files"][1:])
+        return manifest.get("hashes") == [self._hash()] and all(map(self.system.exists, sides))
+
+    def _is_foreign(self) -> bool:
+        found = self._hash()
+        return found is not None and found not in (read_manifest(self.manifest_url) or {}).get("hashes", ())
 
     def _refuse_foreign_files(self) -> None:
-        self.system.invalidate_cache()
-        if self.system.exists(self.path) and self.system.size(self.path) and not read_manifest(self.manifest_url):
-            raise InputError(f"{self.url} exists, and no such job wrote it. Move it, or choose another --out.")
+        if self.system.isdir(self.path) or (self._is_foreign() and self._is_foreign()):  # twice, as for a folder
+            raise InputError(f"{self.url} exists, and is not as a job left it. Move it, or choose another --out.")
 
     def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
         main, *sides = files
-        stale = set((read_manifest(self.manifest_url) or {}).get("files", ())[1:]) - set(files)
-        write_bytes(self.manifest_url, _as_json(manifest))
+        manifest["hashes"] = [content_hash(files[main])]
+        earlier = read_manifest(self.manifest_url) or manifest
+        stale = [name for name in earlier["files"][1:] if name not in files]
+        # Until the last step either file may be in place, and a rerun must know both for ours.
+        hashes = [*earlier.get("hashes", ()), *manifest["hashes"]]
+        write_bytes(self.manifest_url, _as_json(earlier | {"hashes": hashes, "files": [*files, *stale]}))
         for staged, place in [(files[main], self.url), *((files[name], self._side(name)) for name in sides)]:
             (os.replace if is_local(self.system) else self.system.cp_file)(staged, place)
         for name in stale:
             self._remove(self._side(os.path.basename(name)))
+        write_bytes(self.manifest_url, _as_json(manifest))
 
 
 class ObjectFolder(Output):
@@ -237,14 +281,12 @@ class ObjectFolder(Output):
     def _ours(self) -> set[str]:
         if (read_manifest(self.manifest_url) or {}).get("kind", self.kind) != self.kind:
             return set()
-        names = {os.path.basename(path).removesuffix(".copy") for path in self._runs()}
-        return super()._ours() | names | {self.RUNS}
+        copies = [re.search(rf"/{self.RUNS}/[0-9a-f]{{32}}/([^/]+)\.copy$", path) for path in self._runs()]
+        return super()._ours() | {copy[1] for copy in copies if copy} | ({self.RUNS} if all(copies) else set())
 
-    def previous(self) -> dict[str, Any] | None:
-        manifest = super().previous()
-        if manifest and any(f"/{manifest['run']}/" not in path for path in self._runs()):
-            return manifest | {"job": None}  # a later publication was cut short, so this one may be overwritten
-        return manifest
+    def _is_intact(self, manifest: dict[str, Any]) -> bool:
+        # Copies of another run mean that a later publication was cut short.
+        return super()._is_intact(manifest) and all(f"/{manifest.get('run')}/" in path for path in self._runs())
 
     def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
         manifest["run"] = run = f"{self.RUNS}/{uuid.uuid4().hex}"
