@@ -1,7 +1,10 @@
 """Rows as they were read, with what is needed to type their cells and to say where one came from."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -9,7 +12,7 @@ import pyarrow as pa
 
 class Origin(NamedTuple):
     file: str
-    first_row: int  # data rows of that file before these
+    first_row: int  # rows below the header of that file before these
     rows: int
 
 
@@ -26,8 +29,12 @@ class Batch:
     decimals: Mapping[str, str | None] = field(default_factory=dict)  # the mark of text columns; None is unsettled
     broken: list[BrokenRow] = field(default_factory=list)  # lines that are not rows of the table
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((origin.rows for origin in self.origins), initial=0))
+
     def __len__(self) -> int:
-        return sum(origin.rows for origin in self.origins)
+        return self._starts[-1]
 
     def column(self, name: str) -> pa.Array:
         column = self.table.column(name)
@@ -35,11 +42,9 @@ class Batch:
 
     def locate(self, row: int) -> tuple[str, int]:
         """The file of a row, and its number there among the data rows, from 1."""
-        for origin in self.origins:
-            if row < origin.rows:
-                break
-            row -= origin.rows
-        return origin.file, origin.first_row + int(row) + 1
+        place = bisect_right(self._starts, row) - 1
+        origin = self.origins[place]
+        return origin.file, origin.first_row + int(row) - self._starts[place] + 1
 
     def describe(self, name: str, row: int) -> str:
         file, number = self.locate(row)

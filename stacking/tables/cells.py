@@ -17,7 +17,7 @@ from stacking.tables.batch import Batch
 from stacking.tables.dates import DAY, date_part, read_dates
 from stacking.tables.formats import Formats
 from stacking.tables.keys import category_codes, label_codes
-from stacking.tables.numbers import Reading, is_text, read_flags, read_numbers
+from stacking.tables.numbers import Reading, is_readable, is_text, read_flags, read_numbers
 
 
 def ambiguous_number(where: str) -> InputError:
@@ -33,7 +33,8 @@ def ambiguous_date(where: str) -> InputError:
 def decimal_mark(batch: Batch, name: str, formats: Formats, saved: Mapping[str, Any]) -> str | None:
     if not is_text(batch.table.schema.field(name).type):
         return "."
-    return formats.decimal or batch.decimals.get(name, ".") or saved.get("decimal")
+    outside_csv = None if saved.get("delimiter") else saved.get("decimal")
+    return formats.decimal or batch.decimals.get(name, outside_csv or ".")
 
 
 @dataclass
@@ -64,8 +65,10 @@ class CellReader:
         reading = read_numbers(cells, decimal_mark(batch, name, self.formats, self.schema.formats), missing)
         if reading.ambiguous is not None:
             raise ambiguous_number(batch.describe(name, reading.ambiguous))
-        if len(reading.unreadable) and not len((flags := read_flags(cells, missing)).unreadable):
-            return flags  # a column of 0 and 1 that a spreadsheet has turned into words
+        if len(reading.unreadable) and name in self.schema.formats.get("zero_or_one", ()):
+            flags, values = read_flags(cells.take(reading.unreadable), missing), reading.values.copy()
+            values[reading.unreadable] = flags.values
+            return Reading(values, reading.unreadable[flags.unreadable])
         return reading
 
     def dates(self, batch: Batch, name: str) -> Reading:
@@ -118,6 +121,8 @@ class CellReader:
 
         for values, feature in zip(encoded.x, self.schema.features, strict=True):
             name = feature.column
+            if not is_readable(kind := batch.table.schema.field(name).type):
+                raise InputError(f"{batch.origins[0].file}: column {name!r} holds {kind}. Save it as plain values.")
             if feature.kind == "number":
                 values[:] = checked(self.numbers(batch, name), name, "number")
             elif feature.kind == "flag":

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.tables.cells import ambiguous_date, ambiguous_number
@@ -15,12 +14,12 @@ from stacking.tables.dates import ORDERS
 from stacking.tables.formats import Formats
 from stacking.tables.keys import as_keys, is_absent
 from stacking.tables.limits import MOST_CATEGORIES
-from stacking.tables.numbers import FALSE_WORDS, TRUE_WORDS
+from stacking.tables.numbers import is_flag, is_readable
 from stacking.tables.survey import ColumnSurvey, Span, survey_table
 from stacking.tables.table import Table
 from stacking.tasks import Runner
 
-ID_NAME = re.compile(r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$")
+ID_NAME = re.compile(r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$|^(column1|Unnamed: 0)$")
 FEWEST_ROWS_FOR_ID = 50
 STRAY_SHARE = 0.02  # fewer unreadable cells than this are mistakes, not categories
 
@@ -32,25 +31,30 @@ class Column:
     counts: dict[str, int] = field(default_factory=dict)  # by key, commonest first
     spellings: dict[str, Any] = field(default_factory=dict)  # each key as the table has it
     date_order: str | None = None
+    too_many: bool = False  # distinct values to count
     doubt: str = ""  # why it makes no feature
+
+
+def _real_words(keys: list[str]) -> set[str]:
+    """Spellings of missing that are values beside these keys: NA among two-letter codes, and - beside +."""
+    codes = sum(len(key) == 2 and key.isalpha() and key != "no" for key in keys)
+    return {word for word, is_real in (("na", 2 * codes >= max(len(keys), 1)), ("-", "+" in keys)) if is_real}
 
 
 def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Column:
     if (distinct := survey.distinct()) is None:
+        column.too_many = survey.too_many
         return column
     distinct = distinct.sort_by([("count", "descending"), ("value", "ascending")])
     keys = as_keys(distinct["value"].combine_chunks())
     absent, words = is_absent(keys, formats.missing), keys.to_pylist()
-    # NA is a country or a region where it stands among other two-letter codes.
-    if "na" in words and "na" not in map(str.lower, formats.missing):
-        others = [word for word, gone in zip(words, absent, strict=True) if not gone]
-        if 2 * sum(len(word) == 2 and word.isalpha() and word != "no" for word in others) >= max(len(others), 1):
-            absent &= np.array(words, object) != "na"
+    real = _real_words([word for word, gone in zip(words, absent, strict=True) if not gone])
+    real -= {word.lower() for word in formats.missing}
     counts: Counter[str] = Counter()
     for key, value, count, gone in zip(
         words, distinct["value"].to_pylist(), distinct["count"].to_pylist(), absent, strict=True
     ):
-        if not gone:
+        if not gone or key in real:
             counts[key] += count
             column.spellings.setdefault(key, value.strip() if isinstance(value, str) else value)
     column.counts = dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
@@ -63,7 +67,8 @@ def _date_column(survey: ColumnSurvey, formats: Formats) -> Column | None:
     order = formats.date_order or max(ORDERS, key=lambda each: survey.spans[each].count)
     span, number = survey.spans[order], survey.spans.get("number", Span())
     present = max(number.count + number.unreadable, span.count + span.unreadable)
-    if max(survey.spans[each].count for each in ORDERS) < (1 - STRAY_SHARE) * present - 1:
+    is_all_numbers = number.count and not number.unreadable  # such as 20240131
+    if survey.dated < (present if is_all_numbers else (1 - STRAY_SHARE) * present - 1):
         return None
     if span.count < present:
         raise InputError(
@@ -87,31 +92,43 @@ def _number_column(name: str, survey: ColumnSurvey) -> Column:
     return column
 
 
-def _category_column(name: str, survey: ColumnSurvey, formats: Formats, declared: bool) -> Column:
-    column = with_counts(Column("category"), survey, formats)
-    span, counts = survey.spans.get("number", Span()), column.counts
-    if declared:
-        if survey.too_many:
-            raise InputError(
-                f"Column {name!r} has over {MOST_CATEGORIES:,} categories, or very long ones. Leave it out."
-            )
-        return column
-    if counts and counts.keys() <= {*TRUE_WORDS, *FALSE_WORDS}:
-        column.kind = "flag"
-        return column
+def too_many_categories(name: str) -> InputError:
+    return InputError(f"Column {name!r} has over {MOST_CATEGORIES:,} categories, or very long ones. Leave it out.")
+
+
+def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str, int]) -> None:
+    span = survey.spans.get("number", Span())
+    if not span.unreadable:
+        return
+    if survey.other_mark == span.unreadable:
+        raise InputError(
+            f"{span.example}, whose decimal mark is not the one that the column is read with. Pass --decimal . or "
+            f"--decimal , if it has only one, or else --categorical {name}"
+        )
     words = [key for key in counts if not re.search(r"\d", key)]
-    has_many_numbers = span.count > span.unreadable and (survey.too_many or len(counts) - len(words) > 20)
-    strays = max(1, STRAY_SHARE * span.count) if span.count > 10 else 0
-    if span.unreadable and (
-        span.unreadable <= strays
-        or (has_many_numbers and 0 < len(words) <= 3 and span.unreadable == sum(map(counts.get, words)))
-    ):  # type: ignore[arg-type]
+    has_strays = span.count > 10 and span.unreadable <= max(1, STRAY_SHARE * span.count)
+    is_mostly_numbers = span.count > span.unreadable and (survey.too_many or len(counts) - len(words) > 20)
+    has_placeholders = len(words) <= 3 and span.unreadable == sum(counts[word] for word in words)
+    if has_strays or (is_mostly_numbers and (has_placeholders or not span.whole)):
         raise InputError(
             f"{span.example}, and the column's other cells are numbers. Correct it, name the word with --missing, "
             f"or pass --categorical {name}"
         )
+
+
+def _category_column(name: str, survey: ColumnSurvey, formats: Formats, declared: bool) -> Column:
+    column = with_counts(Column("category"), survey, formats)
+    counts = column.counts
+    if declared:
+        if column.too_many:
+            raise too_many_categories(name)
+        return column
+    if is_flag(set(counts)):
+        column.kind = "flag"
+        return column
+    _refuse_text_among_numbers(name, survey, counts)
     present = sum(counts.values())
-    if survey.too_many or (present >= FEWEST_ROWS_FOR_ID and len(counts) > 0.9 * present):
+    if column.too_many or (present >= FEWEST_ROWS_FOR_ID and len(counts) > 0.9 * present):
         column.doubt = "it looks like an id or free text"
     elif len(counts) > 50 and np.mean([key.count(" ") for key in counts]) >= 7:
         column.doubt = "it looks like free text"
@@ -120,20 +137,24 @@ def _category_column(name: str, survey: ColumnSurvey, formats: Formats, declared
 
 def _is_category(survey: ColumnSurvey) -> bool:
     span = survey.spans.get("number", Span())
-    is_code = span.whole and (survey.padded or 2**53 < max(span.high, -span.low) < 1e30)
+    is_code = span.whole and (survey.padded or 2 * survey.long > span.count)
     return bool(span.unreadable or is_code)
+
+
+def _lack_of_variety(column: Column, rows: int) -> str:
+    present = sum(column.counts.values()) or column.span.count
+    if not present:
+        return "it is empty"
+    is_single = len(column.counts) == 1 if column.kind in ("category", "flag") else column.span.low == column.span.high
+    return "it is constant" if is_single and present == rows else ""
 
 
 def type_columns(
     table: Table, runner: Runner, names: Sequence[str], categorical: Collection[str] = (), counted: Collection[str] = ()
 ) -> tuple[int, dict[str, Column]]:
     """The number of rows, and each column's type. `counted` columns get their counts whatever their type."""
-    is_flat = {
-        name: not pa.types.is_nested(kind := table.schema.field(name).type) and "binary" not in str(kind)
-        for name in names
-    }
-    flat = [name for name in names if is_flat[name]]
-    survey = survey_table(table, runner, flat, {*categorical, *counted})
+    readable = [name for name in names if is_readable(table.schema.field(name).type)]
+    survey = survey_table(table, runner, readable, {*categorical, *counted})
     columns = {name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names}
     for name, found in survey.columns.items():
         if name not in categorical and (dated := _date_column(found, table.formats)):
@@ -142,16 +163,11 @@ def type_columns(
             columns[name] = _number_column(name, found) if found.spans else Column("number")
             if name in counted and sum(map(len, found.counts)) < 100_000:
                 with_counts(columns[name], found, table.formats)
-    categories = [name for name in flat if columns[name].kind == "unusable"]
+    categories = [name for name in readable if columns[name].kind == "unusable"]
     if uncounted := [name for name in categories if not survey.columns[name].counted]:
         survey.columns |= survey_table(table, runner, uncounted, uncounted).columns
     for name in categories:
         columns[name] = _category_column(name, survey.columns[name], table.formats, name in categorical)
     for column in columns.values():
-        distinct = (
-            len(column.counts) if column.kind in ("category", "flag") else 1 + (column.span.low < column.span.high)
-        )
-        present = sum(column.counts.values()) or column.span.count
-        if not column.doubt and (not present or (distinct == 1 and present == survey.rows)):
-            column.doubt = "it is constant" if present else "it is empty"
+        column.doubt = column.doubt or _lack_of_variety(column, survey.rows)
     return survey.rows, columns

@@ -5,21 +5,24 @@ import csv
 import io
 import tempfile
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.tables.formats import Formats
-from stacking.tables.limits import MOST_ROW_BYTES
+from stacking.tables.limits import MOST_HEADER_BYTES, MOST_ROW_BYTES, check_width
 from stacking.tables.numbers import decimal_evidence, read_numbers
 
-HEAD_BYTES = 2**20
+SAMPLE_LINES = 2000
 SAMPLE_CELLS = 100_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp949"]  # with more candidates, Western files come out garbled
+SNIFFED_LINES = 200
+MOST_TITLE_LINES = 20
+CODE_PAGES = ["cp1252", "cp949"]  # with more candidates, Western files come out garbled
 csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
@@ -27,103 +30,163 @@ csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 class Dialect:
     encoding: str
     delimiter: str
-    skipped_lines: int  # up to the first data row
-    names: tuple[str, ...]
-    decimals: tuple[str | None, ...]  # by column; None where the sample does not settle it
-    has_header: bool
+    skipped_lines: int = 0  # up to the first data row
+    names: tuple[str, ...] = ()
+    decimals: tuple[str | None, ...] = ()  # by column; None where the sample does not settle it
+    header: str | None = ""  # the line of names, if there is one
+    is_padded: bool = False
 
 
-def _decode(head: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    if len(head) == HEAD_BYTES:  # end on a whole line, and in UTF-16 on a whole character
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def _decode(head: bytes, name: str, encoding: str | None, saved: str | None) -> tuple[str, str]:
+    if len(head) == MOST_HEADER_BYTES:  # end on a whole line, and in UTF-16 on a whole character
         end = max(head.rfind(b"\n"), head.rfind(b"\r"))
         if end < 0:
-            raise InputError(f"{name}: the first line is longer than 1 MiB. Is this a CSV file?")
+            raise InputError(f"{name}: the first line is over the limit of 1 MiB. Is this a CSV file?")
         head = head[: end - end % 2 if b"\0" in head else end]
+    unknown = InputError(f"{name} is neither parquet nor text in a known encoding. Name one with --encoding.")
     if encoding is None:
         import charset_normalizer
 
-        match = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0).best()
+        candidates = ["utf_8", "utf_16", *([saved] if saved else CODE_PAGES)]
+        matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=1.0)
+        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)  # UTF-8 never fits by chance
         if match is None:
-            raise InputError(f"{name} is neither parquet nor text in a known encoding. Name one with --encoding.")
+            raise unknown
         encoding = match.encoding
     try:
-        return head.decode(encoding).removeprefix("\ufeff"), codecs.lookup(encoding).name
+        text = head.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as {encoding}: {error}. Name its encoding with --encoding.") from error
+    if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 with no BOM, or no text at all
+        raise unknown
+    return text, codecs.lookup(encoding).name
 
 
-@lru_cache(maxsize=16)
-def _delimiter(lines: str) -> str:
+def _sniff_delimiter(lines: list[str]) -> str:
     import duckdb
 
     with (
         tempfile.NamedTemporaryFile("w", encoding="utf-8") as sample,
         duckdb.connect(config={"threads": 1}) as database,
     ):
-        sample.write(lines)
+        sample.writelines(f"{line}\n" for line in lines)
         sample.flush()
-        query = """SELECT Delimiter FROM sniff_csv(?, null_padding = true, strict_mode = false, all_varchar = true,
-                   quote = '"', escape = '"', comment = '')"""
+        # With null_padding or a fixed quote, a file of semicolons can come out as one column.
+        query = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, all_varchar = true, comment = '')"
         try:
             return str(database.execute(query, [sample.name]).fetchall()[0][0])
         except duckdb.Error:
             return ""
 
 
-def _is_number(cells: list[str]) -> np.ndarray:
-    return ~np.isnan(read_numbers(pa.array(cells, pa.string()), None).values)
+def _delimiter(lines: list[str], name: str, sibling: Dialect | None, saved: str | None) -> str:
+    lines = [line.rstrip("\r\n") for line in lines[:SNIFFED_LINES]]
+    if sibling and sibling.header and sibling.header in lines:  # sniffing takes longer than reading a small file
+        return sibling.delimiter
+    if saved and saved not in ",;\t|" and saved in "".join(lines[:1]):  # one that the sniffer never finds
+        return saved
+    if len(delimiter := _sniff_delimiter(lines)) != 1:
+        raise InputError(f"{name}: cannot tell what separates the columns. Say so with --delimiter.")
+    return delimiter
+
+
+def _unpadded(cell: str) -> str:
+    """A quote after a space is not seen by the parser, and stays in the cell."""
+    bare = cell.strip()
+    return bare[1:-1].strip() if cell[:1].isspace() and len(bare) > 1 and bare[0] == bare[-1] == '"' else bare
+
+
+def _without_title(lines: list[Line]) -> list[Line]:
+    """A title fills few of its line's cells, even where a spreadsheet has padded it."""
+    width = Counter(len(line.cells) for line in reversed(lines)).most_common(1)[0][0]
+    for place, (_, cells) in enumerate(lines[:MOST_TITLE_LINES]):
+        filled = sum(bool(cell.strip()) for cell in cells)
+        if 2 * filled > width or (len(cells) == 2 and not cells[0]):  # pandas leaves its index without a name
+            return lines[place:]
+    return lines
 
 
 def _is_header(first: list[str], below: list[list[str]]) -> bool:
-    """Names are text. Numbers among them are allowed if some name stands over a column of numbers."""
-    numeric = _is_number(first)
-    if not numeric.any():
-        return True
-    mostly_numbers = np.mean([_is_number(row) for row in below[:20]] or [numeric], axis=0) > 0.5
-    unreadable = read_numbers(pa.array(first), None).unreadable
-    return bool(mostly_numbers[unreadable].any())
+    """Names are text that the rows do not repeat. Numbers among them are allowed if a name stands over numbers."""
+    names = read_numbers(pa.array(first), None)
+    if not (below := [row for row in below[:50] if row != first]):
+        return bool(np.isnan(names.values).all())
+    if np.isnan(names.values).all():
+        repeated = sum(bool(column[0]) and column[0] in column[1:] for column in zip(first, *below, strict=True))
+        return 2 * repeated <= len(first)
+    texts = pa.array([row[column] for row in below for column in names.unreadable], pa.string())
+    is_number = ~np.isnan(read_numbers(texts, None).values).reshape(len(below), -1)
+    return bool((is_number.mean(axis=0) > 0.5).any())
 
 
-def _decimals(rows: list[list[str]], width: int, delimiter: str) -> tuple[str | None, ...]:
-    """A column's own cells settle its decimal mark, or else the rest of the file does."""
-    cells = pa.array([row[column] for column in range(width) for row in rows], pa.string())
-    evidence = [decimal_evidence(cells.slice(column * len(rows), len(rows))) for column in range(width)]
-    in_file = set().union(*(proved for proved, _ in evidence))
-    if not in_file and delimiter == "," and any(has_point for _, has_point in evidence):
+def _decimals(rows: list[list[str]], width: int, delimiter: str, saved: str | None) -> tuple[str | None, ...]:
+    """A column's own cells settle its decimal mark, or else the rest of the file does, or else the model."""
+    proved, has_point = decimal_evidence(pa.array([cell for row in rows for cell in row], pa.string()), width)
+    in_file = set().union(*proved)
+    if not in_file and delimiter == "," and has_point:
         in_file = {"."}
-    settled = [proved or in_file for proved, _ in evidence]
-    return tuple(next(iter(marks)) if len(marks) == 1 else None for marks in settled)
+    settled = [marks or in_file for marks in proved]
+    return tuple(min(marks) if len(marks) == 1 else None if marks else saved for marks in settled)
 
 
-def read_dialect(head: bytes, name: str, formats: Formats, saved_header: bool | None = None) -> Dialect:
-    text, encoding = _decode(head, name, formats.encoding)
-    lines = list(io.StringIO(text, newline=""))[formats.skip_rows or 0 :]
-    delimiter = formats.delimiter or _delimiter("".join(line.rstrip("\r\n") + "\n" for line in lines[:200]))
-    if len(delimiter) != 1:
-        raise InputError(f"{name}: cannot tell what separates the columns. Say so with --delimiter.")
+def _sample(lines: list[str], name: str, delimiter: str) -> list[Line]:
     reader = csv.reader(lines, delimiter=delimiter)
     try:
-        numbered = [(reader.line_num, row) for row in islice(reader, 2000) if any(map(str.strip, row))]
+        return [Line(reader.line_num, row) for row in islice(reader, SAMPLE_LINES) if any(map(str.strip, row))]
     except csv.Error as error:
         raise InputError(f"{name} is not a CSV file: {error}.") from error
-    if not numbered:
-        return Dialect(encoding, delimiter, 0, (), (), True)
-    width = Counter(len(row) for _, row in reversed(numbered)).most_common(1)[0][0]
+
+
+def read_dialect(
+    head: bytes, name: str, formats: Formats, saved: Mapping[str, Any], sibling: Dialect | None = None
+) -> Dialect:
+    """`saved` has a model's formats, and `sibling` is the dialect of another file of the table."""
+    text, encoding = _decode(head, name, formats.encoding, saved.get("encoding"))
+    above = formats.skip_rows or 0
+    lines = list(islice(io.StringIO(text, newline=""), above, None))
+    if not any(map(str.strip, lines)):
+        return Dialect(encoding, ",")
+    delimiter = formats.delimiter or _delimiter(lines, name, sibling, saved.get("delimiter"))
+    if not (sample := _sample(lines, name, delimiter)):
+        return Dialect(encoding, delimiter)
     if formats.skip_rows is None and formats.header is not False:
-        # A title fills few of its line's cells, even where a spreadsheet has padded it.
-        is_full = [2 * sum(map(bool, map(str.strip, row))) > width for _, row in numbered[:20]]
-        numbered = numbered[is_full.index(True) if any(is_full) and width > 2 else 0 :]
-    line, first = numbered[0]
-    rows = [row for _, row in numbered[1 : SAMPLE_CELLS // len(first) + 2] if len(row) == len(first)]
+        sample = _without_title(sample)
+    (line, first), rows = sample[0], [cells for _, cells in sample[1:]]
+    check_width(len(first), name)
+    if rows and all(len(row) == len(first) + 1 and not row[-1].strip() for row in rows):
+        first = [*first, ""]  # each row ends in a delimiter, and the header does not
+    shown = f"line {above + line} is {lines[line - 1].strip()[:60]!r}"
+    fitting = [row for row in rows if len(row) == len(first)][: SAMPLE_CELLS // len(first) + 1]
+    if len(rows) > 2 and not fitting:
+        raise InputError(
+            f"{name}: {shown}, with {len(first)} cells, and the next has {len(rows[0])}. "
+            "If it is a title, pass --skip-rows; else check the header, or pass --delimiter."
+        )
     has_header = formats.header
     if has_header is None:
-        has_header = _is_header(first, rows) or saved_header
+        has_header = _is_header(first, fitting) or saved.get("header")
     if has_header is None:
         raise InputError(
-            f"{name} seems to have no header: line {line} is {delimiter.join(first)[:60]!r}. Pass --no-header to "
-            "name the columns column1, column2 and so on, or --header if that line has the names."
+            f"{name} seems to have no header: {shown}. Pass --no-header to name the columns column1, column2 "
+            "and so on, or --header if that line has the names."
         )
-    names = [(cell.strip() if has_header else "") or f"column{place}" for place, cell in enumerate(first, 1)]
-    decimals = (formats.decimal,) * len(names) if formats.decimal else _decimals(rows, len(names), delimiter)
-    skipped = (formats.skip_rows or 0) + (line if has_header else 0)
-    return Dialect(encoding, delimiter, skipped, tuple(names), decimals, has_header)
+    names = [(_unpadded(cell) if has_header else "") or f"column{place}" for place, cell in enumerate(first, 1)]
+    fitting += [] if has_header else [first]
+    # A file with another delimiter comes from another program, whose decimal mark the model does not know.
+    saved_decimal = saved.get("decimal") if saved.get("delimiter") in (None, delimiter) else None
+    return Dialect(
+        encoding,
+        delimiter,
+        above + (line if has_header else 0),
+        tuple(names),
+        (formats.decimal,) * len(names)
+        if formats.decimal
+        else _decimals(fitting, len(names), delimiter, saved_decimal),
+        lines[line - 1].rstrip("\r\n") if has_header else None,
+        any(cell != cell.strip() for row in fitting for cell in row),
+    )

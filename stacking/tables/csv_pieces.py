@@ -1,11 +1,9 @@
 """Cut CSV files into pieces at row ends, and read a piece as text cells."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -18,103 +16,43 @@ from stacking.model.form import compiled
 from stacking.model.records import Array
 from stacking.tables import limits
 from stacking.tables.batch import Batch, BrokenRow, Origin
-from stacking.tables.csv_dialect import HEAD_BYTES, Dialect
+from stacking.tables.csv_bytes import compression_of, open_bytes
+from stacking.tables.csv_dialect import Dialect
 from stacking.tables.files import File
-from stacking.tables.numbers import mask
+from stacking.tables.numbers import mask, text_bytes
 
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2", b"PK\x03\x04": "zip"}
 BYTES_PER_CELL = 6  # turns budgets of cells into budgets of text
 SPLITTABLE_ENCODINGS = ("utf-8", "ascii", "cp1252", "cp949")  # a quote or line end is never part of a character
-
-
-def compression_of(start: bytes) -> str | None:
-    return next((name for magic, name in COMPRESSIONS.items() if start.startswith(magic)), None)
-
-
-def refuse_workbook(name: str) -> InputError:
-    return InputError(f"{name} is a workbook. Save the sheet as CSV, and pass that.")
-
-
-def _only_member(stream: IO[bytes], name: str) -> IO[bytes]:
-    archive = zipfile.ZipFile(stream)
-    members = [each for each in archive.namelist() if not each.endswith("/") and not each.startswith("__MACOSX")]
-    if "[Content_Types].xml" in members or "mimetype" in members:
-        raise refuse_workbook(name)
-    if len(members) != 1:
-        raise InputError(f"{name} holds {len(members)} files. Unpack it, and pass the folder.")
-    return archive.open(members[0])
-
-
-class _Bounded(io.RawIOBase):
-    """Ends after some bytes or, given an error, raises it there."""
-
-    def __init__(self, stream: IO[bytes], size: int, error: Exception | None) -> None:
-        self.stream, self.remaining, self.error = stream, size, error
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self.error and not self.remaining:
-            raise self.error
-        data = self.stream.read(min(len(buffer), self.remaining))
-        self.remaining -= len(data)
-        buffer[: len(data)] = data
-        return len(data)
-
-
-@contextmanager
-def open_bytes(file: File, start: int = 0, end: int | None = None) -> Iterator[IO[bytes]]:
-    """A range of a plain file, or all that a compressed one expands to."""
-    with file.open() as stream, ExitStack() as opened:
-        compression = compression_of(stream.read(4))
-        stream.seek(start)
-        size, too_large = (end or file.size) - start, None
-        try:
-            if compression:
-                unpacked = (
-                    _only_member(stream, file.url) if compression == "zip" else pa.input_stream(stream, compression)
-                )
-                stream = opened.enter_context(unpacked)
-                size = max(limits.ALWAYS_EXPANDED, limits.MOST_EXPANSION * file.size)
-                too_large = InputError(
-                    f"{file.url} expands to over {limits.MOST_EXPANSION} times its size. If that is right, unpack it."
-                )
-            yield io.BufferedReader(_Bounded(stream, size, too_large), 2**16)
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            if not compression:
-                raise
-            raise InputError(f"{file.url} is damaged or cut short ({error}). Copy it again.") from error
-
-
-def read_head(file: File) -> bytes:
-    with open_bytes(file) as stream:
-        return stream.read(HEAD_BYTES)
+TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "합계")
+QUOTE, LINE_FEED, RETURN = b'"\n\r'
+ROW_START, CELL_START, IN_CELL, IN_QUOTES = range(4)  # after a closing quote, the state is that of a cell's start
 
 
 @compiled
 def _row_ends(data: Array, delimiter: int, state: int) -> tuple[Array, int]:
-    """Where rows end. The state is 0 at a row's start, 1 at a cell's or after a closing quote, 2 in a cell, 3 in quotes."""
+    """Where rows end, and the state in which the next bytes start."""
     ends, count = np.empty(len(data) // 2 + 1, np.int32), 0
     for at in range(len(data)):
         byte = data[at]
-        if state == 3:
-            state = 1 if byte == 34 else 3
-        elif byte == 10 or byte == 13:
-            if state:
+        if state == IN_QUOTES:
+            state = CELL_START if byte == QUOTE else IN_QUOTES
+        elif byte == LINE_FEED or byte == RETURN:  # noqa: SIM109
+            if state != ROW_START:
                 ends[count] = at + 1
                 count += 1
-            state = 0
-        elif byte == 34 and state != 2:
-            state = 3
+            state = ROW_START
+        elif byte == QUOTE and state != IN_CELL:
+            state = IN_QUOTES
         else:
-            state = 1 if byte == delimiter else 2
+            state = CELL_START if byte == delimiter else IN_CELL
     return ends[:count], state
 
 
-def _skip_lines(stream: IO[bytes], dialect: Dialect) -> tuple[io.TextIOWrapper, str]:
-    text = io.TextIOWrapper(stream, dialect.encoding, newline="")
-    return text, "".join(text.readline() for _ in range(dialect.skipped_lines))
+def _seek_first_row(stream: IO[bytes], dialect: Dialect) -> int:
+    stream.seek(0)
+    text = io.TextIOWrapper(stream, "latin-1", newline="")  # one character for each byte
+    size = sum(len(text.readline()) for _ in range(dialect.skipped_lines))
+    return text.detach().seek(size)
 
 
 @dataclass(frozen=True)
@@ -141,10 +79,8 @@ class CsvPiece:
         with self.file.open() as stream:
             if compression_of(stream.read(4)):
                 return [self]
-            stream.seek(0)
-            text, skipped = _skip_lines(stream, self.dialect)
-            text.detach()
-            position, row, state, cuts = stream.seek(len(skipped.encode(self.dialect.encoding))), 0, 0, [(0, 0)]
+            position, row, state = _seek_first_row(stream, self.dialect), 0, ROW_START
+            cuts = [(0, 0)]  # the first byte and the first row of each piece
             while data := stream.read(2**20):
                 ends, state = _row_ends(np.frombuffer(data, np.uint8), ord(self.dialect.delimiter), state)
                 if rows:
@@ -165,10 +101,10 @@ class CsvPiece:
         try:
             yield from self._read(columns)
         except (UnicodeError, pa.ArrowInvalid) as error:
-            if "Empty CSV" in str(error):
+            if "Empty CSV" in str(error) or "Could not skip initial" in str(error):
                 return
             if "straddl" in str(error):
-                cause = f"a row is longer than {limits.MOST_ROW_BYTES // 2**20} MiB, or a quote is never closed"
+                cause = f"a row is over the limit of {limits.MOST_ROW_BYTES // 2**20} MiB, or a quote is never closed"
             elif isinstance(error, UnicodeError) or "UTF8" in str(error):
                 cause = f"not all of it is {self.dialect.encoding}. Name its encoding with --encoding"
             else:
@@ -176,48 +112,135 @@ class CsvPiece:
             raise InputError(f"{self.file.url}: {cause}.") from error
 
     def _read(self, columns: Mapping[str, str]) -> Iterator[Batch]:
-        dialect, broken = self.dialect, []
-
-        def set_aside(row: Any) -> str:
-            if row.text.strip(f' \t\r\n\x1a"{dialect.delimiter}'):
-                reason = f"{row.actual_columns} cells where the header has {row.expected_columns}"
-                if "\n" in row.text and row.text.count('"') % 2:
-                    return "error"  # an open quote has swallowed the rows after it
-                broken.append(BrokenRow(self.file.url, row.text, reason))
-            return "skip"
-
-        decimals = {name: dialect.decimals[dialect.names.index(own)] for name, own in columns.items()}
-        row = self.first_row
+        dialect = self.dialect
+        skipped_lines = 0 if self.start else dialect.skipped_lines
+        rows = _RowCounter(self.file.url, dialect.delimiter, self.first_row, skipped_lines)
+        place_of = {name: place for place, name in enumerate(dialect.names)}
+        places = [place_of[own] for own in columns.values()]
+        decimals = {name: dialect.decimals[place] for name, place in zip(columns, places, strict=True)}
         with open_bytes(self.file, self.start, self.end) as stream:
             reader = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     column_names=dialect.names,
-                    skip_rows=0 if self.start else dialect.skipped_lines,
+                    skip_rows=skipped_lines,
                     encoding=dialect.encoding,
                     block_size=limits.MOST_ROW_BYTES,
                     use_threads=False,
                 ),
-                pyarrow.csv.ParseOptions(dialect.delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=rows.skip
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(dialect.names, pa.string()), null_values=[""], strings_can_be_null=True
                 ),
             )
-            for cells in reader:
-                table = _without_empty_rows(pa.Table.from_batches([cells]))
-                table = table.select(list(columns.values())).rename_columns(list(columns))
-                yield Batch(table, [Origin(self.file.url, row, len(table))], decimals, broken[:])
-                row += len(table)
-                broken.clear()
-        if broken:
+            for block, following in pairwise(chain(filter(len, reader), [None])):
+                if stream.has_quotes:
+                    self._refuse_swallowed_rows(block)
+                is_filled = _is_filled(block)
+                if following is None:
+                    self._refuse_open_end(block, stream.tail)
+                    if self.end in (None, self.file.size):
+                        rows.skip_totals(block, is_filled)
+                block = (block if is_filled.all() else block.filter(is_filled)).select(places)
+                cells = [_unpadded(each) for each in block.columns] if dialect.is_padded else block.columns
+                yield Batch(pa.table(cells, list(columns)), rows.origins(is_filled), decimals, rows.take_broken())
+        if broken := rows.take_broken():
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
-            yield Batch(table, [Origin(self.file.url, row, 0)], decimals, broken)
+            yield Batch(table, [Origin(self.file.url, self.first_row, 0)], decimals, broken)
+
+    def _refuse_open_end(self, block: pa.RecordBatch, tail: bytes) -> None:
+        """The parser lets the end of the file close a quote."""
+        cell = block.column(block.num_columns - 1)[-1].as_py() or ""
+        is_closed = tail.rstrip(f" \t\r\n\0\x1a{self.dialect.delimiter}".encode()).endswith(b'"')
+        if _has_line_end(cell) and not is_closed:
+            raise _open_quote(self.file.url, cell)
+
+    def _refuse_swallowed_rows(self, block: pa.RecordBatch) -> None:
+        """A quote that is left open runs to the next one, and the rows between them become one cell."""
+        for cells in block.columns:
+            if _has_line_end(text_bytes(cells).decode("latin-1")):
+                for cell in cells.filter(pc.ends_with(cells, '"')).to_pylist():
+                    holds_a_row = _has_line_end(cell) and cell.count(self.dialect.delimiter) >= block.num_columns - 1
+                    if holds_a_row and cell.count('"') % 2:
+                        raise _open_quote(self.file.url, cell)
 
 
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    empty = np.ones(len(table), bool)
-    for column in table.columns:
-        empty &= ~mask(pc.not_equal(pc.ascii_trim_whitespace(column.chunk(0)), ""))
-        if not empty.any():
-            return table
-    return table.filter(~empty)
+@dataclass
+class _RowCounter:
+    """Numbers rows as `split` does, counting the broken ones and those of empty cells, which are not handed on."""
+
+    url: str
+    delimiter: str
+    first_row: int
+    skipped_lines: int
+    counted: int = 0
+    skipped: list[int] = field(default_factory=list)  # rows of the piece; the parser runs ahead of its batches
+    broken: list[BrokenRow] = field(default_factory=list)
+    open_quote: str = ""
+
+    def skip(self, row: Any) -> str:
+        self.skipped.append(row.number - self.skipped_lines - 1)
+        if _has_line_end(row.text) and row.text.count('"') % 2:
+            self.open_quote = self.open_quote or row.text
+        elif row.text.strip(f' \t\r\n\x1a"{self.delimiter}'):
+            reason = f"{row.actual_columns} cells where the header has {row.expected_columns}"
+            self.broken.append(BrokenRow(self.url, row.text, reason))
+        return "skip"
+
+    def skip_totals(self, block: pa.RecordBatch, is_filled: Array) -> None:
+        """A spreadsheet's last row may hold its sums, with nothing under the columns of text."""
+        for last in np.flatnonzero(is_filled)[-1:]:
+            if (block.column(0)[last].as_py() or "").strip(" :").lower() in TOTALS:
+                cells = [column[last].as_py() or "" for column in block.columns]
+                if not all(map(str.strip, cells)):
+                    is_filled[last] = False
+                    self.broken.append(BrokenRow(self.url, self.delimiter.join(cells), "the totals of the rows above"))
+
+    def take_broken(self) -> list[BrokenRow]:
+        if self.open_quote:
+            raise _open_quote(self.url, self.open_quote)
+        return _take_first(self.broken, len(self.broken))
+
+    def origins(self, is_filled: Array) -> list[Origin]:
+        """Of the next parsed rows that are filled: one for each run of them."""
+        skipped = np.array(self.skipped[:], int)
+        rows = np.arange(self.counted, self.counted + len(is_filled) + len(skipped))
+        rows = rows[~np.isin(rows, skipped)][: len(is_filled)]
+        self.counted = int(rows[-1]) + 1
+        _take_first(self.skipped, np.count_nonzero(skipped < self.counted))
+        rows = rows[is_filled] + self.first_row
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return [Origin(self.url, int(run[0]) if len(run) else 0, len(run)) for run in runs]
+
+
+def _take_first(items: list[Any], count: int) -> list[Any]:
+    """In place, since the parser may be appending to the list."""
+    taken = items[:count]
+    del items[:count]
+    return taken
+
+
+def _has_line_end(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
+def _open_quote(url: str, text: str) -> InputError:
+    return InputError(f"{url}: a quote is never closed at {text[:60]!r}, and hides the rows after it. Correct it.")
+
+
+def _unpadded(cells: pa.Array) -> pa.Array:
+    if b'"' in text_bytes(cells):  # a quote after a space is not seen by the parser
+        cells = pc.replace_substring_regex(cells, r'^\s+"([^"]*)"\s*$', r"\1")
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _is_filled(block: pa.RecordBatch) -> Array:
+    is_filled = np.zeros(len(block), bool)
+    for place in range(block.num_columns):
+        is_filled |= mask(pc.not_equal(pc.ascii_trim_whitespace(block.column(place)), ""))
+        if is_filled.all():
+            break
+    return is_filled

@@ -18,7 +18,8 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^(\d{4})(?:[./-]|\. |년 ?)(\d\d?)(?:[./-]|\. |월 ?)(\d\d?)[.일]?"
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-]"
 _NAMED = rf"^([a-z]+, )?(\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-_DATE = rf"({_YEAR_FIRST}|{_YEAR_LAST}(\d{{4}}|\d\d)|{_NAMED})($|,?[ t]\d\d?:\d\d)"
+_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
+_DATE = rf"({_COMPACT}|{_YEAR_FIRST}|{_YEAR_LAST}(\d{{4}}|\d\d)|{_NAMED})($|,?[ t]\d\d?:\d\d)"
 
 
 def is_temporal(kind: pa.DataType) -> bool:
@@ -40,9 +41,11 @@ def _parse(cells: pa.Array, order: str) -> Array:
 
     cells = pc.if_else(pc.match_substring_regex(cells, _DATE), cells, None)
     month_day = r"\2-\1" if order == "dmy" else r"\1-\2"
-    for year, century in ((r"\d{4}", ""), (r"[0-6]\d", "20"), (r"[7-9]\d", "19")):
+    for year, century in ((r"\d{4}", ""), (r"[0-4]\d", "20"), (r"[5-9]\d", "19")):
+        cells = pc.replace_substring_regex(cells, rf"^(\d\d?[ -][a-z]+\.?[ -])({year})\b", rf"\1{century}\2")
         cells = pc.replace_substring_regex(cells, rf"{_YEAR_LAST}({year})\b,?", rf"{century}\3-{month_day}")
     cells = pc.replace_substring_regex(cells, _YEAR_FIRST, r"\1-\2-\3")
+    cells = pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3")
     text = pc.utf8_upper(cells).to_pandas()
     parsed = np.array(_seconds(pa.array(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))))
     # Month names and AM/PM. A month past 12 is kept from this reader, which would swap it with the day.

@@ -15,7 +15,10 @@ from fsspec.implementations.local import LocalFileSystem
 from stacking.errors import InputError
 
 Location = str | os.PathLike[str]
-TABLE_NAME = re.compile(r"\.(parquet|parq|pq|csv|tsv|txt|psv|xlsx?|gz|zip|zst|bz2|xz)$|^[^.]*$", re.IGNORECASE)
+TABLE_NAME = re.compile(
+    r"\.(parquet|parq|pq|snappy|csv|tsv|tab|txt|psv|dat|xlsx?|gz|gzip|zip|zstd?|bz2|xz|c?[0-9]+)$|^[^.]*$",
+    re.IGNORECASE,
+)
 HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -95,7 +98,8 @@ def _found(system: Any, path: str) -> tuple[str, dict[str, Any]]:
             walk = os.walk(match, followlinks=True)
             found |= {f"{folder}/{name}": {} for folder, _, names in walk for name in names}
     visible = {name: info for name, info in found.items() if not re.search(r"/[_.]", name[len(root) :])}
-    return root, {name: info for name, info in visible.items() if TABLE_NAME.search(name.rpartition("/")[2])}
+    tables = {name: info for name, info in visible.items() if TABLE_NAME.search(name.rpartition("/")[2])}
+    return root, tables or {name: info for name, info in visible.items() if name in matches}
 
 
 def list_files(location: Location) -> list[File]:

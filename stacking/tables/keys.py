@@ -15,7 +15,7 @@ from stacking.tables.numbers import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS, by_d
 
 
 def name_key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def as_keys(cells: pa.Array) -> pa.Array:
@@ -26,8 +26,9 @@ def as_keys(cells: pa.Array) -> pa.Array:
         cells = pc.if_else(is_whole, whole.cast(pa.string()), cells.cast(pa.string()))
     keys = folded(cells)
     if not pc.all(pc.string_is_ascii(keys), min_count=0).as_py():
-        keys = pa.array([key and unicodedata.normalize("NFC", key) for key in keys.to_pylist()], pa.large_string())
-    return pc.replace_substring_regex(keys, r"^(-?\d+)[.,]0$|^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$", r"\1\2")
+        keys = pa.array([key and unicodedata.normalize("NFKC", key) for key in keys.to_pylist()], pa.large_string())
+    keys = pc.replace_substring_regex(keys, r"^(-?\d+),(\d\d?)$", r"\1.\2")
+    return pc.replace_substring_regex(keys, r"^(-?\d+)\.00?$|^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$", r"\1\2")
 
 
 def key_of(value: Any) -> str:
@@ -38,12 +39,23 @@ def is_absent(keys: pa.Array, missing: Sequence[str] = ()) -> Array:
     return is_one_of(keys, (*MISSING_WORDS, *missing)) | mask(keys.is_null())
 
 
+def _places(keys: pa.Array, known: pa.Array) -> Array:
+    return np.asarray(pc.fill_null(pc.index_in(keys, known), UNSEEN).to_numpy(), float)
+
+
+def _without_zeros(keys: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(keys, r"^0+(\d+)$", r"\1")
+
+
 def category_codes(cells: pa.Array, categories: pa.Array, missing: Sequence[str] = ()) -> Array:
     """Each cell's place among the keys; else NaN if it is missing, or UNSEEN."""
     distinct, places = by_distinct(cells)
     keys = as_keys(distinct)
-    found = pc.fill_null(pc.index_in(keys, categories), UNSEEN).to_numpy().astype(float)
+    found = _places(keys, categories)
     found[(found == UNSEEN) & is_absent(keys, missing)] = np.nan
+    # A spreadsheet or a column of integers drops the zeros of 00501.
+    if (is_code := (found == UNSEEN) & mask(pc.ascii_is_decimal(keys))).any():
+        found[is_code] = _places(_without_zeros(keys.filter(is_code)), _without_zeros(categories))
     return found[places]
 
 
@@ -93,9 +105,13 @@ def hash_text(text: pa.Array) -> Array:
 
 def id_text(cells: pa.Array) -> pa.Array:
     """Ids keep their case, unlike keys."""
-    return (
-        as_keys(cells) if pa.types.is_floating(cells.type) else pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
-    )
+    if isinstance(cells.type, pa.BaseExtensionType):  # a UUID, say
+        cells = cells.storage
+    if "binary" in str(cells.type):
+        return cells.cast(pa.large_binary()).view(pa.large_string())
+    if pa.types.is_floating(cells.type):
+        return as_keys(cells)
+    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
 
 
 def hash_ids(columns: Sequence[pa.Array], same_types: bool = False) -> Array:

@@ -1,8 +1,16 @@
 """Input past these limits is refused. docs/tables.md states them."""
 
+from stacking.errors import InputError
+
 MOST_COLUMNS = 20_000
+MOST_HEADER_BYTES = 2**20
 MOST_ROW_BYTES = 4 * 2**20
 MOST_CATEGORIES = 1_000_000
 MOST_CLASSES = 200
 MOST_EXPANSION = 500  # of a compressed file, once it has given more than ALWAYS_EXPANDED bytes
 ALWAYS_EXPANDED = 2**28
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{where} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")

@@ -10,30 +10,16 @@ import pyarrow.compute as pc
 
 from stacking.model.records import Array
 
-MISSING_WORDS = (
-    "",
-    "?",
-    "-",
-    "--",
-    ".",
-    "\\n",
-    "na",
-    "n/a",
-    "#n/a",
-    "n.a.",
-    "<na>",
-    "nan",
-    "-nan",
-    "nat",
-    "null",
-    "(null)",
-)
+_MISSING_MARKS = ("", "?", "-", "--", ".", "\\n")
+MISSING_WORDS = (*_MISSING_MARKS, "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)")
 MISSING_NUMBERS = ("none", "nil", "missing", "–", "—", "#div/0!", "#num!", "#value!")  # as categories, these are real
-TRUE_WORDS = ("true", "yes", "t", "y", "1", "1.0")
-FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
+TRUE_WORDS = ("true", "yes", "t", "y", "1")
+FALSE_WORDS = ("false", "no", "f", "n", "0")
 
 _SPACES = "[ '’\u00a0\u202f]"
 _CURRENCY = "[$€£¥₩₹]"
+_CLOCK = r"^(?P<hours>\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
+_COMMON_MISSING = ("", "NA", "N/A", "NULL", "null", "None", "?", "\\N")
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -56,8 +42,20 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_null(kind))
 
 
+def is_readable(kind: pa.DataType) -> bool:
+    """Whether its cells can be numbers, dates or categories."""
+    return not (pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind))
+
+
 def mask(condition: pa.Array) -> Array:
     return np.asarray(pc.fill_null(condition, False).to_numpy(zero_copy_only=False))
+
+
+def text_bytes(cells: pa.Array) -> bytes:
+    """All the cells of a text column run together, which is far quicker to search than each is."""
+    _, offsets, data = cells.buffers()
+    edges = np.frombuffer(offsets or bytes(8), np.int64 if pa.types.is_large_string(cells.type) else np.int32)
+    return bytes(memoryview(data or b"")[edges[cells.offset] : edges[cells.offset + len(cells)]])
 
 
 def folded(cells: pa.Array) -> pa.Array:
@@ -87,17 +85,26 @@ def _bare(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
 
 
-def decimal_evidence(cells: pa.Array) -> tuple[set[str], bool]:
-    """The decimal marks that some cell proves, and whether any has three digits after a point.
+def decimal_evidence(cells: pa.Array, width: int) -> tuple[list[set[str]], bool]:
+    """Of rows laid end to end: the decimal marks that each column proves, and whether any number has a point.
 
     A column that is mostly not numbers proves nothing.
     """
     cells = _bare(folded(cells))
-    point, comma = (mask(pc.match_substring_regex(cells, _pattern(mark))) for mark in ".,")
-    if (point | comma).sum() < 0.9 * (~is_missing(cells, ())).sum():
-        return set(), False
-    proved = {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
-    return proved, bool((point & mask(pc.match_substring(cells, "."))).any())
+    point, comma = (mask(pc.match_substring_regex(cells, _pattern(mark))).reshape(-1, width) for mark in ".,")
+    present = ~is_missing(cells, ()).reshape(-1, width)
+    is_numeric = (point | comma).sum(axis=0) >= 0.9 * present.sum(axis=0)
+    proves = {".": (point & ~comma).any(axis=0) & is_numeric, ",": (comma & ~point).any(axis=0) & is_numeric}
+    has_point = point & is_numeric & mask(pc.match_substring(cells, ".")).reshape(-1, width)
+    return [{mark for mark in ".," if proves[mark][column]} for column in range(width)], bool(has_point.any())
+
+
+def _clock_seconds(cells: pa.Array) -> Array:
+    """Times of day, as parquet's own type for them is read."""
+    *parts, half = pc.extract_regex(cells, _CLOCK).flatten()
+    hours, minutes, seconds = (_floats(pc.utf8_lpad(part, 1, "0")) for part in parts)
+    hours = np.where(mask(pc.not_equal(half, "")), hours % 12 + 12 * mask(pc.equal(half, "pm")), hours)
+    return np.asarray(3600 * hours + 60 * minutes + seconds)
 
 
 def _read_text(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> Reading:
@@ -109,6 +116,9 @@ def _read_text(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> 
         digits = pc.replace_substring_regex(bare.filter(matches), f"{_SPACES}|[{',' if mark == '.' else '.'}]|^[+]", "")
         values[matches] = _floats(pc.replace_substring(digits, ",", "."))
         unread &= ~matches
+    if unread.any() and b":" in text_bytes(cells):
+        values[unread] = _clock_seconds(cells.filter(unread))
+        unread &= np.isnan(values)
     values[mask(pc.ends_with(cells, "%"))] /= 100
     doubtful = NO_ROWS if decimal else np.flatnonzero(mask(pc.match_substring_regex(bare, _AMBIGUOUS)) & ~absent)
     return Reading(values, np.flatnonzero(unread), int(doubtful[0]) if len(doubtful) else None)
@@ -127,6 +137,28 @@ def spread_to_rows(reading: Reading, places: Array) -> Reading:
     return Reading(reading.values[places], unreadable, ambiguous)
 
 
+def _cast_plain(cells: pa.Array, decimal: str | None) -> Array | None:
+    """The quick way, for text with nothing but bare numbers and the commonest words for missing."""
+
+    def without_missing(part: pa.Array) -> pa.Array:
+        return pc.if_else(pc.is_in(part, pa.array(_COMMON_MISSING, part.type)), None, part)
+
+    if decimal != ".":
+        text = text_bytes(cells)
+        if b"." in text or (decimal is None and b"," in text):
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if b"," in text else cells
+    # A cast is slow for each cell that fails, so some cells from all over the column are tried first.
+    probe = cells.take(np.arange(0, len(cells), len(cells) // 64)) if len(cells) > 4096 else cells[:16]
+    with suppress(pa.ArrowInvalid):
+        probe.cast(pa.float64())
+        return _floats(cells)
+    with suppress(pa.ArrowInvalid):
+        without_missing(probe).cast(pa.float64())
+        return _floats(without_missing(cells))
+    return None
+
+
 def read_numbers(cells: pa.Array, decimal: str | None = ".", missing: Sequence[str] = ()) -> Reading:
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
@@ -135,15 +167,12 @@ def read_numbers(cells: pa.Array, decimal: str | None = ".", missing: Sequence[s
         ticks = cells.view(pa.int32() if pa.types.is_time32(kind) else pa.int64())
         values = _floats(ticks) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
     else:  # a decimal goes through text too, which rounds it as a CSV file would be
-        cells, values = cells if is_text(kind) else cells.cast(pa.string()), None
-        with suppress(pa.ArrowInvalid):
-            plain = pa.float64() if decimal == "." else pa.int64()
-            cells[:16].cast(plain)  # a cast that fails is slow, so try a few cells first
-            values = _floats(cells.cast(plain))
-        if values is None:
+        cells = cells if is_text(kind) else cells.cast(pa.string())
+        if (plain := _cast_plain(cells, decimal)) is None:
             distinct, places = by_distinct(cells)
             reading = spread_to_rows(_read_text(distinct, decimal, missing), places)
             return reading._replace(values=_without_sentinels(reading.values, missing))
+        values = plain
     return Reading(_without_sentinels(values, missing), NO_ROWS)
 
 
@@ -154,8 +183,15 @@ def _without_sentinels(values: Array, missing: Sequence[str]) -> Array:
     return values
 
 
+def is_flag(keys: set[str]) -> bool:
+    """Letters and digits count only beside their own opposite: F and N, or Y, N and 0, are categories."""
+    pairs = [pair for pair in map(set, zip(TRUE_WORDS, FALSE_WORDS, strict=True)) if pair & keys]
+    is_whole = all(pair <= keys or pair & {"true", "yes"} for pair in pairs)
+    return bool(keys) and keys <= {*TRUE_WORDS, *FALSE_WORDS} and (len(pairs) == 1 or is_whole)
+
+
 def read_flags(cells: pa.Array, missing: Sequence[str] = ()) -> Reading:
     distinct, places = by_distinct(cells)
-    words = folded(distinct)
+    words = pc.replace_substring_regex(folded(distinct), r"^([01])[.,]0+$", r"\1")
     values = np.where(is_one_of(words, TRUE_WORDS), 1.0, np.where(is_one_of(words, FALSE_WORDS), 0.0, np.nan))
     return spread_to_rows(Reading(values, np.flatnonzero(np.isnan(values) & ~is_missing(words, missing))), places)

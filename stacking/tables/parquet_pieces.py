@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,6 +14,7 @@ from stacking.tables.files import File, filesystem, is_local
 
 MOST_SLICES = 4  # of one row group: each slice decodes the rows before it too
 LEAST_SLICE_ROWS = 20_000
+UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 
 
 @contextmanager
@@ -26,6 +28,16 @@ def open_parquet(file: File) -> Iterator[pq.ParquetFile]:
             raise InputError(f"{file.url} is damaged or cut short ({str(error).strip()}). Copy it again.") from error
 
 
+def _range_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
+    """pandas stores an evenly spaced index, such as ids from 1, as a note in the metadata and not as a column."""
+    if b'"range"' in (schema.metadata or {}).get(b"pandas", b""):
+        for index in schema.pandas_metadata["index_columns"]:
+            if isinstance(index, dict) and index["name"] is not None and str(index["name"]) not in schema.names:
+                values = range(index["start"], index["stop"], index["step"])
+                return (str(index["name"]), values) if len(values) == rows else None
+    return None
+
+
 @dataclass(frozen=True)
 class ParquetPiece:
     file: File
@@ -33,13 +45,17 @@ class ParquetPiece:
     group_rows: tuple[int, ...]
     start: int
     end: int
+    index: tuple[str, range] | None = None
 
     @classmethod
     def whole(cls, file: File) -> tuple["ParquetPiece", pa.Schema]:
         with open_parquet(file) as parquet:
-            schema = pa.schema(field for field in parquet.schema_arrow if not field.name.startswith("__index_level_"))
+            stored = parquet.schema_arrow
             groups = tuple(parquet.metadata.row_group(index).num_rows for index in range(parquet.num_row_groups))
-        return cls(file, tuple(schema.names), groups, 0, sum(groups)), schema
+        schema = pa.schema(field for field in stored if not field.name.startswith(UNNAMED_INDEXES))
+        if index := _range_index(stored, sum(groups)):
+            schema = schema.append(pa.field(index[0], pa.int64()))
+        return cls(file, tuple(schema.names), groups, 0, sum(groups), index), schema
 
     @property
     def cells(self) -> int:
@@ -63,15 +79,19 @@ class ParquetPiece:
     def read(self, columns: Mapping[str, str], batch_rows: int) -> Iterator[Batch]:
         """`columns` maps the names wanted to the file's own."""
         with open_parquet(self.file) as parquet:
-            row = 0
+            row, stored = 0, [own for own in set(columns.values()) if not self.index or own != self.index[0]]
             for index, size in enumerate(self.group_rows):
                 position, row = row, row + size
                 if row <= self.start or position >= self.end:
                     continue
-                for cells in parquet.iter_batches(batch_rows, [index], list(columns.values()), use_threads=False):
+                for cells in parquet.iter_batches(batch_rows, [index], stored, use_threads=False):
                     first, last = max(position, self.start), min(position + len(cells), self.end)
                     if first < last:
                         table = pa.Table.from_batches([cells.slice(first - position, last - first)])
+                        if self.index:
+                            name, values = self.index
+                            numbers = values.start + values.step * np.arange(first, last)
+                            table = table.append_column(name, pa.array(numbers))
                         table = table.select(list(columns.values())).rename_columns(list(columns))
                         yield Batch(table, [Origin(self.file.url, first, last - first)])
                     position += len(cells)

@@ -21,6 +21,7 @@ from stacking.tables.table import Table
 from stacking.tasks import Runner
 
 SKETCH_SIZE = 512
+PROBED_CELLS = 20
 LONGEST_CATEGORY = 1000  # bytes on average; past it a column is text, and its cells are not kept
 
 
@@ -79,6 +80,9 @@ class ColumnSurvey:
     counted: bool = True  # False if some batch had only numbers or dates, and was not counted
     too_many: bool = False
     padded: bool = False  # some number has a leading zero
+    long: int = 0  # integers with more digits than a float holds
+    other_mark: int = 0  # unreadable cells that are numbers with the other decimal mark
+    dated: int = 0  # cells that are dates in one order or the other
     sketch: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # the least hashes of whole numbers
 
     def __add__(self, later: "ColumnSurvey") -> "ColumnSurvey":
@@ -89,6 +93,9 @@ class ColumnSurvey:
             self.counted and later.counted,
             self.too_many or later.too_many,
             self.padded or later.padded,
+            self.long + later.long,
+            self.other_mark + later.other_mark,
+            self.dated + later.dated,
             np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
         )
         if len(merged.counts) > 16 or sum(map(len, merged.counts)) > 2 * MOST_CATEGORIES or merged.too_many:
@@ -106,31 +113,52 @@ class ColumnSurvey:
         return self.counts[0] if self.counts else None
 
 
+def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) -> None:
+    span, present = survey.spans["number"], values[~np.isnan(values)]
+    survey.sketch = np.sort(mix(present.view(np.uint64)))[:SKETCH_SIZE].copy()  # with many ties, beats partitioning
+    is_long = max(span.high, -span.low) > 2**53
+    if is_text(cells.type):
+        from_zero = cells.filter(pc.starts_with(cells, "0"))
+        survey.padded = bool(mask(pc.ascii_is_decimal(from_zero.filter(pc.not_equal(from_zero, "0")))).any())
+        is_long = is_long and mask(pc.match_substring_regex(cells, r"\d{16}\s*$")).any()
+    if is_long and not pa.types.is_floating(cells.type):
+        survey.long = int(np.count_nonzero(np.abs(present) > 2**53))
+
+
+def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats) -> bool:
+    """Returns whether the cells may be dates."""
+    cells = batch.column(name)
+    reading = read_numbers(cells, decimal_mark(batch, name, formats, {}), formats.missing)
+    span = survey.spans["number"] = Span.of(reading, batch, name)
+    if span.count and span.whole:
+        _note_whole_numbers(survey, cells, reading.values)
+    if not span.unreadable:
+        return span.whole and 19_000_101 <= span.low <= span.high <= 20_991_231
+    probe = cells.take(reading.unreadable[:PROBED_CELLS])
+    if not len(read_numbers(probe, None).unreadable):
+        survey.other_mark = span.unreadable - len(read_numbers(cells.take(reading.unreadable), None).unreadable)
+    return dates.looks_like_dates(probe)
+
+
+def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats) -> None:
+    readings = dates.read_dates_both_ways(batch.column(name), formats.missing)
+    ambiguous = dates.first_difference(readings)
+    for order, reading in readings.items():
+        survey.spans[order] = Span.of(reading._replace(ambiguous=ambiguous), batch, name, dates.DAY)
+    survey.dated = int(np.count_nonzero(~np.isnan(np.fmax(*(each.values for each in readings.values())))))
+
+
 def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) -> ColumnSurvey:
     cells, survey = batch.column(name), ColumnSurvey()
-    if not dates.is_temporal(cells.type):
-        reading = read_numbers(cells, decimal_mark(batch, name, formats, {}), formats.missing)
-        span = survey.spans["number"] = Span.of(reading, batch, name)
-        if span.count and span.whole:
-            hashes = mix(reading.values[~np.isnan(reading.values)].view(np.uint64))
-            # Sorting beats partitioning where there are many ties.
-            survey.sketch = np.sort(hashes)[:SKETCH_SIZE]
-            survey.padded = (
-                is_text(cells.type) and mask(pc.match_substring_regex(cells.cast(pa.string()), r"^\s*0\d+\s*$")).any()
-            )
-    if not survey.spans or (span.unreadable and dates.looks_like_dates(cells.take(reading.unreadable[:20]))):
-        readings = dates.read_dates_both_ways(cells, formats.missing)
-        for order, each in readings.items():
-            survey.spans[order] = Span.of(
-                each._replace(ambiguous=dates.first_difference(readings)), batch, name, dates.DAY
-            )
+    if dates.is_temporal(cells.type) or _note_numbers(survey, batch, name, formats):
+        _note_dates(survey, batch, name, formats)
     survey.counted = (
         must_count or all(span.unreadable for span in survey.spans.values()) or cells.null_count == len(cells)
     )
     if survey.counted:
-        values, counts = (
-            pc.value_counts(cells).flatten() if cells.null_count < len(cells) else (cells[:0], pa.array([], pa.int64()))
-        )
+        values, counts = cells[:0], pa.array([], pa.int64())
+        if cells.null_count < len(cells):
+            values, counts = pc.value_counts(cells).flatten()
         survey.too_many = values.nbytes > LONGEST_CATEGORY * len(values) + 2**20
         survey.counts = [] if survey.too_many else [pa.table({"value": values, "count": counts})]
     return survey

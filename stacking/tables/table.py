@@ -1,7 +1,7 @@
 """A table is a list of partitions, which workers read as streams of batches."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +10,13 @@ import pyarrow as pa
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Schema
 from stacking.tables.batch import Batch
-from stacking.tables.csv_dialect import read_dialect
-from stacking.tables.csv_pieces import BYTES_PER_CELL, CsvPiece, read_head, refuse_workbook
+from stacking.tables.csv_bytes import read_head, refuse_workbook
+from stacking.tables.csv_dialect import Dialect, read_dialect
+from stacking.tables.csv_pieces import BYTES_PER_CELL, CsvPiece
 from stacking.tables.files import File
 from stacking.tables.formats import Formats
 from stacking.tables.keys import name_key
-from stacking.tables.limits import MOST_COLUMNS
+from stacking.tables.limits import check_width
 from stacking.tables.parquet_pieces import ParquetPiece
 from stacking.tasks import Runner
 
@@ -31,14 +32,27 @@ Piece = CsvPiece | ParquetPiece
 def match_columns(wanted: Sequence[str], names: Sequence[str], where: str, remedy: str = "") -> dict[str, str]:
     """Find each wanted name exactly, or else apart from case and padding."""
     exact = set(names)
-    by_key = {} if exact.issuperset(wanted) else {name_key(name): name for name in names}
-    found = {name: name if name in exact else by_key.get(name_key(name), "") for name in wanted}
+    if exact.issuperset(wanted):
+        return {name: name for name in wanted}
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(name_key(name), []).append(name)
+    found = {}
+    for name in wanted:
+        first, *others = [name] if name in exact else alike.get(name_key(name), [""])
+        if others:
+            raise InputError(f"{where} has both {first!r} and {others[0]!r}, and either may be {name!r}. Rename one.")
+        found[name] = first
+    if not names:
+        raise InputError(f"{where} is empty.")
     if absent := [name for name, own in found.items() if own not in exact]:
-        others = f" (nor {len(absent) - 1} more, such as {absent[1]!r})" if absent[1:] else ""
-        spare = exact - set(found.values())
-        hint = suggestion(absent[0], sorted(spare, key=names.index)) if spare else ""
-        advice = f"{hint if hint.startswith('Did') else ''} {remedy}" if remedy else hint
-        raise InputError(f"{where} has no column {absent[0]!r}{others}. {advice.strip()}".strip())
+        more = f" (nor {len(absent) - 1} more, such as {absent[1]!r})" if absent[1:] else ""
+        taken = set(found.values())
+        spare = [name for name in names if name not in taken]
+        hint = suggestion(absent[0], spare) if spare else ""
+        if remedy and not hint.startswith("Did"):
+            hint = ""
+        raise InputError(" ".join(filter(None, [f"{where} has no column {absent[0]!r}{more}.", hint, remedy])))
     return found
 
 
@@ -50,6 +64,16 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_string_view(kind) else kind
 
 
+def _cast(cells: pa.Array, column: pa.Field, url: str) -> pa.Array:
+    try:
+        return cells.cast(column.type, safe=pa.types.is_integer(cells.type))  # a long id must not be rounded
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{url}: column {column.name!r} holds {cells.type}, which does not fit the {column.type} of the table's "
+            "other files. Save it with one type in all of them."
+        ) from error
+
+
 @dataclass(frozen=True)
 class Partition:
     pieces: tuple[Piece, ...]
@@ -58,15 +82,17 @@ class Partition:
         """The columns of `schema`, in its types. Small files and blocks are joined into batches of about `cells`."""
         rows = max(cells // max(len(schema), 1), 2048)
         waiting: list[Batch] = []
+        waiting_rows = 0
         for piece in self.pieces:
             for batch in self._read(piece, schema, rows):
-                if waiting and (batch.decimals != waiting[0].decimals or sum(map(len, waiting)) + len(batch) > rows):
+                if waiting and (batch.decimals != waiting[0].decimals or waiting_rows + len(batch) > rows):
                     yield Batch.concat(waiting)
-                    waiting = []
+                    waiting, waiting_rows = [], 0
                 waiting.append(batch)
-                if len(batch) >= rows:
+                waiting_rows += len(batch)
+                if waiting_rows >= rows:
                     yield Batch.concat(waiting)
-                    waiting = []
+                    waiting, waiting_rows = [], 0
         if waiting:
             yield Batch.concat(waiting)
 
@@ -83,7 +109,7 @@ class Partition:
                     for name, own in columns.items()
                 ]
                 batch.table = pa.table(
-                    [array.cast(kind, safe=False) for array, kind in zip(arrays, schema.types, strict=True)],
+                    [_cast(array, column, piece.file.url) for array, column in zip(arrays, schema, strict=True)],
                     schema=schema,
                 )
             yield batch
@@ -112,13 +138,14 @@ class Table:
 
 
 def check_names(names: Sequence[str], where: str) -> None:
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"{where} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
+    check_width(len(names), where)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{where} has two columns named {repeated[0]!r}. Rename one.")
 
 
-def _open_file(file: File, formats: Formats, saved_header: bool | None) -> tuple[Piece, pa.Schema]:
+def _open_file(
+    file: File, formats: Formats, saved: Mapping[str, Any], sibling: Dialect | None
+) -> tuple[Piece, pa.Schema]:
     with file.open() as stream:
         start = stream.read(4)
     if not start:
@@ -129,7 +156,7 @@ def _open_file(file: File, formats: Formats, saved_header: bool | None) -> tuple
     if start == b"PAR1" or file.url.endswith(".parquet"):
         piece, schema = ParquetPiece.whole(file)
     else:
-        piece = CsvPiece(file, read_dialect(read_head(file), file.url, formats, saved_header))
+        piece = CsvPiece(file, read_dialect(read_head(file), file.url, formats, saved, sibling))
         schema = pa.schema([(name, pa.string()) for name in piece.names])
     check_names(schema.names, file.url)
     keys = [(key, pa.string()) for key, _ in file.keys if key not in schema.names]
@@ -137,17 +164,20 @@ def _open_file(file: File, formats: Formats, saved_header: bool | None) -> tuple
 
 
 def _open_files(
-    files: tuple[File, ...], formats: Formats, saved_header: bool | None, cells: int, parts: int
+    files: tuple[File, ...], formats: Formats, saved: Mapping[str, Any], cells: int, parts: int
 ) -> tuple[list[Piece], list[pa.Schema]]:
     pieces: list[Piece] = []
     schemas: list[pa.Schema] = []
+    sibling = None
     for file in files:
-        piece, schema = _open_file(file, formats, saved_header)
+        piece, schema = _open_file(file, formats, saved, sibling)
+        if isinstance(piece, CsvPiece):
+            sibling = piece.dialect
         if schema not in schemas[-4:]:
             schemas.append(schema)
         if pieces and pieces[-1].names == piece.names and isinstance(piece, ParquetPiece):
             piece = replace(piece, names=pieces[-1].names)  # one copy of the names for thousands of files
-        if piece.names and piece.cells + isinstance(piece, CsvPiece):
+        if piece.names and (piece.cells or isinstance(piece, CsvPiece)):
             pieces += piece.split(cells, formats.partition_rows, parts)
     return pieces, schemas
 
@@ -180,37 +210,47 @@ def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[Partition]:
     return [Partition(tuple(group)) for group in groups]
 
 
+def _learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, Any]:
+    def only(values: set[str | None]) -> str | None:
+        return values.pop() if len(values) == 1 else None
+
+    dialects = [piece.dialect for piece in pieces if isinstance(piece, CsvPiece)]
+    return {
+        "header": formats.header,
+        "encoding": only({dialect.encoding for dialect in dialects if not dialect.encoding.startswith("utf")}),
+        "delimiter": only({dialect.delimiter for dialect in dialects}),
+        "decimal": formats.decimal or only({mark for dialect in dialects for mark in dialect.decimals if mark}),
+        "missing": list(formats.missing),
+    }
+
+
 def open_table(
     name: str,
     files: list[File],
     runner: Runner,
     formats: Formats,
-    saved_header: bool | None = None,
+    saved: Mapping[str, Any] | None = None,
     cells: int = PARTITION_CELLS,
 ) -> Table:
-    """Workers read each file's header or footer, and cut it into pieces."""
+    """Workers read each file's header or footer, and cut it into pieces. `saved` has a model's formats."""
+    for file in files:
+        if not file.size and file.url.endswith(".parquet") and len(files) > 1:
+            raise InputError(f"{file.url} has no bytes, so its rows are lost. Copy it again, or remove it.")
     size = min(FILES_PER_TASK, -(-len(files) // runner.threads))
     groups = [tuple(files[start : start + size]) for start in range(0, len(files), size)]
     opened = runner.gather(
-        runner.map(_open_files, groups, formats, saved_header, cells, -(-runner.threads // len(files)))
+        runner.map(_open_files, groups, formats, saved or {}, cells, -(-runner.threads // len(files)))
     )
     pieces = [piece for group, _ in opened for piece in group]
     share = max(sum(piece.cells for piece in pieces) // runner.threads + 1, 2**22 // BYTES_PER_CELL)
     partitions = _in_partitions(pieces, 0 if formats.partition_rows else min(cells, share))
-    dialects = [piece.dialect for piece in pieces if isinstance(piece, CsvPiece)]
-    marks = {mark for dialect in dialects for mark in dialect.decimals if mark}
-    learnt = {
-        "header": False if any(not dialect.has_header for dialect in dialects) else None,
-        "decimal": marks.pop() if len(marks) == 1 else None,
-        "missing": list(formats.missing),
-    }
     schema = common_schema([schema for _, schemas in opened for schema in schemas])
     rows = sum(piece.cells // len(piece.names) for piece in pieces)
-    return Table(name, schema, partitions, formats, files, learnt, rows)
+    return Table(name, schema, partitions, formats, files, _learnt_formats(pieces, formats), rows)
 
 
 def open_table_for(schema: Schema, name: str, files: list[File], runner: Runner, formats: Formats) -> Table:
     """A table for a model to score. Each batch costs something for each segment, so segments get large ones."""
     cells = SEGMENTED_CELLS if schema.segment else PARTITION_CELLS
-    table = open_table(name, files, runner, formats, schema.formats.get("header"), cells)
+    table = open_table(name, files, runner, formats, schema.formats, cells)
     return replace(table, batch_cells=cells) if schema.segment else table

@@ -9,7 +9,7 @@ from typing import Any
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Feature, Schema
 from stacking.recipes.recipe import Recipe
-from stacking.tables.column_types import Column, type_columns
+from stacking.tables.column_types import Column, too_many_categories, type_columns
 from stacking.tables.dates import DAY, is_temporal
 from stacking.tables.keys import key_of
 from stacking.tables.limits import MOST_CLASSES
@@ -57,7 +57,9 @@ def in_order(keys: list[str]) -> list[str]:
 
 def _task(column: Column, recipe: Recipe, where: str) -> str:
     distinct, is_number = len(column.counts), column.kind == "number"
-    if not (distinct or column.span.count):
+    if column.kind in ("date", "unusable"):
+        raise InputError(f"{where} holds neither numbers nor classes. Name another --target.")
+    if not (distinct or column.span.count or column.too_many):
         raise InputError(f"{where} is empty. Training needs labelled rows.")
     if distinct == 1:
         only = next(iter(column.spellings.values()))
@@ -128,12 +130,8 @@ def _time_column(recipe: Recipe, named: str | None, columns: dict[str, Column], 
             raise InputError(f"--gap {recipe.gap} needs a unit, as in {recipe.gap}d.")
         return named
     dated = [name for name, column in columns.items() if column.kind == "date" and not column.doubt]
-    if (
-        recipe.time is None
-        and not other_folds
-        and len(dated) == 1
-        and (columns[dated[0]].span.rising or columns[dated[0]].span.falling)
-    ):
+    is_ordered = len(dated) == 1 and (columns[dated[0]].span.rising or columns[dated[0]].span.falling)
+    if is_ordered and recipe.time is None and not other_folds:
         notes.append(
             f"The table is ordered by {dated[0]}, so its folds run forward in time. --time none shuffles them."
         )
@@ -141,6 +139,38 @@ def _time_column(recipe: Recipe, named: str | None, columns: dict[str, Column], 
     if recipe.gap_length or recipe.as_of:
         raise InputError("--gap and --as-of need to know each row's time. Name the column with --time.")
     return None
+
+
+def _features(
+    columns: dict[str, Column], named: set[str], time_column: str | None, has_dated_time: bool, keep_numbers: bool
+) -> tuple[list[Feature], dict[str, str]]:
+    """The features, and why each other column is left out."""
+    features, left_out = [], {}
+    for name, column in columns.items():
+        is_kept = name in named or (keep_numbers and column.kind == "number")
+        if column.kind == "unusable" or (column.doubt and not is_kept and name != time_column):
+            left_out[name] = column.doubt
+        elif column.too_many:
+            raise too_many_categories(name)
+        elif column.kind == "date":
+            features += _date_features(name, column, time_column, name in named, has_dated_time)
+        elif name != time_column or name in named:
+            features.append(Feature(name, column.kind, list(column.counts) if column.kind == "category" else []))
+    return features, left_out
+
+
+def _is_zero_or_one(column: Column) -> bool:
+    """Such a column may come back from a spreadsheet as true and false."""
+    span = column.span
+    return column.kind == "flag" or (column.kind == "number" and span.whole and 0 <= span.low <= span.high <= 1)
+
+
+def _period(columns: dict[str, Column], time_column: str | None) -> dict[str, Any] | None:
+    dated = [name for name, column in columns.items() if column.kind == "date" and column.span.count]
+    if not (name := time_column or (dated[0] if len(dated) == 1 else None)):
+        return None
+    column = columns[name]
+    return {"column": name, "kind": column.kind, "start": float(column.span.low), "end": float(column.span.high)}
 
 
 def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: bool = False) -> Roles:
@@ -160,31 +190,23 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         raise InputError(f"Column {target!r} is the target, so it can have no other role.")
     named = {*listed, *categorical}
     hidden = {target, *dropped, *({*ids, weight, group, segment, fold} - named)}
-    candidates = [name for name in table.schema.names if name in (listed or (name,)) and name not in hidden]
+    allowed = set(listed or table.schema.names) - hidden
+    candidates = [name for name in table.schema.names if name in allowed]
     stamps = [field.name for field in table.schema if is_temporal(field.type)]
     surveyed = list(dict.fromkeys([*candidates, target, *stamps, *filter(None, (segment, fold, named_time))]))
-    rows, columns = type_columns(
-        table, runner, surveyed, categorical - {target} | {*filter(None, (segment, fold))}, {target}
-    )
+    rows, columns = type_columns(table, runner, surveyed, categorical | {*filter(None, (segment, fold))}, {target})
     if not rows:
         raise InputError(f"{table.name} has no rows.")
 
     notes: list[str] = []
     where = f"Column {target!r} of {table.name}"
     task = _task(_one_spelling_each(columns[target]), recipe, where)
-    in_view = {name: columns[name] for name in surveyed if name == named_time or name not in {*dropped, target}}
+    in_view = {name: columns[name] for name in (*candidates, named_time) if name}
     time_column = _time_column(recipe, named_time, in_view, notes)
     has_dated_time = time_column is not None and columns[time_column].kind == "date"
-    features, left_out = [], {}
-    for name in candidates:
-        column = columns[name]
-        is_kept = name in named or (keep_numbers and column.kind == "number")
-        if column.kind == "unusable" or (column.doubt and not is_kept and name != time_column):
-            left_out[name] = column.doubt
-        elif column.kind == "date":
-            features += _date_features(name, column, time_column, name in named, has_dated_time)
-        elif name != time_column or name in named:
-            features.append(Feature(name, column.kind, list(column.counts) if column.kind == "category" else []))
+    features, left_out = _features(
+        {name: columns[name] for name in candidates}, named, time_column, has_dated_time, keep_numbers
+    )
     if not features:
         raise InputError(f"{table.name} has no column that makes a feature. Name some with --feature.")
     for name, limit in ((segment, MOST_SEGMENTS), (fold, MOST_FOLDS)):
@@ -196,19 +218,12 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     segments = Feature(segment, "category", list(columns[segment].counts)) if segment else None
     orders = {name: column.date_order for name, column in columns.items() if column.date_order}
     classes = _classes(columns[target], task, recipe.positive, where)
-    schema = Schema(features, target, task, classes, ids, segments, time_column, table.learnt_formats, orders)
+    formats = table.learnt_formats | {"zero_or_one": [name for name in surveyed if _is_zero_or_one(columns[name])]}
+    schema = Schema(features, target, task, classes, ids, segments, time_column, formats, orders)
     ripe_before = math.inf
     if has_dated_time and (recipe.gap_length or recipe.as_of):
         ripe_before = datetime.combine(recipe.as_of or date.today(), time(), UTC).timestamp() - recipe.gap_length
-    dated = (
-        [time_column]
-        if time_column
-        else [name for name in surveyed if columns[name].kind == "date" and columns[name].span.count]
-    )
-    period = None
-    if len(dated) == 1:
-        span = columns[dated[0]].span
-        period = {"column": dated[0], "kind": columns[dated[0]].kind, "start": float(span.low), "end": float(span.high)}
+    period = _period(columns, time_column)
     fold_keys = in_order(list(columns[fold].counts)) if fold else []
     time_kind = "date" if has_dated_time else "number"
     return Roles(schema, rows, weight, group, amount, fold, fold_keys, time_kind, ripe_before, period, left_out, notes)
