@@ -1,0 +1,29 @@
+"""Score yesterday (UTC), or the days of --date, and list the cards to review.
+
+dask-submit ADDRESS jobs/nightly_scoring.py /data/models/current '/data/in/{date}.parquet' /data/scores
+"""
+
+import argparse
+from datetime import UTC, datetime, timedelta
+
+import stacking
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("table", help="with {date} in it")
+    parser.add_argument("out")
+    parser.add_argument("--date", default=str(datetime.now(UTC).date() - timedelta(1)), metavar="DAY[..DAY]")
+    parser.add_argument("--alerts", type=int, default=100, help="reviews a day")
+    parser.add_argument("--per", default="card", help="one alert for each of this column's values")
+    parser.add_argument("--min-rows", type=int, default=1)
+    parser.add_argument("--replace", action="store_true", help="replace days that another model scored")
+
+    result = stacking.score(**vars(parser.parse_args()))
+    for night in result.get("days", [result]):
+        print(f"{night['out']}: {night['rows']['scored']:,} rows, {night['rows']['alerts']:,} alerts")
+
+
+if __name__ == "__main__":
+    main()
