@@ -203,6 +203,22 @@ def explain(model: Location, table: Location, row: Any, *, trust: Sequence[str] 
         return explain_row(runner, stack, open_table_for(stack.schema, str(table), files, runner, formats), str(row))
 
 
+def profile(table: Location, target: str | None = None, *, out: Location, **options: Any) -> dict[str, Any]:
+    """Describe a table's columns, by class if there is a target, and write the page `out`."""
+    from stacking.metrics.profile import profile_table
+    from stacking.reports.pages import profile_page
+    from stacking.reports.saving import refuse_to_replace, save_page
+    from stacking.tables.table import open_table
+
+    connection, formats = _reading(options)
+    refuse_to_replace(out, "profile", files := list_files(table))
+    with connect(connection, _local(files)) as runner:
+        runner.check_paths([files[0].url])
+        result = profile_table(runner, open_table(str(table), files, runner, formats), target)
+    refuse_to_replace(out, "profile", files)  # a file may have appeared meanwhile
+    return {"out": save_page(out, profile_page(result)), **result}
+
+
 def inspect(model: Location, *, trust: Sequence[str] = ()) -> dict[str, Any]:
     """What a model needs and holds, with the metrics of its training if they are beside it."""
     from stacking.batch.models import load_model

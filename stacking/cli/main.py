@@ -109,6 +109,16 @@ def compare(**arguments: Any) -> None:
 
 
 @main.command()
+@click.argument("table")
+@options.column("--target", "The label, by whose classes the columns are drawn.")
+@click.option("--out", required=True, metavar="FILE.html")
+@job_options
+def profile(**arguments: Any) -> None:
+    """Describe a table's columns before training."""
+    run(jobs.profile, terminal.show_profile, **arguments)
+
+
+@main.command()
 @click.argument("model")
 @options.trust
 @options.as_json

@@ -1,6 +1,6 @@
 """Results as terminal tables. Users' text is never markup, and never a control sequence."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,15 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stacking.reports.wording import METRIC_NAMES, number
+from stacking.reports.wording import METRIC_NAMES, counted, number, percent, printable
 
 Result = dict[str, Any]
-
-
-def printable(text: object) -> str:
-    return re.sub(
-        "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda match: repr(match[0])[1:-1], str(text)
-    )
+MOST_LINES = 10
 
 
 def _say(text: str) -> None:
@@ -196,6 +191,25 @@ def show_model(result: Result) -> None:
     _table(["learner", "form", "needs", "level", "fits", "weight"], rows, left=3)
     if result["metrics"]:
         _scores("out of fold", result["metrics"]["out_of_fold"]["scores"])
+
+
+def show_profile(result: Result) -> None:
+    columns, classes, findings = result["columns"], result["classes"], result["findings"]
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each["kind"] for each in columns).most_common())
+    with_gaps = sum(bool(each["missing"]) for each in columns)
+    _say(
+        f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')} ({kinds}), {with_gaps:,} with missing values."
+    )
+    if classes:
+        rows = [[each["label"], f"{each['rows']:,}", percent(each["rows"] / result["rows"])] for each in classes]
+        _table([result["target"], "rows", "share"], rows[:MOST_LINES])
+    if findings:
+        rows = [[each["column"], each["kind"], each["finding"]] for each in findings[:MOST_LINES]]
+        _table(["column", "finding", ""], rows, left=3)
+    for noun, items in (("classes", classes), ("findings", findings)):
+        if len(items) > MOST_LINES:
+            _say(f"These are {MOST_LINES} of {len(items):,} {noun}.")
+    _say(f"Profile: {result['out']}")
 
 
 def show_demo(result: Result) -> None:

@@ -1,0 +1,29 @@
+"""Where a page that stands alone may be written."""
+
+from collections.abc import Sequence
+
+from stacking.errors import InputError
+from stacking.reports.pages import opening
+from stacking.tables.files import File, Location, filesystem, is_local
+from stacking.tables.parts import write_bytes
+from stacking.tables.publishing import real_name, refuse_overlap
+
+
+def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
+    """Only an earlier page of the same kind may be replaced."""
+    refuse_overlap(out, [file.url for file in inputs])
+    if not str(out).lower().endswith((".html", ".htm")):
+        raise InputError(f"--out names the page, so it must end in .html, and {out} does not.")
+    system, path = filesystem(out)
+    start = opening(kind).encode()
+    if system.exists(path) and not (system.isfile(path) and system.cat_file(path, 0, len(start)) == start):
+        raise InputError(f"{out} exists and is not an earlier {kind}. Remove it, or choose another --out.")
+
+
+def save_page(out: Location, page: str) -> str:
+    """Returns its full name."""
+    system, path = filesystem(url := real_name(out))
+    if is_local(system):
+        system.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
+    write_bytes(url, page.encode())
+    return url
