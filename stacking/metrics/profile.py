@@ -40,7 +40,7 @@ Result = dict[str, Any]
 
 def _plain(values: Any) -> Any:
     """As JSON can hold them."""
-    return np.where(np.isfinite(values), np.asarray(values, object), None).tolist()
+    return np.where(np.isfinite(values), np.asarray(values, object), np.array(None)).tolist()
 
 
 def _commonest(column: Column, most: int, name: str) -> list[Result]:
@@ -79,7 +79,11 @@ def _fences(quantiles: Array) -> tuple[Array, Array]:
 
 def _edges(overall: Array, whiskers: Array, is_whole: bool) -> Array:
     """Over all the groups' whiskers, so that a long tail does not squeeze the bulk into one bar."""
-    ranges = [(np.fmin.reduce(whiskers[:, 0]), np.fmax.reduce(whiskers[:, 1])), overall[[1, -2]], overall[[0, -1]]]
+    ranges: list[Any] = [
+        (np.fmin.reduce(whiskers[:, 0]), np.fmax.reduce(whiskers[:, 1])),
+        overall[[1, -2]],
+        overall[[0, -1]],
+    ]
     low, high = next((pair for pair in ranges if pair[0] < pair[1]), overall[0] + np.array([-1, 1]))
     if not is_whole or high - low > 1e9:
         return np.linspace(low, high, BINS + 1)

@@ -84,8 +84,8 @@ def _grid(x: Axis, y: Axis, label: Callable[[float], str], most: int = 6) -> lis
 
 def bar(value: float | None, most: float, colour: int = 0) -> Markup:
     """For a cell of a table."""
-    length = Axis(0, most, 0, 160)(value or 0)
-    return _svg(figure(value), [_box(0, 1, max(length, 1) if value else 0, 11, f"solid c{colour}")], 160, 12, "bar")
+    length = Axis(0, most, 0, 120)(value or 0)
+    return _svg(figure(value), [_box(0, 1, max(length, 1) if value else 0, 11, f"solid c{colour}")], 120, 12, "bar")
 
 
 def lines(

@@ -65,7 +65,8 @@ def show_training(result: Result) -> None:
     reused = f" ({result['fits']['reused']:,} reused)" if result["fits"]["reused"] else ""
     threshold = f" Threshold {number(result['threshold'])}." if result["threshold"] is not None else ""
     _say(
-        f"{result['rows']['used']:,} rows, {folds['count']} {folds['kind']} folds, {result['fits']['total']:,} fits{reused}.{threshold}"
+        f"{result['rows']['used']:,} rows, {folds['count']} {folds['kind']} folds, "
+        f"{result['fits']['total']:,} fits{reused}.{threshold}"
     )
     _say(f"Model: {result['model']}\nReport: {result['model']}/report.html")
 
@@ -108,7 +109,8 @@ def show_evaluation(result: Result) -> None:
     _decisions(result["decisions"], result["classes"])
     if any((left_out := result.get("left_out", {})).values()):
         _say(
-            f"Left out: {left_out['no_label']:,} rows with no label, {left_out['in_training_period']:,} from the training period."
+            f"Left out: {left_out['no_label']:,} rows with no label, "
+            f"{left_out['in_training_period']:,} from the training period."
         )
     if budget := result.get("budget"):
         each = f"{budget['alerts']}{' a day' if budget['dated'] else ''}"
@@ -122,7 +124,8 @@ def show_evaluation(result: Result) -> None:
         ]
         _table(["", "challenger", "champion", "difference (95%)"], rows)
         _say(
-            f"The challenger {'beats' if against['beaten'] else 'does not beat'} the champion on {METRIC_NAMES[against['metric']]}."
+            f"The challenger {'beats' if against['beaten'] else 'does not beat'} the champion "
+            f"on {METRIC_NAMES[against['metric']]}."
         )
 
 
@@ -170,7 +173,8 @@ def show_model(result: Result) -> None:
     )
     _say(f"{result['model']}: format {result['format']}, hash {result['model_hash'][:16]}")
     _say(
-        f"Recipe {result['recipe']} on {result['rows']:,} rows: {result['task']}, target {result['target']}{classes}{threshold}"
+        f"Recipe {result['recipe']} on {result['rows']:,} rows: "
+        f"{result['task']}, target {result['target']}{classes}{threshold}"
     )
     _table(
         ["feature", "kind", "categories"],
@@ -198,7 +202,8 @@ def show_profile(result: Result) -> None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each["kind"] for each in columns).most_common())
     with_gaps = sum(bool(each["missing"]) for each in columns)
     _say(
-        f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')} ({kinds}), {with_gaps:,} with missing values."
+        f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')} ({kinds}), "
+        f"{with_gaps:,} with missing values."
     )
     if classes:
         rows = [[each["label"], f"{each['rows']:,}", percent(each["rows"] / result["rows"])] for each in classes]

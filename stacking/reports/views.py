@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 
 from stacking.batch.reasons import reasons_of
@@ -77,6 +78,8 @@ def reasons(alert: Result) -> list[Result]:
     for each in found:
         if re.fullmatch(r"-?\d+\.\d{5,}", each["value"] or ""):
             each["value"] = figure(float(each["value"]))
+        elif each["value"]:
+            each["value"] = re.sub(r"(:\d\d:\d\d)\.0+\b", r"\1", each["value"])
     return found
 
 
@@ -96,7 +99,10 @@ def drifting(features: Result) -> list[Result]:
 
 
 def score_chart(score: Result) -> Markup:
-    edges = [f"{edge:.2g}" if abs(edge) < 0.1 else figure(edge) for edge in score["edges"]]
+    edges = [
+        np.format_float_positional(edge, 2, fractional=False) if 1e-7 < edge < 0.1 else figure(edge)
+        for edge in score["edges"]
+    ]
     labels = [*(f"≤ {edge}" for edge in edges), f"> {edges[-1]}"]
     then, now = score["shares_in_training"], score["shares"]
     used = [index for index in range(len(labels)) if then[index] or now[index]]  # tied edges leave empty bins
