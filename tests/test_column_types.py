@@ -132,6 +132,15 @@ def test_years_of_two_digits(tmp_path):
     ]
 
 
+def test_a_short_year_that_may_come_first_is_refused(tmp_path):
+    schema = roles_of(column_file(tmp_path, ["2024-01-01", "2024-01-02"]), time="none").schema
+    path = column_file(tmp_path, [f"24/01/{day:02}" for day in range(1, 29)])
+    for read in (lambda: roles_of(path, partition_rows=5), lambda: as_scored(schema, path)):
+        with pytest.raises(InputError, match="'v' has dates .* may start with the year.*--date-order"):
+            read()
+    assert days(path, date_order="dmy")[0] == "2001-01-24"
+
+
 def test_eight_digits_that_are_not_all_dates_stay_numbers(tmp_path):
     assert kinds(roles_of(column_file(tmp_path, [20240131, 20240145] + [20240130] * 99), partition_rows=7)) == {
         "v": "number"

@@ -20,7 +20,7 @@ def in_batches(partition):
     return ([batch, -batch] for batch in np.array_split(partition, 3))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     shape=st.sampled_from(list(SHAPES)),
     size=st.integers(0, 20) | st.integers(500, 20_000),

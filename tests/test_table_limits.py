@@ -15,7 +15,7 @@ from tests.reading import batches_of, column_file, opened, roles_of, write
 def test_too_many_columns(tmp_path):
     names = [f"c{number}" for number in range(limits.MOST_COLUMNS + 1)]
     write(tmp_path / "wide.csv", ",".join(names) + "\n" + ",".join("1" * len(names)))
-    pq.write_table(pa.table([pa.array([1])] * len(names), names), tmp_path / "wide.parquet")
+    pq.write_table(pa.table([pa.array([1])] * len(names), names), tmp_path / "wide.parquet", write_statistics=False)
     for name in ("wide.csv", "wide.parquet"):
         with pytest.raises(InputError, match=f"{name} has 20,001 columns, and the limit is 20,000"):
             opened(tmp_path / name)

@@ -14,7 +14,7 @@ from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.model.transforms import UNSEEN
 from stacking.tables.batch import Batch
-from stacking.tables.dates import DAY, date_part, read_dates
+from stacking.tables.dates import DAY, date_part, may_start_with_year, read_dates, short_date_ends
 from stacking.tables.formats import Formats
 from stacking.tables.keys import category_codes, label_codes
 from stacking.tables.numbers import Reading, is_readable, is_text, read_flags, read_numbers
@@ -28,6 +28,13 @@ def ambiguous_number(where: str) -> InputError:
 
 def ambiguous_date(where: str) -> InputError:
     return InputError(f"{where}: is the day first, or the month? Pass --date-order dmy or --date-order mdy.")
+
+
+def ambiguous_year(where: str) -> InputError:
+    return InputError(
+        f"{where} has dates such as 24/01/31 that may start with the year. If they do, write it with four digits; "
+        "if not, pass --date-order dmy or --date-order mdy."
+    )
 
 
 def decimal_mark(batch: Batch, name: str, formats: Formats, saved: Mapping[str, Any]) -> str | None:
@@ -73,9 +80,12 @@ class CellReader:
 
     def dates(self, batch: Batch, name: str) -> Reading:
         order = self.formats.date_order or self.schema.date_orders.get(name)
-        reading = read_dates(batch.column(name), order, self.formats.missing)
+        cells = batch.column(name)
+        reading = read_dates(cells, order, self.formats.missing)
         if reading.ambiguous is not None and not self.formats.date_order:
             raise ambiguous_date(batch.describe(name, reading.ambiguous))
+        if not order and is_text(cells.type) and may_start_with_year(short_date_ends(cells)):
+            raise ambiguous_year(f"{batch.origins[0].file}: column {name!r}")
         return reading
 
     def strictly(self, batch: Batch, name: str, kind: str = "number") -> Array:

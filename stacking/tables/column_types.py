@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import InputError
-from stacking.tables.cells import ambiguous_date, ambiguous_number
-from stacking.tables.dates import ORDERS
+from stacking.tables.cells import ambiguous_date, ambiguous_number, ambiguous_year
+from stacking.tables.dates import ORDERS, may_start_with_year
 from stacking.tables.formats import Formats
 from stacking.tables.keys import as_keys, is_absent
 from stacking.tables.limits import MOST_CATEGORIES
@@ -61,7 +61,7 @@ def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Colum
     return column
 
 
-def _date_column(survey: ColumnSurvey, formats: Formats) -> Column | None:
+def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | None:
     if "dmy" not in survey.spans:
         return None
     order = formats.date_order or max(ORDERS, key=lambda each: survey.spans[each].count)
@@ -70,6 +70,8 @@ def _date_column(survey: ColumnSurvey, formats: Formats) -> Column | None:
     is_all_numbers = number.count and not number.unreadable  # such as 20240131
     if survey.dated < (present if is_all_numbers else (1 - STRAY_SHARE) * present - 1):
         return None
+    if order == "dmy" and not formats.date_order and may_start_with_year(survey.short_ends):
+        raise ambiguous_year(f"Column {name!r}")
     if span.count < present:
         raise InputError(
             f"{span.example or number.example}, and the column's other cells are dates. Correct it, name the word "
@@ -157,7 +159,7 @@ def type_columns(
     survey = survey_table(table, runner, readable, {*categorical, *counted})
     columns = {name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names}
     for name, found in survey.columns.items():
-        if name not in categorical and (dated := _date_column(found, table.formats)):
+        if name not in categorical and (dated := _date_column(name, found, table.formats)):
             columns[name] = dated
         elif name not in categorical and not _is_category(found):
             columns[name] = _number_column(name, found) if found.spans else Column("number")

@@ -3,11 +3,13 @@
 import codecs
 import csv
 import io
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +23,10 @@ from stacking.tables.numbers import decimal_evidence, read_numbers
 SAMPLE_LINES = 2000
 SAMPLE_CELLS = 100_000
 SNIFFED_LINES = 200
+SNIFFED_CHARACTERS = 2**17
 MOST_TITLE_LINES = 20
 CODE_PAGES = ["cp1252", "cp949"]  # with more candidates, Western files come out garbled
+PLAIN_FRACTION = re.compile(r"-?\d+\.\d+")
 csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
@@ -33,7 +37,7 @@ class Dialect:
     skipped_lines: int = 0  # up to the first data row
     names: tuple[str, ...] = ()
     decimals: tuple[str | None, ...] = ()  # by column; None where the sample does not settle it
-    header: str | None = ""  # the line of names, if there is one
+    header: str | None = None  # the line of names, if there is one
     is_padded: bool = False
 
 
@@ -53,7 +57,7 @@ def _decode(head: bytes, name: str, encoding: str | None, saved: str | None) -> 
         import charset_normalizer
 
         candidates = ["utf_8", "utf_16", *([saved] if saved else CODE_PAGES)]
-        matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=1.0)
+        matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=np.inf)
         match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)  # UTF-8 never fits by chance
         if match is None:
             raise unknown
@@ -67,14 +71,15 @@ def _decode(head: bytes, name: str, encoding: str | None, saved: str | None) -> 
     return text, codecs.lookup(encoding).name
 
 
-def _sniff_delimiter(lines: list[str]) -> str:
+@lru_cache(maxsize=8)
+def _sniff_delimiter(sample_text: str) -> str:
     import duckdb
 
     with (
         tempfile.NamedTemporaryFile("w", encoding="utf-8") as sample,
         duckdb.connect(config={"threads": 1}) as database,
     ):
-        sample.writelines(f"{line}\n" for line in lines)
+        sample.write(sample_text)
         sample.flush()
         # With null_padding or a fixed quote, a file of semicolons can come out as one column.
         query = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, all_varchar = true, comment = '')"
@@ -86,11 +91,12 @@ def _sniff_delimiter(lines: list[str]) -> str:
 
 def _delimiter(lines: list[str], name: str, sibling: Dialect | None, saved: str | None) -> str:
     lines = [line.rstrip("\r\n") for line in lines[:SNIFFED_LINES]]
-    if sibling and sibling.header and sibling.header in lines:  # sniffing takes longer than reading a small file
+    if sibling and sibling.header in lines:  # sniffing takes longer than reading a small file
         return sibling.delimiter
     if saved and saved not in ",;\t|" and saved in "".join(lines[:1]):  # one that the sniffer never finds
         return saved
-    if len(delimiter := _sniff_delimiter(lines)) != 1:
+    count = sum(size <= SNIFFED_CHARACTERS for size in accumulate(map(len, lines))) + 2
+    if len(delimiter := _sniff_delimiter("".join(f"{line}\n" for line in lines[:count]))) != 1:
         raise InputError(f"{name}: cannot tell what separates the columns. Say so with --delimiter.")
     return delimiter
 
@@ -126,7 +132,10 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
 
 def _decimals(rows: list[list[str]], width: int, delimiter: str, saved: str | None) -> tuple[str | None, ...]:
     """A column's own cells settle its decimal mark, or else the rest of the file does, or else the model."""
-    proved, has_point = decimal_evidence(pa.array([cell for row in rows for cell in row], pa.string()), width)
+    cells = [cell for row in rows for cell in row]
+    if delimiter == "," and "," not in "".join(cells) and any(map(PLAIN_FRACTION.fullmatch, cells)):
+        return (".",) * width  # the same answer as below, and much quicker
+    proved, has_point = decimal_evidence(pa.array(cells, pa.string()), width)
     in_file = set().union(*proved)
     if not in_file and delimiter == "," and has_point:
         in_file = {"."}
@@ -167,7 +176,9 @@ def read_dialect(
             f"{name}: {shown}, with {len(first)} cells, and the next has {len(rows[0])}. "
             "If it is a title, pass --skip-rows; else check the header, or pass --delimiter."
         )
-    has_header = formats.header
+    first_text, has_header = lines[line - 1].rstrip("\r\n"), formats.header
+    if has_header is None and sibling and sibling.header == first_text:
+        has_header = True
     if has_header is None:
         has_header = _is_header(first, fitting) or saved.get("header")
     if has_header is None:
@@ -187,6 +198,6 @@ def read_dialect(
         (formats.decimal,) * len(names)
         if formats.decimal
         else _decimals(fitting, len(names), delimiter, saved_decimal),
-        lines[line - 1].rstrip("\r\n") if has_header else None,
+        first_text if has_header else None,
         any(cell != cell.strip() for row in fitting for cell in row),
     )

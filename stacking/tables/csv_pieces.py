@@ -135,7 +135,8 @@ class CsvPiece:
                     column_types=dict.fromkeys(dialect.names, pa.string()), null_values=[""], strings_can_be_null=True
                 ),
             )
-            for block, following in pairwise(chain(filter(len, reader), [None])):
+            blocks: Iterator[Any] = chain(filter(len, reader), [None])
+            for block, following in pairwise(blocks):
                 if stream.has_quotes:
                     self._refuse_swallowed_rows(block)
                 is_filled = _is_filled(block)
@@ -144,8 +145,10 @@ class CsvPiece:
                     if self.end in (None, self.file.size):
                         rows.skip_totals(block, is_filled)
                 block = (block if is_filled.all() else block.filter(is_filled)).select(places)
-                cells = [_unpadded(each) for each in block.columns] if dialect.is_padded else block.columns
-                yield Batch(pa.table(cells, list(columns)), rows.origins(is_filled), decimals, rows.take_broken())
+                table = pa.Table.from_batches([block.rename_columns(list(columns))])
+                if dialect.is_padded:
+                    table = pa.table([_unpadded(cells) for cells in block.columns], list(columns))
+                yield Batch(table, rows.origins(is_filled), decimals, rows.take_broken())
         if broken := rows.take_broken():
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
             yield Batch(table, [Origin(self.file.url, self.first_row, 0)], decimals, broken)
@@ -209,7 +212,7 @@ class _RowCounter:
         rows = np.arange(self.counted, self.counted + len(is_filled) + len(skipped))
         rows = rows[~np.isin(rows, skipped)][: len(is_filled)]
         self.counted = int(rows[-1]) + 1
-        _take_first(self.skipped, np.count_nonzero(skipped < self.counted))
+        _take_first(self.skipped, int((skipped < self.counted).sum()))
         rows = rows[is_filled] + self.first_row
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         return [Origin(self.url, int(run[0]) if len(run) else 0, len(run)) for run in runs]
@@ -240,7 +243,7 @@ def _unpadded(cells: pa.Array) -> pa.Array:
 def _is_filled(block: pa.RecordBatch) -> Array:
     is_filled = np.zeros(len(block), bool)
     for place in range(block.num_columns):
-        is_filled |= mask(pc.not_equal(pc.ascii_trim_whitespace(block.column(place)), ""))
+        is_filled |= mask(pc.binary_length(pc.ascii_trim_whitespace(block.column(place))).cast(pa.bool_()))
         if is_filled.all():
             break
     return is_filled

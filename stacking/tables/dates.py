@@ -17,6 +17,7 @@ ORDERS = ("dmy", "mdy")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^(\d{4})(?:[./-]|\. |년 ?)(\d\d?)(?:[./-]|\. |월 ?)(\d\d?)[.일]?"
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-]"
+_SHORT = r"^(?P<first>\d\d)[./-]\d\d?[./-](?P<last>\d\d)\b"
 _NAMED = rf"^([a-z]+, )?(\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
 _DATE = rf"({_COMPACT}|{_YEAR_FIRST}|{_YEAR_LAST}(\d{{4}}|\d\d)|{_NAMED})($|,?[ t]\d\d?:\d\d)"
@@ -82,6 +83,20 @@ def first_difference(readings: dict[str, Reading]) -> int | None:
     first, second = (readings[order].values for order in ORDERS)
     differing = np.flatnonzero(np.abs(first - second) > 0)
     return int(differing[0]) if len(differing) else None
+
+
+def short_date_ends(cells: pa.Array) -> set[tuple[int, int]]:
+    """The first and last number of each date such as 24/01/31."""
+    if not mask(pc.match_substring_regex(folded(cells.drop_null()[:100]), _SHORT)).any():
+        return set()
+    found = pc.extract_regex(folded(pc.unique(cells)), _SHORT).drop_null()
+    return set(zip(*(map(int, part.to_pylist()) for part in found.flatten()), strict=True))
+
+
+def may_start_with_year(ends: set[tuple[int, int]]) -> bool:
+    """Days vary more than years do, so the last number must vary less to be taken for the year."""
+    firsts, lasts = {first for first, _ in ends}, {last for _, last in ends}
+    return bool(ends) and len(lasts) >= len(firsts) and lasts <= set(range(1, 32))
 
 
 def read_dates(cells: pa.Array, order: str | None, missing: Sequence[str] = ()) -> Reading:

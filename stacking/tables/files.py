@@ -1,5 +1,6 @@
 """Find the files of a table, locally or through fsspec."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -51,11 +52,15 @@ class File:
     version: str  # changes when the content does
     keys: tuple[tuple[str, str | None], ...] = ()  # columns from the `key=value` folders above it
 
+    @property
+    def is_local(self) -> bool:
+        return os.path.isabs(self.url)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        system, path = filesystem(self.url)
+        system, path = (io, self.url) if self.is_local else filesystem(self.url)
         try:
-            with open(path, "rb") if is_local(system) else system.open(path, "rb") as stream:
+            with system.open(path, "rb") as stream:
                 yield stream
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(f"Cannot read {self.url}: {error.strerror or error}.") from error

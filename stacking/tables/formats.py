@@ -1,7 +1,7 @@
 """What the user says about how files are written. Whatever is left as None is read off the files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from stacking.errors import InputError
@@ -39,4 +39,4 @@ class Formats:
 
     def or_saved(self, saved: Mapping[str, Any]) -> "Formats":
         """Add the words for missing that a model was trained with."""
-        return Formats(**vars(self) | {"missing": (*self.missing, *saved.get("missing", ()))})
+        return replace(self, missing=(*self.missing, *saved.get("missing", ())))

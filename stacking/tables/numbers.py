@@ -48,7 +48,8 @@ def is_readable(kind: pa.DataType) -> bool:
 
 
 def mask(condition: pa.Array) -> Array:
-    return np.asarray(pc.fill_null(condition, False).to_numpy(zero_copy_only=False))
+    condition = pc.and_kleene(condition, condition.is_valid()) if condition.null_count else condition
+    return np.asarray(condition.to_numpy(zero_copy_only=False))
 
 
 def text_bytes(cells: pa.Array) -> bytes:
@@ -72,7 +73,8 @@ def is_missing(cells: pa.Array, missing: Sequence[str]) -> Array:
 
 
 def _floats(cells: pa.Array) -> Array:
-    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    cells = cells if pa.types.is_float64(cells.type) else cells.cast(pa.float64(), safe=False)
+    return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
 def _bare(cells: pa.Array) -> pa.Array:

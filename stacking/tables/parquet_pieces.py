@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from stacking.errors import InputError
 from stacking.tables.batch import Batch, Origin
-from stacking.tables.files import File, filesystem, is_local
+from stacking.tables.files import File
 
 MOST_SLICES = 4  # of one row group: each slice decodes the rows before it too
 LEAST_SLICE_ROWS = 20_000
@@ -20,9 +20,9 @@ UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 @contextmanager
 def open_parquet(file: File) -> Iterator[pq.ParquetFile]:
     with file.open() as stream:
-        source = file.url if is_local(filesystem(file.url)[0]) else stream
         try:
-            with pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False) as parquet:
+            source = pa.OSFile(file.url) if file.is_local else stream
+            with source, pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False) as parquet:
                 yield parquet
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"{file.url} is damaged or cut short ({str(error).strip()}). Copy it again.") from error

@@ -83,6 +83,7 @@ class ColumnSurvey:
     long: int = 0  # integers with more digits than a float holds
     other_mark: int = 0  # unreadable cells that are numbers with the other decimal mark
     dated: int = 0  # cells that are dates in one order or the other
+    short_ends: set[tuple[int, int]] = field(default_factory=set)  # of dates with two digits for the year
     sketch: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # the least hashes of whole numbers
 
     def __add__(self, later: "ColumnSurvey") -> "ColumnSurvey":
@@ -96,6 +97,7 @@ class ColumnSurvey:
             self.long + later.long,
             self.other_mark + later.other_mark,
             self.dated + later.dated,
+            self.short_ends | later.short_ends,
             np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
         )
         if len(merged.counts) > 16 or sum(map(len, merged.counts)) > 2 * MOST_CATEGORIES or merged.too_many:
@@ -120,7 +122,7 @@ def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) ->
     if is_text(cells.type):
         from_zero = cells.filter(pc.starts_with(cells, "0"))
         survey.padded = bool(mask(pc.ascii_is_decimal(from_zero.filter(pc.not_equal(from_zero, "0")))).any())
-        is_long = is_long and mask(pc.match_substring_regex(cells, r"\d{16}\s*$")).any()
+        is_long = is_long and bool(mask(pc.match_substring_regex(cells, r"\d{16}\s*$")).any())
     if is_long and not pa.types.is_floating(cells.type):
         survey.long = int(np.count_nonzero(np.abs(present) > 2**53))
 
@@ -145,6 +147,8 @@ def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats)
     ambiguous = dates.first_difference(readings)
     for order, reading in readings.items():
         survey.spans[order] = Span.of(reading._replace(ambiguous=ambiguous), batch, name, dates.DAY)
+    if readings["dmy"] is not readings["mdy"]:
+        survey.short_ends = dates.short_date_ends(batch.column(name))
     survey.dated = int(np.count_nonzero(~np.isnan(np.fmax(*(each.values for each in readings.values())))))
 
 
