@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from stacking.reports.wording import figure, percent, printable, shortened
 
 WIDTH, LEFT, RIGHT, TOP = 480, 54, 460, 12
+FEW_BINS = 8
 LETTER = 6.6  # about the width of one, in a label
 Points = Iterable[Sequence[float]]
 
@@ -124,6 +125,20 @@ def grouped_bars(title: str, labels: Sequence[str], series: Sequence[tuple[int, 
     return _svg(title, parts, 980, 196)
 
 
+def _histogram(x: Axis, y: Axis, edges: Sequence[float], shares: list[float], group: int, groups: int) -> list[str]:
+    if len(shares) <= FEW_BINS:  # outlines of a few wide bins would hide each other
+        room = (x.end - x.start) / len(shares)
+        width = min(0.8 * room / groups, 36)
+        lefts = [x(edge) + room / 2 + (group - groups / 2) * width for edge in edges[:-1]]
+        return [
+            _box(left, y(share), left + width - 1, y.start, f"solid c{group}")
+            for left, share in zip(lefts, shares, strict=True)
+        ]
+    steps = [(x(edge), y(share)) for place, share in enumerate(shares) for edge in edges[place : place + 2]]
+    style = "area" if groups <= 2 else "line thin"
+    return [_line([(x.start, y.start), *steps, (x.end, y.start)], f"{style} c{group}")]
+
+
 def distribution(title: str, edges: Sequence[float], groups: Sequence[dict[str, Any]], whole: bool) -> Markup:
     """For each group a histogram and, below on the same axis, a box whose whiskers end at the fences."""
     shares = [[count / (group["rows"] or 1) for count in group["counts"]] for group in groups]
@@ -132,9 +147,7 @@ def distribution(title: str, edges: Sequence[float], groups: Sequence[dict[str, 
     for colour, (group, own) in enumerate(zip(groups, shares, strict=True)):
         if not group["rows"]:
             continue
-        steps = [(x(edge), y(share)) for place, share in enumerate(own) for edge in edges[place : place + 2]]
-        style = "area" if len(groups) <= 2 else "line thin"
-        parts.append(_line([(x.start, y.start), *steps, (x.end, y.start)], f"{style} c{colour}"))
+        parts += _histogram(x, y, edges, own, colour, len(groups))
         level, style = 138 + 20 * colour, f"line thin c{colour}"
         lower, median, upper = map(x, group["quartiles"])
         low, high = map(x, group["whiskers"])

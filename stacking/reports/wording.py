@@ -23,12 +23,12 @@ def printable(text: object) -> str:
 
 
 def shortened(text: object, most: int) -> str:
-    """`most` is in the widths of a Latin letter. A Korean one takes two."""
-    text, width = str(text), 0
-    for place, letter in enumerate(text):
-        if (width := width + 1 + (letter >= "\u1100")) > most:
-            return text[: max(place - 1, 1)] + "…"
-    return text
+    """To about `most` Latin letters; a Korean one counts twice. Long names often differ only at their ends."""
+    text = str(text)
+    if (width := sum(1 + (letter >= "\u1100") for letter in text)) <= most:
+        return text
+    kept = max(len(text) * (most - 1) // width // 2, 1)
+    return f"{text[:kept]}…{text[-kept:]}"
 
 
 def number(value: float | None) -> str:
