@@ -145,6 +145,14 @@ def test_ctrl_c_does_not_wait_for_a_long_fit(cards, tmp_path, flags):
     until(lambda: all(is_gone(member.pid) for member in family))
 
 
+def test_ctrl_c_while_a_local_cluster_starts(scoring):
+    with Process("stacking", *scoring, "--dashboard", freeze=(r"mkdir .*dask-scratch-space", 1)) as job:
+        assert job.until_frozen()
+        job.press_ctrl_c()
+        assert job.finish(130).err == "Cancelled. The same command resumes.\n"
+        assert not list(job.folder.glob("stacking-*"))
+
+
 ENDLESS = """
 import threading
 from sklearn.dummy import DummyClassifier

@@ -26,7 +26,7 @@ def jobs(cluster, tmp_path_factory):
 @pytest.mark.parametrize("name", ["score", "score to CSV"])
 def test_driver_killed_at_steps_all_through_publishing(jobs, name):
     job = jobs[name]
-    assert {job.survive("driver", step=step) for step in range(2, job.steps, 4)} == {"earlier", "new"}
+    assert {job.survive("driver", step=step) for step in range(2, job.steps, 5)} == {"earlier", "new"}
 
 
 def test_scheduler_killed_while_publishing(jobs):

@@ -83,6 +83,18 @@ def test_rerun_does_nothing_until_input_or_options_change(nights):
     assert "amount" in pd.read_parquet(nights.out)
 
 
+def test_every_row_is_scored_or_set_aside_also_after_a_resume(nights):
+    rows = nights.rows[:1000].astype({"amount": str})
+    rows.loc[[3, 700], "amount"] = "refund"
+    nights.write(FIRST, rows)
+    with nights.start(FIRST, freeze=(r"rename .*report\.joined$", 1)) as job:
+        assert job.until_frozen()
+    counts = nights.score(FIRST)["rows"]
+    assert [counts[name] for name in ("resumed", "read", "scored", "rejected")] == [1000, 1000, 998, 2]
+    rejected = pd.read_parquet(nights.out / f"date={FIRST}" / "_rejected.parquet")
+    assert sorted([*pd.read_parquet(nights.out).transaction, *rejected.id]) == list(rows.transaction)
+
+
 def test_rerun_mends_a_day_that_lost_a_file(nights):
     nights.score(FIRST)
     next(nights.out.glob("*/part-*")).unlink()

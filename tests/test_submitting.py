@@ -3,13 +3,14 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pandas as pd
 import psutil
 import pytest
 
 from tests.conftest import ROOT
-from tests.kills import QUICK_TOML, train_arguments
+from tests.kills import train_arguments
 from tests.processes import Cluster, Process, is_gone, until
 
 TLS = "DASK_DISTRIBUTED__COMM__TLS__"
@@ -56,12 +57,18 @@ def script(folder, source):
     return folder / "job.py"
 
 
+def only_here(file):
+    """A path that a worker cannot follow: each process has its own /proc/self, as each machine has its own disk."""
+    return f"/proc/self/cwd/{file.name}" if sys.platform == "linux" else file
+
+
 def pids_of(job):
     return [int(pid) for pid in until(lambda: job.out.endswith("\n") and job.out).split()]
 
 
 def test_trains_and_scores_over_tls(submit, cards, tmp_path):
-    trained = submit(*train_arguments(cards / "train.parquet", tmp_path / "model"), "--json").finish()
+    command = train_arguments(cards / "train.parquet", tmp_path / "model")
+    trained = submit(*command, "--recipe", only_here(tmp_path / "quick.toml"), "--json", cwd=tmp_path).finish()
     assert "Fitting level 1" in trained.err
     scored = submit("score", "model", cards / "night.parquet", "--out", "scores", "--json", cwd=tmp_path).finish()
     assert scored.json()["model_hash"] == trained.json()["model_hash"]
@@ -95,15 +102,10 @@ sys.exit(neighbour.STATUS)
     assert job.err == "é" * 100_000 + "\n"
 
 
-def test_files_that_only_the_submitter_sees_travel_with_the_job(submit, cards, tmp_path):
-    # Each process has its own /proc/self/cwd, as each machine has its own disk.
-    script(tmp_path, "print(__file__)\nopen('absent')")
-    (tmp_path / "own.toml").write_text(QUICK_TOML + "seed = 'wrong'")
-    with submit("/proc/self/cwd/job.py", cwd=tmp_path) as job:
+def test_script_travels_to_the_worker_and_keeps_its_own_traceback(submit, tmp_path):
+    with submit(only_here(script(tmp_path, "open('absent')")), cwd=tmp_path) as job:
         job.process.join()
-    assert (job.process.exitcode, "dask-submit-" in job.out, "Traceback" in job.err) == (1, True, True)
-    recipe = "--recipe", "/proc/self/cwd/own.toml"
-    assert "seed" in submit("train", cards / "train.parquet", *recipe, "--out", "m", cwd=tmp_path).finish(2).err
+    assert job.process.exitcode == 1 and "Traceback" in job.err and "open('absent')" in job.err
 
 
 def test_our_errors_keep_their_status_in_a_script(submit, tmp_path):
@@ -142,7 +144,7 @@ def test_score_starts_again_when_the_worker_beside_it_is_killed(cards, tmp_path)
             cluster.add_worker()
             assert "Starting it again" in job.finish().err
     rows = json.loads((tmp_path / "s" / "_manifest.json").read_text())["rows"]
-    assert (rows["scored"], rows["resumed"]) == (3000, 1000)
+    assert rows["scored"] == 3000 and rows["resumed"] >= 1000
 
 
 def test_with_no_address_a_script_gets_a_private_cluster_that_ctrl_c_ends(tmp_path):

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -55,9 +56,10 @@ def as_command(is_script: bool = False) -> Iterator[None]:
     except KeyboardInterrupt as interruption:
         log.error("Cancelled." if is_script else "Cancelled. The same command resumes.")
         status = 128 + getattr(interruption, "number", signal.SIGINT)
-        if is_script:
-            sys.exit(status)
-        os._exit(status)  # fits may still be running in threads, and would crash an orderly exit
+        if any(thread.name.startswith("Dask-Default-Threads") for thread in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(status)  # a fit that is still running in this process could crash an orderly exit
+        sys.exit(status)
 
 
 def run(

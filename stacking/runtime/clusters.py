@@ -9,7 +9,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from multiprocessing import resource_tracker
 from typing import Any
 
@@ -25,6 +25,7 @@ from distributed.worker_memory import parse_memory_limit
 from stacking.errors import InputError, TryLater
 from stacking.progress import log
 from stacking.runtime.connecting import Connection
+from stacking.runtime.signals import postponing_signals
 
 LOOPBACK = "127.0.0.1"
 CREDENTIALS = (
@@ -119,7 +120,7 @@ def local(connection: Connection, processes: bool) -> Iterator[Client]:
             )
         )
         stack.enter_context(dask.config.set(settings))
-        with _deaf_to_ctrl_c() if processes else ExitStack():
+        with postponing_signals(), _deaf_to_ctrl_c() if processes else nullcontext():
             cluster = LocalCluster(
                 processes=processes,
                 dashboard_address=f"{LOOPBACK}:0",

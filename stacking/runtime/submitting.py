@@ -12,7 +12,7 @@ from stacking.errors import StackingError, TryLater
 from stacking.progress import log
 from stacking.runtime import clusters, hosting, preflight
 from stacking.runtime.connecting import Connection
-from stacking.runtime.link import TICK_SECONDS, Link
+from stacking.runtime.link import TICK_SECONDS, TICKS_BETWEEN_ROLL_CALLS, Link
 from stacking.runtime.signals import handling_signals
 from stacking.runtime.supervising import Order
 
@@ -21,37 +21,42 @@ SECONDS_BETWEEN_STARTS = 1.0
 
 
 class HostLost(TryLater):
-    pass
+    def __init__(self, worker: str) -> None:
+        super().__init__(f"The job ran beside worker {worker}, which was lost.")
 
 
 class _Submission:
     def __init__(self, link: Link) -> None:
         self.link, self.key = link, f"dask-submit-{uuid.uuid4().hex}"
         self.host = random.choice(list(link.workers()))
-        self.signals: list[int] = []  # received, and not yet passed on
-        self.is_cancelled = False
+        self.signal = 0  # the one that cancels the job
+        self.is_signal_sent = False
 
     def _on_host(self, function: Callable[..., Any], *arguments: Any, meanwhile: Any = None) -> Any:
         call = partial(self.link.client.run, function, self.key, *arguments, workers=[self.host], on_error="return")
         answer = self.link.ask(call, meanwhile)[self.host]
         if isinstance(answer, OSError | KeyError):  # a worker that came back at the same address has no such job
-            raise HostLost(f"The job ran beside worker {self.host}, which was lost.") from answer
+            raise HostLost(self.host) from answer
         if isinstance(answer, Exception):
             raise StackingError(f"Worker {self.host} cannot run the job: {answer}") from answer
         return answer
 
-    def _pass_signals_on(self, tick: int) -> None:
-        while self.signals:
-            self.is_cancelled = True
-            self._on_host(hosting.cancel, self.signals.pop(0))
-        if tick % 20 == 0 and self.host not in self.link.workers():  # a call to a dead worker takes long to fail
-            raise HostLost(f"The job ran beside worker {self.host}, which was lost.")
+    def _note_signal(self, number: int, _: Any) -> None:
+        self.signal = number
+
+    def _watch(self, tick: int) -> None:
+        if self.signal and not self.is_signal_sent:
+            self.is_signal_sent = True
+            self._on_host(hosting.cancel, self.signal)
+        # A call to a dead worker can take long to fail.
+        if tick % TICKS_BETWEEN_ROLL_CALLS == 0 and self.host not in self.link.workers():
+            raise HostLost(self.host)
 
     def _follow(self) -> int:
         streams = {1: sys.stdout, 2: sys.stderr}
         while True:
-            self._pass_signals_on(1)
-            for event in self._on_host(hosting.read, meanwhile=self._pass_signals_on):
+            self._watch(1)
+            for event in self._on_host(hosting.read, meanwhile=self._watch):
                 if isinstance(event, int):
                     return event
                 streams[event[0]].buffer.write(event[1])
@@ -65,8 +70,12 @@ class _Submission:
             while not link.ask(lambda: client.scheduler.get_task_status(keys=[self.key]))[self.key]:
                 time.sleep(TICK_SECONDS / 4)
             self._on_host(hosting.start, order)
-            with handling_signals(lambda number, _: self.signals.append(number)):
+            with handling_signals(self._note_signal):
                 return self._follow()
+        except TryLater:
+            if not self.signal:
+                raise
+            return 128 + self.signal  # whatever stopped us stopped the cluster too
         finally:
             presence.release()
 
@@ -82,10 +91,10 @@ def submit(connection: Connection, order: Order, can_resume: bool) -> int:
             try:
                 status = submission.run(order)
                 # After a loss, the job that is being ended may hold the output's lock a moment longer.
-                if status != TryLater.exit_status or start in (1, MOST_STARTS) or submission.is_cancelled:
+                if status != TryLater.exit_status or start in (1, MOST_STARTS) or submission.signal:
                     break
             except HostLost as loss:
-                if not can_resume or start == MOST_STARTS or submission.is_cancelled:
+                if not can_resume or start == MOST_STARTS:
                     raise
                 log.info("%s Starting it again.", loss)
             time.sleep(SECONDS_BETWEEN_STARTS)
