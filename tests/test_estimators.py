@@ -102,7 +102,9 @@ def test_dask_input_gives_lazy_output_and_the_same_model():
     lazy_x, lazy_y = dd.from_pandas(x, npartitions=4), dd.from_pandas(y, npartitions=4)
     with Client(processes=False, protocol="inproc://", dashboard_address="127.0.0.1:0"), get_task_stream() as stream:
         stack = StackClassifier(recipe=QUICK).fit(lazy_x, lazy_y)
-        probabilities = stack.predict_proba(lazy_x.map_partitions(lambda part: part.loc[300:]))  # its first partition is empty
+        probabilities = stack.predict_proba(
+            lazy_x.map_partitions(lambda part: part.loc[300:])
+        )  # its first partition is empty
         assert isinstance(probabilities, dd.DataFrame)
         np.testing.assert_allclose(probabilities.compute(), expected.predict_proba(x[300:]), atol=1e-9)
     assert sum(str(task["key"]).startswith("fit_fold") for task in stream.data) == 2 * 3 + 4

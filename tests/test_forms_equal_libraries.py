@@ -10,16 +10,19 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from stacking.features.step import Columns, FitRows
 from stacking.learners.catalogue import KINDS, build_learner
+from stacking.learners.class_mixture import cluster, fit_mixture
 from stacking.learners.fitting import fit_learner
 from stacking.learners.forms import to_form
 from stacking.learners.tree_forms import from_booster
 from stacking.model.fit import Bank, Fit, compact
+from stacking.model.gaussians import ClassDensities, Gaussians
 from stacking.model.opaque import Opaque
 from stacking.model.records import pack, unpack
 from stacking.model.trees import Trees
@@ -171,3 +174,14 @@ def test_parameters_that_no_form_covers_go_opaque(estimator):
         converted = to_form(estimator.fit(x, y), x, y, True)
     assert isinstance(converted.form, Opaque)
     np.testing.assert_allclose(form_output(converted, x, 2), library_output(estimator, x, 2), atol=1e-12)
+
+
+def test_our_mixture_fit_equals_scikit_learns_from_the_same_start():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 4)) + 4 * random.normal(size=(3, 4))[np.arange(300) % 3]
+    start = cluster(x, 3, random)
+    covariances = [np.cov(x[own > 0].T, bias=True) + 0.5 * np.eye(4) for own in start]
+    begin = {"means_init": start @ x / start.sum(axis=1)[:, None], "precisions_init": np.linalg.inv(covariances)}
+    library = GaussianMixture(3, reg_covar=0.5, weights_init=start.mean(axis=1), **begin).fit(x)
+    ours = ClassDensities(Gaussians.of(*fit_mixture(x, start, 0.5)), 1, 3)
+    np.testing.assert_allclose(ours.apply(x.T)[0], library.score_samples(x), atol=0.02)  # it takes one more step

@@ -104,7 +104,7 @@ class SharedSteps:
                 # Unlabeled rows join at the first step that learns from them.
                 if not joined and self.unlabeled is not None and any(each.shared != "always" for each in key[0]):
                     pool, joined = np.hstack([pool[:, :labelled], apply_forms(forms, self.unlabeled)]), True
-                form, after = step.fit(pool, columns, setting)
+                form, after = step.fit(pool, columns, replace(setting, is_shared=True))
                 self.fitted[key] = [*forms, *filter(None, [form])], after
             forms, columns = self.fitted[key]
         return forms, columns

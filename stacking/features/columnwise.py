@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 from scipy.special import ndtri
 
 from stacking.features.step import Columns, Setting, Step
@@ -42,20 +42,29 @@ class OnNamedColumns(ColumnStep):
 
 
 class Drop(ColumnStep):
+    ROWS_FOR_EACH_RARE: ClassVar[int] = 5000
     columns: Names = ()
     constant: bool = False
     duplicate: bool = False
+    rare: NonNegativeInt = 0  # a column counts as constant if only so many rows differ, of thousands for each
+
+    def _is_constant(self, values: Array) -> bool:
+        allowed = min(self.rare, len(values) // self.ROWS_FOR_EACH_RARE)
+        head = np.sort(values[: 2 * allowed + 1])
+        usual = head[len(head) // 2]  # if the column has one, it is the middle of any so many rows
+        return bool(np.count_nonzero(~np.isnan(values) if np.isnan(usual) else values != usual) <= allowed)
 
     def fit(self, x: Array, columns: Columns, setting: Setting) -> Fitted:
         kept = np.ones(len(x), bool)
         kept[columns.find(self.columns, self.step, numbers_only=False)] = False
         seen = set()
         for index in np.flatnonzero(kept):
-            if self.constant and (x[index].min() == x[index].max() or np.isnan(x[index]).all()):
+            if self.constant and self._is_constant(x[index]):
                 kept[index] = False
             elif self.duplicate:
                 kept[index] = (content := digest(x[index])) not in seen
                 seen.add(content)
+        kept[0] |= not kept.any() and not self.columns  # a small segment may have nothing that varies
         return _select(np.flatnonzero(kept), columns)
 
 

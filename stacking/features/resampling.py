@@ -8,9 +8,12 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stacking.errors import InputError
+from stacking.features.columnwise import Standardize
 from stacking.features.step import SYNTHETIC, Columns, FitRows, Setting, Step
+from stacking.model.form import in_blocks, sigmoid
 from stacking.model.records import Array
 
+MOST_PILOT_ROWS = 4000
 MOST_SMOTE_PARENTS = 20_000  # the search for neighbours grows with their square
 
 
@@ -33,6 +36,7 @@ class Undersample(Resample):
     share: float | None = Field(None, gt=0, le=1)
     ratio: PositiveFloat = 1  # of the majority to the next class, unless a share is given
     least: NonNegativeInt = 0
+    focus: bool = False  # keep the rows that are easily taken for the minority, and weight the rest
 
     def sizes(self, counts: Array) -> Array:
         if len(counts) < 2:
@@ -45,10 +49,39 @@ class Undersample(Resample):
         if not rows.classes:
             return None, rows
         before = np.bincount(rows.y, minlength=rows.classes)
-        after, dropped = self.sizes(before), np.zeros(len(rows.y), bool)
-        majority = np.flatnonzero(rows.y == before.argmax())
-        dropped[np.random.default_rng(setting.seed).permutation(majority)[after[before.argmax()] :]] = True
-        return None, self.corrected(rows.without(dropped, self.step), before, after)
+        after, random = self.sizes(before), np.random.default_rng(setting.seed)
+        majority, count = np.flatnonzero(rows.y == before.argmax()), after[before.argmax()]
+        if count == len(majority):
+            return None, rows
+        order, dropped = random.permutation(majority), rows.y == before.argmax()
+        if not self.focus:
+            dropped[order[:count]] = False
+            return None, self.corrected(rows.without(dropped, self.step), before, after)
+        chances = _chances(_resemblance(rows.x, np.flatnonzero(~dropped), order[:MOST_PILOT_ROWS])[majority], count)
+        dropped[majority] = random.random(len(majority)) >= chances
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights.copy()
+        weights[majority] *= count / len(majority) / chances  # so that they stand for an even sample
+        return None, self.corrected(replace(rows, weights=weights).without(dropped, self.step), before, after)
+
+
+def _resemblance(x: Array, minority: Array, majority: Array) -> Array:
+    """How much each row is like the minority, by a quick linear model on some rows of both."""
+    from sklearn.linear_model import LogisticRegression
+
+    minority = minority[:: len(minority) // MOST_PILOT_ROWS + 1]
+    scale, _ = Standardize(step="standardize", clip=5).fit(x[:, majority], Columns.numbered("", len(x)), Setting(0, 0))
+    assert scale is not None
+    labels = np.repeat([0, 1], [len(majority), len(minority)])
+    pilot = LogisticRegression(C=0.1, tol=1e-3, max_iter=50).fit(scale.apply(x[:, np.r_[majority, minority]]).T, labels)
+    return sigmoid(in_blocks(lambda block: pilot.coef_ @ scale.apply(block), x, 2048)[0] + pilot.intercept_)
+
+
+def _chances(resemblance: Array, count: int) -> Array:
+    """Each row's chance of being kept, for `count` rows in all: half of it even, and half by resemblance."""
+    chances = (1 + resemblance / (resemblance.mean() or 1)) * count / 2 / len(resemblance)
+    for _ in range(3):  # hand on what the certain rows cannot use
+        chances = np.minimum(chances * count / np.minimum(chances, 1).sum(), 1)
+    return chances
 
 
 def _neighbours(x: Array, columns: Columns, count: int) -> Array:

@@ -88,6 +88,7 @@ class Setting:
     labels: Sequence[object] = ()  # the classes, as the user writes them
     gap: float = 0
     stops_early: bool = False
+    is_shared: bool = False  # the step is being fitted once, for all folds
     quartiles: Array | None = None  # for an IQR filter, if they had to be found over the partitions
 
 

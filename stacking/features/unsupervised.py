@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stacking.features.columnwise import Fitted
 from stacking.features.step import Columns, Setting, Step
@@ -68,15 +68,16 @@ class Mixture(Unsupervised):
     responsibilities: NonNegativeInt = 1
     densities: NonNegativeInt = 1
     reg_covar: PositiveFloat = 1e-6
+    # Fitted on a fold alone, a mixture knows that fold's rows far better than any others, and misleads the learners.
+    fold_shrinkage: NonNegativeFloat = 0  # so this share of the mean variance is added to reg_covar
     starts: tuple[Literal["kmeans", "random"], ...] = Field(("kmeans",), min_length=1)  # taken in turn by the repeats
 
     def fit(self, x: Array, columns: Columns, setting: Setting) -> Fitted:
         from sklearn.mixture import GaussianMixture
 
         start = self.starts[setting.repeat % len(self.starts)]
-        mixture = GaussianMixture(
-            self.components, reg_covar=self.reg_covar, init_params=start, random_state=setting.seed
-        )
+        ridge = self.reg_covar + (0 if setting.is_shared else self.fold_shrinkage * x.var(axis=1).mean())
+        mixture = GaussianMixture(self.components, reg_covar=ridge, init_params=start, random_state=setting.seed)
         mixture.fit(np.ascontiguousarray(x.T))
         gaussians = Gaussians.of(mixture.means_, mixture.precisions_cholesky_, np.log(mixture.weights_))
         added = Columns.numbered("responsibility", self.components * self.responsibilities)

@@ -74,6 +74,8 @@ def _fit_perceptron(estimator: Any, rows: FitRows, patience: int) -> Converted:
     best, least, waited, mean = None, np.inf, 0, None
     for _ in range(estimator.max_iter if watched else min(estimator.max_iter, ROUNDS_UNWATCHED // 4)):
         latest, link = from_perceptron(estimator.partial_fit(x, y, **options))
+        for weights in estimator.coefs_:  # those of dead units decay into subnormal numbers, which are very slow
+            weights[np.abs(weights) < 1e-12] = 0
         mean = latest if mean is None else _between(mean, latest)
         loss = _loss(Converted(mean, link), watched) if watched else 0.0
         waited = 0 if loss < least * (1 - 1e-3) or not watched else waited + 1

@@ -16,7 +16,8 @@ def _add_and_rectify(hidden: Array, bias: Array) -> None:
     for unit in range(len(hidden)):
         values, offset = hidden[unit], bias[unit]
         for row in range(len(values)):
-            values[row] = max(values[row] + offset, np.float32(0))
+            value = values[row] + offset
+            values[row] = value if value > 0 else np.float32(0)
 
 
 @dataclass(eq=False)
@@ -29,7 +30,7 @@ class Layers(Form):
 
     def apply(self, x: Array) -> Array:
         x = x.astype(self.weights[0].dtype, copy=False)
-        return in_blocks(self._forward, x, 1024 if len(self.weights) > 1 else 2**16).astype(float, copy=False)
+        return in_blocks(self._forward, x, 512 if len(self.weights) > 1 else 2**16).astype(float, copy=False)
 
     @classmethod
     def join(cls, forms: "list[Layers]") -> Joint:  # type: ignore[override]

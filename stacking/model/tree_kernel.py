@@ -18,7 +18,7 @@ from stacking.model.records import Array
 BLOCK = 2048  # rows at a time
 STRIDE = BLOCK + 64  # not a power of two, or the lanes would compete for the same cache sets
 VECTOR = 128  # rows for each call of `_choose`
-GROUP = 8  # trees whose leaves are added in one loop
+GROUP = 4  # trees whose leaves are added in one loop
 SLOTS = GROUP + 256  # a group's results, and the deepest stack that a swept tree needs
 
 
@@ -92,17 +92,11 @@ def rank_among(values: Array, cuts: Array, ranks: Array) -> None:
     for row in range(len(values)):
         ranks[row] = 0
     step = np.uint32(size >> 1)
-    while step > 1:  # two levels a round, which halves the traffic on `ranks`
-        half = np.uint32(step >> 1)
-        first, second = cuts[step - 1 :], cuts[half - 1 :]
+    while step:  # one level a loop: with more, LLVM turns the sums into branches, which is ten times slower
+        above = cuts[step - 1 :]
         for row in range(len(values)):
-            value, rank = values[row], np.uint64(ranks[row])
-            rank += np.uint64(step) * np.uint64(first[rank] < value)
-            ranks[row] = rank + np.uint64(half) * np.uint64(second[rank] < value)
-        step = np.uint32(half >> 1)
-    if step:
-        for row in range(len(values)):
-            ranks[row] += np.uint32(cuts[ranks[row]] < values[row])
+            ranks[row] += step * np.uint32(above[ranks[row]] < values[row])
+        step = np.uint32(step >> 1)
     for row in range(len(values)):
         ranks[row] = size if np.isnan(values[row]) else ranks[row]
 
@@ -132,38 +126,50 @@ def _sweep(trees: Array, steps: Array, values: Array, codes: Array, slots: Array
                 else:
                     for row in range(0, rows, VECTOR):
                         _choose(slots, to + row, codes, at + row, mask, limit, left + row, right + row)
+        first, second = values[trees[group, 2] :], values[trees[group + 1, 2] :]
+        third, fourth = values[trees[group + 2, 2] :], values[trees[group + 3, 2] :]
         sums = out[trees[group, 3], start:]
         for row in range(rows):
-            total = 0.0
-            for tree in range(GROUP):
-                total += values[np.uint64(trees[group + tree, 2]) + slots[np.uint64(tree * STRIDE + row)]]
-            sums[row] += total
+            half = first[slots[row]] + second[slots[np.uint64(row + STRIDE)]]
+            sums[row] += half + (third[slots[np.uint64(row + 2 * STRIDE)]] + fourth[slots[np.uint64(row + 3 * STRIDE)]])
 
 
 @compiled
 def _walk(trees: Array, splits: Array, values: Array, codes: Array, out: Array, start: int) -> None:
-    """Take all rows down a tree, a level at a time, dropping those that reach a leaf without a branch."""
+    """Deal the rows' numbers down each tree, without a branch on any row."""
     rows = min(BLOCK, out.shape[1] - start)
-    active, nodes = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.int32)
+    order, rights, leaf_of = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint32)
+    # A stack: the rows order[edges[i]:edges[i + 1]] have reached nodes[i].
+    nodes, edges = np.empty(BLOCK, np.int64), np.empty(BLOCK + 1, np.int64)
     for tree in range(len(trees)):
         own, leaves, width = splits[trees[tree, 0] :], values[trees[tree, 2] :], trees[tree, 4]
-        remaining = rows if trees[tree, 1] else 0
         for row in range(rows):
-            active[row], nodes[row] = row, 0 if remaining else -1
-        while remaining:
-            kept = np.uint64(0)
-            for index in range(remaining):
-                place = active[index]
-                node = np.uint32(nodes[place])
-                goes_right = (codes[np.uint32(own[node, 0]) + place] & own[node, 1]) > own[node, 2]
-                child = own[node, np.uint64(3) + np.uint64(goes_right)]
-                nodes[place], active[kept] = child, place
-                kept += np.uint64(child >= 0)
-            remaining = np.int64(kept)  # type: ignore[assignment]
+            order[row] = row
+        nodes[0], edges[0], edges[1] = -np.int64(trees[tree, 1] == 0), 0, rows
+        top = 0
+        while top >= 0:
+            node, first, end = nodes[top], np.uint64(edges[top]), np.uint64(edges[top + 1])
+            if node < 0:
+                for index in range(first, end):
+                    leaf_of[order[index]] = ~node * width
+                top -= 1
+                continue
+            lane, mask, limit = np.uint64(own[node, 0]), own[node, 1], own[node, 2]
+            moved = np.uint64(0)
+            for index in range(first, end):
+                place = order[index]
+                order[index - moved], rights[moved] = place, place
+                moved += np.uint64((codes[lane + place] & mask) > limit)
+            for index in range(moved):
+                order[end - moved + index] = rights[index]
+            nodes[top] = own[node, 3]  # a side that no row takes is skipped
+            if moved:
+                top += np.int64(moved < end - first)
+                nodes[top], edges[top], edges[top + 1] = own[node, 4], end - moved, end
         for output in range(width):
-            sums = out[trees[tree, 3] + output, start:]
+            sums, chosen = out[trees[tree, 3] + output, start:], leaves[output:]
             for row in range(rows):
-                sums[row] += leaves[np.uint64(~nodes[row] * width + output)]
+                sums[row] += chosen[leaf_of[row]]
 
 
 @compiled

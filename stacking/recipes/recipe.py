@@ -16,6 +16,7 @@ from stacking.recipes.strict import Names, Strict, validate
 
 Task = Literal["binary", "multiclass", "regression"]
 StepTables = tuple[dict[str, Any], ...]
+AUTO_REPEATED_ROWS, MOST_AUTO_REPEATS = 8000, 3
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -32,7 +33,7 @@ def _checked_gap(gap: str) -> str:
 
 
 class When(Strict):
-    """The tables that a learner takes part in. Rows are those of a typical segment, if there are segments."""
+    """The tables that a learner takes part in. Rows are counted by `Census.telling_rows`."""
 
     task: Annotated[tuple[Task, ...], BeforeValidator(lambda task: (task,) if isinstance(task, str) else task)] = ()
     min_rows: NonNegativeInt = 0
@@ -74,6 +75,7 @@ class LevelSpec(Strict):
 
 class LaterLevelSpec(LevelSpec):
     learners: tuple[LearnerSpec, ...] = Field(min_length=1)
+    max_cells: int | None = Field(None, ge=1000)
     reads: tuple[int | Literal["features"], ...] = ()
 
 
@@ -88,6 +90,7 @@ class FoldsSpec(Strict):
 class Recipe(LevelSpec):
     """Its own learners are the first level."""
 
+    repeats: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 1  # type: ignore[assignment]
     levels: tuple[LaterLevelSpec, ...] = ()
     meta: MetaSpec = MetaSpec()
     folds: FoldsSpec = FoldsSpec()
@@ -125,6 +128,13 @@ class Recipe(LevelSpec):
     date_order: str | None = None
     missing: Names = ()
     partition_rows: PositiveInt | None = None
+
+    def for_size(self, rows: float) -> "Recipe":
+        """Repeats cost little on a small table, and steady its few rows' outputs."""
+        if self.repeats != "auto":
+            return self
+        repeats = 1 if self.segment else min(max(int(AUTO_REPEATED_ROWS // max(rows, 1)), 1), MOST_AUTO_REPEATS)
+        return self.model_copy(update={"repeats": repeats})
 
     @property
     def gap_length(self) -> float:

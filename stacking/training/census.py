@@ -10,6 +10,7 @@ from stacking.model.records import Array
 from stacking.tables.keys import mix
 from stacking.training.rows import RowReader, Rows
 
+MOST_TELLING_RATIO = 30
 GROUP_BUCKETS = 4096  # groups are hashed into these, and buckets are dealt out to the folds
 
 
@@ -24,6 +25,13 @@ class Census:
     def __add__(self, other: "Census") -> "Census":
         times = min(self.first_time, other.first_time), max(self.last_time, other.last_time)
         return Census(self.counts + other.counts, self.buckets + other.buckets, self.skipped + other.skipped, *times)
+
+    @property
+    def telling_rows(self) -> float:
+        """The size of the table, or of a typical segment. Past a ratio, more rows of one class add little."""
+        counts = self.counts[self.counts.any(axis=1)]
+        others = counts.sum(axis=1) - counts.max(axis=1) if counts.shape[1] > 1 else counts[:, 0]
+        return float(np.median(np.minimum(counts.sum(axis=1), (MOST_TELLING_RATIO + 1) * others))) if len(counts) else 0
 
 
 def class_of(rows: Rows) -> Array:

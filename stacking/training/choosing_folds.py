@@ -63,7 +63,7 @@ def choose_folds(
     if not lenient or census.counts.sum() < 2:
         _refuse_rare_classes(census, roles, table, count)
     kind = "stratified" if spec.kind == "mixture" and not recipe.unlabeled else spec.kind
-    repeats = max(level.repeats for level in (recipe, *recipe.levels))
+    repeats = max(int(level.repeats) for level in (recipe, *recipe.levels))
     folds = Folds(
         kind if schema.classes else "plain", count, repeats, recipe.seed, census.counts, spec.shuffle, spec.holdout
     )

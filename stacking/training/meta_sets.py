@@ -83,11 +83,10 @@ def meta_train_part(
     held_out: list[Level | None],
 ) -> MetaPart:
     part, schema, hashes = MetaPart(), reader.schema, []
+    needs_features = any(level is not None and 0 in level.reads for level in held_out)
 
     def tables(row: int) -> Iterator[pa.Table]:
-        for batch, rows, usable in numbered_rows(
-            partition, before, reader, job.folds, held_out[0] is not None, schema.ids
-        ):
+        for batch, rows, usable in numbered_rows(partition, before, reader, job.folds, needs_features, schema.ids):
             assert rows.folds is not None
             outputs = _out_of_fold(rows, known, held_out)
             part.tallies = add_tallies(

@@ -67,20 +67,21 @@ class Training:
             self.schema, self.reader = self.roles.schema, runner.share(RowReader(table, self.roles))
             parts = runner.gather(runner.map(count_partition, table.partitions, self.reader))
             self.census = add_up(parts)
+            self.recipe = recipe = recipe.for_size(self.census.telling_rows)
             self.befores = list(accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts))
             self.first_rows = list(
                 accumulate((int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0)
             )
             self.folds = choose_folds(table, runner, self.reader, self.roles, self.census, recipe, lenient=as_estimator)
-        sizes = self.census.counts.sum(axis=1)
-        self.rows, self.totals = int(sizes.sum()), self.census.counts.sum(axis=0)
-        self.plans = plan_levels(recipe, self.schema, self.folds, np.median(sizes[sizes > 0]), self.census.first_time)
+        self.rows, self.totals = int(self.census.counts.sum()), self.census.counts.sum(axis=0)
+        self.plans = plan_levels(recipe, self.schema, self.folds, self.census.telling_rows, self.census.first_time)
         self.rates = cap.sampling_rates(self.census.counts, self.plans[0], self.folds, recipe.max_cells)
         self.kept = self.census.counts * self.rates
         cap.refuse_what_cannot_finish(
             self.kept[self.kept.sum(axis=1).argmax()], self.plans[0], self.folds, runner.memory_per_thread
         )
-        self.later_rates = [self._pool_rates(plan, recipe.max_cells) for plan in self.plans[1:]]
+        caps = [level.max_cells or recipe.max_cells for level in recipe.levels] + [recipe.max_cells]
+        self.later_rates = [self._pool_rates(*pair) for pair in zip(self.plans[1:], caps, strict=True)]
         self._tell_of_table()
 
     @contextmanager
@@ -165,11 +166,8 @@ class Training:
 
     def run(self, unlabeled: Table | None, checkpoints: Checkpoints | None, folder: str | None) -> Future:
         """Returns the stack. Parts of the meta train set go to `folder`; with None they stay in memory."""
-        runner, is_sampled = (
-            self.runner,
-            any((each < 1).any() for each in (self.rates, *(later.rates for later in self.later_rates))),
-        )
-        trainer = LevelTrainer(runner, checkpoints, is_sampled)
+        runner = self.runner
+        trainer = LevelTrainer(runner, checkpoints, bool((self.rates < 1).any()))
         with self.timed("gathering"):
             shards = self._gather(unlabeled)
             self.sample = shards[0]
@@ -182,6 +180,7 @@ class Training:
             self.levels = [self._fit_first_level(trainer, shards)]
         for plan, sampling in zip(self.plans[1:], self.later_rates, strict=True):
             phase = "meta model" if plan is self.plans[-1] else f"level {len(self.levels) + 1}"
+            trainer.needs_held_out |= bool((sampling.rates < 1).any())
             with self.timed(phase):
                 self.meta_sample = samples.gather_pool(
                     runner, shards, [level.known for level in self.levels], plan.reads, sampling, self.totals

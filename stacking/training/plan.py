@@ -97,8 +97,9 @@ class _Planner:
                 )
             return learner, ()
         final = learner.estimator.steps[-1][1] if hasattr(learner.estimator, "steps") else learner.estimator
-        if self.recipe.weight and not has_fit_parameter(final, "sample_weight"):
-            raise InputError(f"{where} cannot take row weights. Remove it, or leave out --weight.")
+        is_weighted = self.recipe.weight or any(getattr(step, "focus", False) for step in steps)
+        if is_weighted and not has_fit_parameter(final, "sample_weight"):
+            raise InputError(f"{where} cannot take row weights, from --weight or from `focus`. Leave one of them out.")
         is_known = True  # whether the columns at this step are still those that the level reads
         for step in steps:
             if is_known:
