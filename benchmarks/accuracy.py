@@ -54,5 +54,5 @@ def main():
     print_table(["table", "ours", "AutoGluon", "ratio", "seconds", "peak MiB"], rows)
     print(f"Average precision: mean ratio {np.mean(ratios):.3f}, least {min(ratios):.3f}.")
     print(
-        f"Training: {our_seconds:.0f} s against {their_seconds:.0f} s, or {their_seconds / our_seconds:.1f} times as fast.\n"
+        f"Training: {our_seconds:.0f} s against {their_seconds:.0f} s, a ratio of {their_seconds / our_seconds:.1f}.\n"
     )

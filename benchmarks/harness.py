@@ -9,6 +9,8 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -26,6 +28,7 @@ class Run:
     peak_mib: float  # of all processes together
     driver_mib: float
     worker_mib: float  # of the largest child
+    processes: int  # children ever seen: a worker that died and was replaced adds one
     output: str
 
     def json(self):
@@ -39,9 +42,11 @@ def run(*command):
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=log, cwd=ROOT)
         tree = psutil.Process(process.pid)
         total = driver = worker = 0
+        seen = set()
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 own = tree.memory_info().rss
+                seen.update(child.pid for child in tree.children())
                 children = [child.memory_info().rss for child in tree.children(recursive=True)]
                 total, driver = max(total, own + sum(children)), max(driver, own)
                 worker = max([worker, *children])
@@ -52,7 +57,7 @@ def run(*command):
         log.seek(0)
         if process.returncode:
             raise RuntimeError(f"{command} exited {process.returncode}:\n{log.read()[-3000:]}")
-        return Run(seconds, total / MIB, driver / MIB, worker / MIB, output.read())
+        return Run(seconds, total / MIB, driver / MIB, worker / MIB, len(seen), output.read())
 
 
 def median_run(*command, repeats=3, before=lambda: None):
@@ -76,6 +81,11 @@ def peer_python(name, *requirements):
 
 
 def print_table(header, rows):
-    for cells in [header, ["---"] * len(header), *rows]:
+    for cells in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print()
+
+
+def requirements(*names):
+    """Pins that give a peer the versions that we run on."""
+    return [f"{name}=={metadata.version(name)}" for name in names]

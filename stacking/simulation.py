@@ -67,7 +67,7 @@ def segmented_tables(
     random, total = np.random.default_rng(seed), sum(rows)
     x, y = np.empty((columns, segments, total)), np.empty((segments, total), np.int8)
     for segment in range(segments):
-        useful = random.choice(columns, min(random.integers(33, 48), columns), replace=False)
+        useful = random.choice(columns, min(int(random.integers(33, 48)), columns), replace=False)
         shape = {"n_informative": len(useful), "n_redundant": 0, "n_clusters_per_class": 3, "flip_y": 0.05}
         own, y[segment] = make_classification(total, len(useful), **shape, random_state=random.integers(2**31))
         x[:, segment] = random.standard_normal((columns, total))

@@ -1,8 +1,13 @@
 """The command line, as real processes."""
 
+import shutil
+import subprocess
+import sys
+import zipfile
+
 import pandas as pd
 
-from tests.conftest import command
+from tests.conftest import ROOT, command
 
 
 def test_the_demo_then_every_command_on_its_results(tmp_path):
@@ -40,3 +45,17 @@ def test_compare_prints_paired_intervals(cards, tmp_path):
         "compare", cards / "train.parquet", "--target", "fraud", "--test", cards / "night.parquet", *recipes
     ).stdout
     assert "test, against raw" in shown and "difference (95%)" in shown
+
+
+def test_the_wheel_holds_the_whole_package_and_both_commands(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "stacking", source / "stacking", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    expected = {str(path.relative_to(source)) for path in (source / "stacking").rglob("*") if path.is_file()}
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+        scripts = wheel.read(next(name for name in wheel.namelist() if name.endswith("entry_points.txt"))).decode()
+    assert "stacking = " in scripts and "dask-submit = " in scripts

@@ -27,7 +27,7 @@ TINY = {
     "learners": [{"learner": "logistic"}, {"learner": "decision_tree", "params": {"max_depth": 4}}],
 }
 EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into several folds, and a weighted row into one",
+    "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into several folds, a weighted row into one",
 }
 
 

@@ -74,10 +74,18 @@ def test_a_pickle_inside_is_never_loaded():
 
 def test_scoring_imports_no_training_library(cards, tmp_path):
     code = (
-        f"import stacking, sys; stacking.score({str(cards / 'model')!r}, {str(cards / 'night.parquet')!r}, {str(tmp_path / 's')!r}, alerts=5);"
+        "import stacking, sys; stacking.score(*sys.argv[1:], alerts=5);"
         "print([name for name in ('sklearn', 'lightgbm', 'distributed', 'pydantic') if name in sys.modules])"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", code, cards / "model", cards / "night.parquet", tmp_path / "s"],
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
+        == "[]\n"
+    )
 
 
 def test_xgboost_by_import_path(tmp_path):

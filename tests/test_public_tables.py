@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import stacking
-from stacking.features.outliers import QUARTILES, Iqr, fences
+from stacking.features.outliers import Iqr
 from stacking.features.step import Columns, FitRows, Setting
 from stacking.tables.files import list_files
 from stacking.tables.formats import Formats
-from stacking.tables.quantiles import exact_quantiles
+from stacking.tables.quantiles import QUARTILES, exact_quantiles, fences
 from stacking.tables.table import open_table
 from stacking.tasks import Threads
 from tests.conftest import QUICK
@@ -30,7 +30,7 @@ def test_the_four_published_outliers(data, rows):
         runner, table.partitions, frauds_v14, [table.select(["V14", "Class"])], 1, QUARTILES
     )
     frame = pd.read_parquet(data / "creditcard", columns=["Time", "V14", "Class"])
-    low, high = fences(over_partitions, 1.5)
+    low, high = fences(over_partitions).T
     assert sorted(frame.Time[(frame.Class == 1) & ~frame.V14.between(low[0], high[0])]) == OUTLIERS
     fit = FitRows(
         frame[["V14"]].to_numpy().T, Columns.numeric(["V14"]), frame.Class.to_numpy(), 2, np.arange(len(frame))

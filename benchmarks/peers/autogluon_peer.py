@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pandas as pd
 import pyarrow as pa
@@ -20,13 +21,14 @@ def score(table, model, categorical, out):
     predictor = TabularPredictor.load(model)
     predictor.persist()
     predict = predictor.predict_proba if predictor.can_predict_proba else predictor.predict
-    writer = None
+    writer, start = None, time.perf_counter()
     for batch in pq.ParquetFile(table).iter_batches(250_000):
         scores = pd.DataFrame(predict(batch.to_pandas().astype(dict.fromkeys(categorical, "category"))))
         scores = pa.Table.from_pandas(scores.rename(columns=str), preserve_index=False)
         writer = writer or pq.ParquetWriter(out, scores.schema)
         writer.write_table(scores)
     writer.close()
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from stacking.model.transforms import UNSEEN
 
 LEAST_SHARE = 1e-4  # an empty bin would make PSI infinite
 FEWEST_SURPRISES = 100  # a check speaks only if training leads us to expect this many rows against it
+LEAST_VARIED = 0.01  # with fewer values off its mode, training knew too little of a column's size
 SCALE_FACTOR = 8  # catches a tenfold change, whatever the noise
 
 
@@ -50,7 +51,8 @@ def failed_checks(stack: Stack, seen: Histograms) -> Iterator[tuple[str, str]]:
     factors = 2 ** (seen.magnitudes - baseline.magnitudes)
     for index, feature in enumerate(stack.schema.features):
         name, present, was_present = repr(feature.column), rows - seen.counts[index, -1], 1 - baseline.shares[index, -1]
-        varied = 1 - baseline.mode_shares[index]
+        varied, factor = 1 - baseline.mode_shares[index], factors[index]
+        has_scale = feature.kind == "number" and seen.sized[index, 0] >= FEWEST_SURPRISES and varied >= LEAST_VARIED
         if not present:
             if rows * was_present >= FEWEST_SURPRISES or (was_present > 0.99 and rows >= 20):
                 yield "all-missing", f"Column {name} is all missing, and {was_present:.0%} of it was there in training."
@@ -64,9 +66,5 @@ def failed_checks(stack: Stack, seen: Histograms) -> Iterator[tuple[str, str]]:
                     else "one value"
                 )
                 yield "constant", f"Column {name} has {what}, and it varied in training."
-        elif feature.kind == "number" and min(seen.sized[index, 0], varied * 10_000) >= FEWEST_SURPRISES:
-            if max(factors[index], 1 / factors[index]) >= SCALE_FACTOR:
-                yield (
-                    "scale",
-                    f"Column {name} is about {factors[index]:.2g} times its size in training. Has its unit changed?",
-                )
+        elif has_scale and max(factor, 1 / factor) >= SCALE_FACTOR:
+            yield "scale", f"Column {name} is about {factor:.3g} times its size in training. Has its unit changed?"

@@ -62,7 +62,7 @@ def _sorted_once_each(rows: Keyed, name: str) -> Keyed:
     rows = take_keyed(rows, np.argsort(rows["key"]))
     if (rows["key"][1:] == rows["key"][:-1]).any():
         raise InputError(
-            f"{name} has several rows with one id, so the join of scores and labels is ambiguous. Keep one row for each id."
+            f"{name} has several rows with one id, so the join with the labels is ambiguous. Keep one row for each id."
         )
     return rows
 

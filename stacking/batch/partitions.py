@@ -76,7 +76,7 @@ class Scoring:
 def _rejections(batch: Batch, encoded: Encoded, ids: list[str]) -> pa.Table:
     rows = sorted(encoded.unreadable)
     cells = batch.table.select(ids).take(pa.array(rows, pa.int64())).to_pylist() if ids else [{}] * len(rows)
-    found = [
+    found: list[tuple[Any, ...]] = [
         (*batch.locate(row), ",".join(map(str, own.values())) or None, encoded.unreadable[row], None)
         for row, own in zip(rows, cells, strict=True)
     ]
@@ -128,7 +128,8 @@ def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Arr
         write_parquet(f"{stem}.rejected", REJECTED, rejections)
         first = rejections[0].slice(0, 1).to_pylist()[0]
         result.rejected_parts = [f"{stem}.rejected"]
-        result.first_rejection = f"{first['file']}, {'row ' + str(first['row']) if first['row'] else repr(first['line'][:60])}: {first['reason']}"
+        where = f"row {first['row']}" if first["row"] else repr(first["line"][:60])
+        result.first_rejection = f"{first['file']}, {where}: {first['reason']}"
     if hashes:
         result.hashes = {f"{stem}.ids": save_hashes(hashes, f"{stem}.ids")}
     result.counts, result.unseen = dict(counts), dict(+unseen)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stacking.model.outputs import logit
 from stacking.model.records import Array
@@ -39,10 +40,15 @@ def column_effects(stack: Stack, x: Array, segments: Array | None) -> Array:
     return effects / typical.shape[1]
 
 
+def _as_text(cells: pa.Array) -> pa.Array:
+    text = cells.cast(pa.string())
+    return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1") if pa.types.is_timestamp(cells.type) else text
+
+
 def reason_columns(stack: Stack, cells: pa.Table, effects: Array) -> dict[str, pa.Array]:
     """`cells` has the rows as the user's table had them."""
     names, rows, found = stack.schema.feature_columns, np.arange(effects.shape[1]), {}
-    text = pa.concat_arrays([cells[name].combine_chunks().cast(pa.string()) for name in names])
+    text = pa.concat_arrays([_as_text(cells[name].combine_chunks()) for name in names])
     order = np.argsort(-effects, axis=0, kind="stable")
     for place in range(MOST_REASONS):
         chosen = order[min(place, len(names) - 1)]

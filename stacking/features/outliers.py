@@ -12,21 +12,14 @@ from stacking.features.step import Columns, FitRows, Setting, Step
 from stacking.model.records import Array
 from stacking.recipes.strict import Names
 from stacking.tables.keys import key_of
-
-QUARTILES = (0.25, 0.75)
-
-
-def fences(quartiles: Array, width: float) -> tuple[Array, Array]:
-    """`quartiles` is (columns, 2)."""
-    reach = width * (quartiles[:, 1] - quartiles[:, 0])
-    return quartiles[:, 0] - reach, quartiles[:, 1] + reach
+from stacking.tables.quantiles import FENCE_WIDTH, QUARTILES, fences
 
 
 class Iqr(Step):
     columns: Names = ()
     most_correlated: PositiveInt | None = None
     within: Any = "all"  # or "positive", "negative" or a label
-    width: NonNegativeFloat = 1.5
+    width: NonNegativeFloat = FENCE_WIDTH
 
     @model_validator(mode="after")
     def _names_its_columns(self) -> Self:
@@ -70,5 +63,5 @@ class Iqr(Step):
         if quartiles is None:
             measured = [finite(column[members]) for column in values]
             quartiles = np.array([np.quantile(each, QUARTILES) if len(each) else [np.nan] * 2 for each in measured])
-        low, high = fences(quartiles.reshape(-1, 2), self.width)
+        low, high = fences(quartiles.reshape(-1, 2), self.width).T
         return None, rows.without(members & ((values < low[:, None]) | (values > high[:, None])).any(axis=0), self.step)

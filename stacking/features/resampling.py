@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -138,5 +138,7 @@ class Smote(Resample):
             parts = [replace(part, weights=np.ones(len(part.y))) if part.weights is None else part for part in parts]
             parts[0] = replace(parts[0], weights=parts[0].weights * growth)
         fields = [name for name in ("x", "y", "inner", "weights", "times") if getattr(parts[0], name) is not None]
-        joined = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in fields}
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in fields
+        }
         return None, self.corrected(replace(rows, **joined), before, after)

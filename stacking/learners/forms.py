@@ -27,7 +27,7 @@ def _from_linear(estimator: Any, x: Array, y: Array) -> Converted:
     return Converted(Layers([weights], [np.zeros(len(weights)) + estimator.intercept_]), _link(estimator))
 
 
-def from_perceptron(estimator: Any, *_: Array) -> Converted:
+def from_perceptron(estimator: Any) -> Converted:
     if getattr(estimator, "loss", "") == "poisson":
         raise NoForm
     weights, biases = [each.T.copy() for each in estimator.coefs_], [each.copy() for each in estimator.intercepts_]
@@ -41,7 +41,8 @@ def _from_quadratic(estimator: Any, x: Array, y: Array) -> Converted:
     if any(each.shape != (x.shape[1],) * 2 for each in whitenings):
         raise NoForm
     # Any rotation of a whitening gives the same distances, and a triangular one takes half the room.
-    factors = np.linalg.qr(np.array(whitenings)[:, ::-1].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)[:, ::-1, ::-1]
+    triangles: Any = np.linalg.qr(np.array(whitenings)[:, ::-1].transpose(0, 2, 1), mode="r")
+    factors = triangles.transpose(0, 2, 1)[:, ::-1, ::-1]
     gaussians = Gaussians.of(estimator.means_, factors, np.log(estimator.priors_))
     return Converted(ClassDensities(gaussians, 1, 1), "margin")
 
@@ -66,6 +67,10 @@ def from_support_vectors(estimator: Any, x: Array, similarity: Similarity) -> Co
             ]
         )
     return Converted(Kernel(x, estimator.support_, coefficients, estimator.intercept_, list(similarity)), link)
+
+
+def _from_svm(estimator: Any, x: Array, y: Array) -> Converted:
+    return from_support_vectors(estimator, x, similarity_of(estimator, x))
 
 
 def _from_neighbours(estimator: Any, x: Array, y: Array) -> Converted:
@@ -98,11 +103,9 @@ CONVERTERS: dict[str, Callable[..., Converted]] = {
     **dict.fromkeys(
         ["LogisticRegression", "LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet"], _from_linear
     ),
-    **dict.fromkeys(_both("MLP"), from_perceptron),
+    **dict.fromkeys(_both("MLP"), _of_estimator(from_perceptron)),
     **dict.fromkeys(_both("KNeighbors"), _from_neighbours),
-    **dict.fromkeys(
-        ["SVC", "NuSVC", "SVR", "NuSVR"], lambda svm, x, y: from_support_vectors(svm, x, similarity_of(svm, x))
-    ),
+    **dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR"], _from_svm),
     "QuadraticDiscriminantAnalysis": _from_quadratic,
 }
 

@@ -69,7 +69,7 @@ def _merge(parts: list[tuple[Tallies, list[Paired]]]) -> tuple[Tallies, list[Pai
 def evaluate_models(
     runner: Runner, stacks: list[Future], schemas: Sequence[Schema], table: Table
 ) -> tuple[Tallies, list[Tally], list[dict[str, Any]]]:
-    """The tallies of the first model and its learners; that of each other model; and how each differs from the first."""
+    """The tallies of the first model and its learners; that of each other model; and how each one differs."""
     refuse_other_targets(schemas)
     columns, coarse = (
         needed_columns(table, schemas, schemas[0].target),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.metrics.curve import ratio
-from stacking.model.form import compiled
+from stacking.model.form import compiled, for_kernel
 from stacking.model.records import Array, Record, require
 
 BINS = 10
@@ -49,8 +49,8 @@ class Histograms(Record):
     @classmethod
     def of(cls, x: Array, edges: Array) -> "Histograms":
         require(edges.shape == (len(x), BINS - 1), "bins")
-        x = np.require(x, float, "CW")
-        below, sums, first = _count(x, x.view(np.int64), np.require(edges, float, "CW"))
+        x = for_kernel(x)
+        below, sums, first = _count(x, x.view(np.int64), for_kernel(edges))
         counts = np.diff(below, prepend=0, append=x.shape[1])
         ranges = np.where((sums[:, 2] == below[:, -1])[:, None], first[:, None], [-np.inf, np.inf])
         return cls(counts, np.column_stack([sums[:, 0], sums[:, 1] / 256 - 1023 * sums[:, 0]]), ranges)

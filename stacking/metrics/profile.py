@@ -19,8 +19,9 @@ from stacking.model.schema import Feature, Schema
 from stacking.tables.cells import CellReader
 from stacking.tables.column_types import Column
 from stacking.tables.dates import iso
-from stacking.tables.limits import MOST_CLASSES
+from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.quantiles import exact_quantiles
+from stacking.tables.quantiles import fences as iqr_fences
 from stacking.tables.survey import add_up
 from stacking.tables.table import Table
 from stacking.tasks import Runner
@@ -30,9 +31,7 @@ MOST_DRAWN = 30  # of numbers, and as many of categories
 MOST_CORRELATED = 20
 MOST_GROUPS = 8  # classes that are drawn
 MOST_VALUES = 8  # of a category
-MOST_NUMBERED_CLASSES = 20  # as in training, whole numbers with more values are a regression
 BINS = 30
-FENCE_WIDTH = 1.5
 SHARES = (0, 0.01, 0.25, 0.5, 0.75, 0.99, 1)
 GRAVITY = ("refused", "sentinel", "infinite", "no label", "left out")
 Result = dict[str, Any]
@@ -51,7 +50,7 @@ def _classes(column: Column, where: str) -> list[Result]:
     """Commonest first, and none for a regression."""
     distinct = len(column.counts)
     if column.kind == "number" and column.span.count:
-        if distinct != 2 and not (column.span.whole and distinct <= MOST_NUMBERED_CLASSES):
+        if distinct != 2 and not (column.span.whole and distinct <= MOST_INFERRED_CLASSES):
             return []
     elif not 0 < distinct <= MOST_CLASSES:
         raise InputError(f"{where} holds neither numbers nor 1 to {MOST_CLASSES} classes. Name another --target.")
@@ -73,7 +72,7 @@ def _described(name: str, column: Column, rows: int) -> Result:
 def _fences(quantiles: Array) -> tuple[Array, Array]:
     """The fences and the whiskers, from an array whose last axis follows SHARES."""
     quartiles = quantiles[..., [2, 4]]
-    fences = quartiles + FENCE_WIDTH * np.diff(quartiles) * [-1, 1]
+    fences = iqr_fences(quartiles)
     return fences, np.clip(fences, quantiles[..., :1], quantiles[..., -1:])
 
 

@@ -18,6 +18,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
+def for_kernel(values: Array) -> Array:
+    """Any other type, order or a read-only array would have the kernel compiled again."""
+    return np.require(values, float, ["C", "W"])
+
+
 @dataclass(eq=False)
 class Form(Record):
     """A function from (columns, rows) to (outputs, rows) that treats each row alone."""

@@ -58,7 +58,7 @@ class Kernel(Anchored):
         pool = forms[0].pool.astype(float)
         ends = np.cumsum([len(form.intercepts) for form in forms])
         dense = np.zeros((ends[-1], len(pool)))
-        outputs_of = defaultdict(list)
+        outputs_of: dict[Similarity, list[int]] = defaultdict(list)
         for form, end in zip(forms, ends, strict=True):
             outputs = range(end - len(form.intercepts), end)
             for output, coefficients in zip(outputs, form.coefficients, strict=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacking.model.form import Form, compiled
+from stacking.model.form import Form, compiled, for_kernel
 from stacking.model.records import Array, require, within
 from stacking.model.tree_kernel import rank_among
 
@@ -69,7 +69,7 @@ class Scale(Form):
 
     def apply(self, x: Array) -> Array:
         require(self.settings.shape == (6, len(x)), "number of columns")
-        out = _scale(np.require(x, float, "CW"), np.require(self.settings, float, "CW"))
+        out = _scale(for_kernel(x), for_kernel(self.settings))
         return out.astype(np.float32).astype(float) if self.single else out
 
 

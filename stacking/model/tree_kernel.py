@@ -164,7 +164,7 @@ def _walk(trees: Array, splits: Array, values: Array, codes: Array, out: Array, 
                 order[end - moved + index] = rights[index]
             nodes[top] = own[node, 3]  # a side that no row takes is skipped
             if moved:
-                top += np.int64(moved < end - first)
+                top += int(moved < end - first)
                 nodes[top], edges[top], edges[top + 1] = own[node, 4], end - moved, end
         for output in range(width):
             sums, chosen = out[trees[tree, 3] + output, start:], leaves[output:]

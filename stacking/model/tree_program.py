@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stacking.model import tree_kernel
+from stacking.model.form import for_kernel
 from stacking.model.records import Array, require
 from stacking.model.tree_kernel import GROUP, STRIDE
 from stacking.model.tree_lanes import build_lanes
@@ -58,6 +59,6 @@ class TreeProgram:
     def run(self, x: Array) -> Array:
         require(len(x) >= self.columns_needed, "number of columns")
         out = np.repeat(self.base[:, None], x.shape[1], axis=1)
-        x = np.require(x, float, "CW")
+        x = for_kernel(x)
         tree_kernel.add_trees(x, *self.lanes, self.swept, self.steps, self.walked, self.splits, self.values, out)
         return out

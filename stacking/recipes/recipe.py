@@ -46,7 +46,7 @@ class When(Strict):
 class Search(Strict):
     params: dict[str, Annotated[list[Any], Field(min_length=1)]]
     tries: PositiveInt | None = None  # all of the grid, unless given
-    folds: int = Field(3, ge=2)
+    folds: int = Field(default=3, ge=2)
 
 
 class LearnerSpec(Strict):
@@ -69,22 +69,22 @@ class LevelSpec(Strict):
     learners: tuple[LearnerSpec, ...] = ()
     steps: StepTables = ()
     output: Literal["probability", "logit", "label"] = "probability"
-    repeats: int = Field(1, ge=1, le=100)
+    repeats: int = Field(default=1, ge=1, le=100)
     refit: bool = False
 
 
 class LaterLevelSpec(LevelSpec):
     learners: tuple[LearnerSpec, ...] = Field(min_length=1)
-    max_cells: int | None = Field(None, ge=1000)
+    max_cells: int | None = Field(default=None, ge=1000)
     reads: tuple[int | Literal["features"], ...] = ()
 
 
 class FoldsSpec(Strict):
     kind: Literal["stratified", "plain", "mixture"] = "stratified"
-    count: int | None = Field(None, ge=2, le=100)
+    count: int | None = Field(default=None, ge=2, le=100)
     shuffle: bool = True
     column: str | None = None
-    holdout: float | None = Field(None, gt=0, lt=1)
+    holdout: float | None = Field(default=None, gt=0, lt=1)
 
 
 class Recipe(LevelSpec):
@@ -96,7 +96,7 @@ class Recipe(LevelSpec):
     folds: FoldsSpec = FoldsSpec()
     pooled: LearnerSpec | None = None
     min_segment_rows: PositiveInt = 50
-    max_cells: int = Field(20_000_000, ge=1000)
+    max_cells: int = Field(default=20_000_000, ge=1000)
 
     target: str | None = None
     test: str | None = None
@@ -113,10 +113,10 @@ class Recipe(LevelSpec):
     time: str | None = None
     gap: Annotated[str, BeforeValidator(str), AfterValidator(_checked_gap)] = "0"
     as_of: date | None = None
-    seed: int = Field(0, ge=0, lt=2**30)
+    seed: int = Field(default=0, ge=0, lt=2**30)
     threshold: Annotated[str, BeforeValidator(str), AfterValidator(_checked_threshold)] = "f1"
     review_cost: NonNegativeFloat | None = None
-    miss_cost: NonNegativeFloat | str | None = Field(None, union_mode="left_to_right")
+    miss_cost: NonNegativeFloat | str | None = Field(default=None, union_mode="left_to_right")
     accept: Names = ()
     trust: Names = ()
 

@@ -14,3 +14,6 @@ ALWAYS_EXPANDED = 2**28
 def check_width(columns: int, where: str) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(f"{where} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+MOST_INFERRED_CLASSES = 20  # whole numbers with more values are a regression, unless --task says otherwise

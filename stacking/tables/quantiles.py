@@ -12,12 +12,19 @@ import numpy as np
 from stacking.model.records import Array
 from stacking.tasks import Future, Runner
 
+QUARTILES = (0.25, 0.75)
+FENCE_WIDTH = 1.5
 MARKS = 256  # order statistics from each batch
 
 # Given a partition (and further arguments), yields for each batch one array of values for each series.
 Series = Callable[..., Iterable[Sequence[Array]]]
 Marks = list[tuple[Array, Array]]  # sorted values, and how many values each stands for, up to and including it
 Inside = tuple[int, Array, Array]  # the count below a bracket; distinct values in it, and their counts
+
+
+def fences(quartiles: Array, width: float = FENCE_WIDTH) -> Array:
+    """The low and the high fence. The last axis of both arrays has two places."""
+    return quartiles + width * np.diff(quartiles) * [-1, 1]
 
 
 def _sorted_series(partition: Any, series: Series, arguments: list[Any]) -> Iterable[Iterable[Array]]:

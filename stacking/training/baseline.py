@@ -76,11 +76,9 @@ def importance(stack: Stack, sample: Sample, scores: int = IMPORTANCE_SCORES) ->
     # As many rows of each class, or a rare class's columns would seem not to matter.
     rows = sample.rows.take(np.argsort(uniform(sample.rows.numbers, 3) * np.bincount(labels)[labels])[:count])
     assert rows.x is not None
-    order, owners, moves = (
-        np.random.default_rng(0).permutation(len(rows)),
-        np.array([each.column for each in stack.schema.features]),
-        {},
-    )
+    order = np.random.default_rng(0).permutation(len(rows))
+    owners = np.array([each.column for each in stack.schema.features])
+    moves: dict[str, float] = {}
 
     def margins(x: Array) -> Array:
         return logit(stack.scores(x)) if stack.schema.classes else stack.scores(x)

@@ -58,13 +58,14 @@ def refuse_what_cannot_finish(kept: Array, plan: LevelPlan, folds: Folds, memory
     for learner, chain in zip(plan.learners, plan.chains, strict=True):
         if (rows := _sizes(counts, chain)[-1]) > (limit := learner.kind.most_rows):
             raise InputError(
-                f"Learner {learner.name} would be fitted on {rows:,} rows, and past {limit:,.0f} it would not finish. Give it an "
-                f"undersample step, set max_cells = {int(0.9 * limit) * width} in the recipe, or use another learner."
+                f"Learner {learner.name} would be fitted on {rows:,} rows, and past {limit:,.0f} it would not "
+                f"finish. Give it an undersample step, set max_cells = {int(0.9 * limit) * width} in the "
+                "recipe, or use another learner."
             )
     if (needed := WORKER_BASE_BYTES + BYTES_PER_CELL * width * _most_rows(counts, plan)) > memory_per_thread:
         fits = max(int((memory_per_thread - WORKER_BASE_BYTES) / BYTES_PER_CELL), 0)
         remedy = f", or set max_cells = {fits} in the recipe" if fits > 10_000 else ""
         raise InputError(
-            f"A fit needs about {needed / 2**30:.2f} GiB, and a worker has {memory_per_thread / 2**30:.2f} GiB for each thread. "
-            f"Give the workers more memory or fewer threads{remedy}."
+            f"A fit needs about {needed / 2**30:.2f} GiB, and a worker has {memory_per_thread / 2**30:.2f} GiB for "
+            f"each thread. Give the workers more memory or fewer threads{remedy}."
         )

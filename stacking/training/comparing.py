@@ -56,7 +56,7 @@ def compare_recipes(runner: Runner, inputs: Sequence[TrainingInput], checkpoints
     stacks = [training.run(unlabeled, checkpoints, "") for training, _, unlabeled in started]
     schema, known = trainings[0].schema, [training.levels[-1].known for training in trainings]
     gaps = runner.call(_paired_out_of_fold, trainings[0].meta_sample, known, len(schema.classes))
-    recipes = []
+    recipes: list[dict[str, Any]] = []
     for training, gap in zip(trainings, [None, *gaps], strict=True):
         tally = training.meta_train.tallies["stack"]
         out_of_fold = {

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from stacking.features.chain import Chain, apply_forms
-from stacking.features.outliers import QUARTILES, Iqr
+from stacking.features.outliers import Iqr
 from stacking.model.form import Form
 from stacking.model.records import Array
-from stacking.tables.quantiles import exact_quantiles
+from stacking.tables.quantiles import QUARTILES, exact_quantiles
 from stacking.tables.table import Table
 from stacking.tasks import Future, Runner
 from stacking.training.fit_tasks import table_fitter
@@ -51,12 +51,12 @@ def quartiles_over_partitions(
     plan: LevelPlan,
     rates: Array,
 ) -> Quartiles:
-    filters = [chain[: index + 1] for chain in plan.chains for index, step in enumerate(chain) if isinstance(step, Iqr)]
-    sampled = [
-        chain
-        for chain in dict.fromkeys(filters)
-        if (rates[chain[-1].members(np.arange(len(rates)), plan.labels)] < 1).any()
-    ]  # type: ignore[attr-defined]
+    sampled = dict.fromkeys(
+        chain[: index + 1]
+        for chain in plan.chains
+        for index, step in enumerate(chain)
+        if isinstance(step, Iqr) and (rates[step.members(np.arange(len(rates)), plan.labels)] < 1).any()
+    )
     if not (keys := [(chain, split) for chain in sampled for split in plan.splits]):
         return {}
     measures = runner.gather([runner.submit(_measure, sample, plan, *key) for key in keys])

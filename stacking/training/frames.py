@@ -26,7 +26,7 @@ def _as_partition(
         )
         if values.shape != (len(table),):
             raise InputError(
-                f"X has {len(table)} rows (in one partition, if it is on Dask), and the {name} has the shape {values.shape}."
+                f"X, or a partition of it, has {len(table)} rows, and the {name} has the shape {values.shape}."
             )
         is_class = name == target and classes is not None
         table = table.append_column(name, to_array(np.searchsorted(classes, values) if is_class else values))  # type: ignore[arg-type]

@@ -121,7 +121,7 @@ def train_to_folder(
         ]
         if duplicates := count_duplicates(runner, training.meta_train.hashes):
             training.note(
-                f"{duplicates:,} rows repeat an earlier row's id. If they are one case, keep them together with --group."
+                f"{duplicates:,} rows repeat an earlier row's id. If they are one case, pass it as --group too."
             )
         summary = summarise_run(training, stack, test.tallies if test_table else {})
         summary["rows"]["duplicate_ids"] = duplicates

@@ -144,8 +144,8 @@ class Training:
             for column in self.runner.call(leaking_columns, self.sample, self.schema):
                 raise CheckFailed.named(
                     "leak",
-                    f"Column {column!r} of {self.table.name} alone gives {self.schema.target!r} away, so it is probably "
-                    f"not known when a row is scored. Leave it out with --drop {column}.",
+                    f"Column {column!r} of {self.table.name} alone gives {self.schema.target!r} away, so it is "
+                    f"probably not known when a row is scored. Leave it out with --drop {column}.",
                 )
 
     def _fit_first_level(self, trainer: LevelTrainer, shards: list[Future]) -> FittedLevel:
@@ -160,7 +160,8 @@ class Training:
         )
         if fallen := len(segment.categories) - self.own_segments:
             self.note(
-                f"{fallen:,} of {len(segment.categories):,} segments are too small or have one class, and use the pooled learner."
+                f"{fallen:,} of {len(segment.categories):,} segments are too small or have one class, "
+                "and use the pooled learner."
             )
         return level
 

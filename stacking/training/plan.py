@@ -142,7 +142,7 @@ class _Planner:
         chosen = [each for each in spec.learners if is_meta or each.when.holds(self.schema.task, self.rows)]
         if not chosen:
             raise InputError(
-                f"Recipe: no learner of level {len(self.plans) + 1} takes part in a {self.schema.task} task of this size."
+                f"Recipe: no learner of level {len(self.plans) + 1} is for a {self.schema.task} task of this size."
             )
         built = [
             self._learner(each, "stack" if is_meta else self._name(each), steps, columns, reads) for each in chosen

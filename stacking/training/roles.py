@@ -12,12 +12,11 @@ from stacking.recipes.recipe import Recipe
 from stacking.tables.column_types import Column, too_many_categories, type_columns
 from stacking.tables.dates import DAY, is_temporal
 from stacking.tables.keys import key_of
-from stacking.tables.limits import MOST_CLASSES
+from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.numbers import FALSE_WORDS, TRUE_WORDS
 from stacking.tables.table import Table
 from stacking.tasks import Runner
 
-MOST_INFERRED_CLASSES = 20  # whole numbers with more values are a regression
 MOST_SEGMENTS = 100_000
 MOST_FOLDS = 100
 
@@ -166,7 +165,9 @@ def _is_zero_or_one(column: Column) -> bool:
 
 
 def _period(columns: dict[str, Column], time_column: str | None) -> dict[str, Any] | None:
-    dated = [name for name, column in columns.items() if column.kind == "date" and column.span.count]
+    """A date that the rows are not ordered by, such as a birthday, says nothing of when they happened."""
+    spans = {name: column.span for name, column in columns.items() if column.kind == "date" and column.span.count}
+    dated = [name for name, span in spans.items() if span.rising or span.falling]
     if not (name := time_column or (dated[0] if len(dated) == 1 else None)):
         return None
     column = columns[name]

@@ -39,7 +39,8 @@ def _verdict(scores: dict[str, Any], task: str) -> str:
     stack, sign = values.pop("stack"), -1 if metric in LOWER_IS_BETTER else 1
     best = max(values, key=lambda name: sign * values[name])
     rival = "the plain mean" if best == "mean" else best
-    figures = f"out-of-fold {metric.replace('_', ' ')} is {stack:.4g}, against {values[best]:.4g} for {rival}"
+    name = metric.replace("_", " ").replace("rmse", "RMSE")
+    figures = f"out-of-fold {name} is {stack:,.5g}, against {values[best]:,.5g} for {rival}"
     return f"Stacking {'helped' if sign * (stack - values[best]) > 0 else 'did not help'}: {figures}."
 
 

@@ -1,0 +1,85 @@
+"""The peers of our scorer: our own fitted stack as library objects, and a StackingClassifier of like learners."""
+
+from collections import defaultdict
+from unittest import mock
+
+import numpy as np
+from lightgbm import LGBMClassifier
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from stacking import StackClassifier
+from stacking.features.chain import apply_forms
+from stacking.learners import fitting, forms
+from stacking.learners.histogram_forest import HistogramForestClassifier
+
+
+class ThroughLibraries(ClassifierMixin, BaseEstimator):
+    """Only the learners go through their libraries. The peer keeps our quick steps, and skips what we skip."""
+
+    def __init__(self, chains, meta):
+        self.chains, self.meta, self.classes_ = chains, meta, np.arange(2)
+
+    def fit(self, X, y):
+        raise NotImplementedError("it is made of fitted parts")
+
+    def predict_proba(self, X):
+        outputs = np.zeros((len(self.meta.weights), len(X)))
+        for steps, members in self.chains.items():
+            x = np.ascontiguousarray(apply_forms(steps, np.asarray(X).T.copy()).T)
+            for learner, estimator, shift, share in members:
+                scores = estimator.predict_proba(x.astype(np.float32) if hasattr(estimator, "coefs_") else x)[:, 1]
+                outputs[learner] += share * expit(logit(scores) + shift)
+        scores = expit(self.meta.apply(outputs)[0])
+        return np.column_stack([1 - scores, scores])
+
+
+def _perceptron(form):
+    """An MLPClassifier with the weights that early stopping kept."""
+    net = MLPClassifier([len(each) for each in form.biases[:-1]])
+    net.partial_fit(np.zeros((2, form.weights[0].shape[1]), np.float32), [0, 1], classes=[0, 1])
+    net.coefs_, net.intercepts_ = [each.T.copy() for each in form.weights], form.biases
+    return net
+
+
+def fit_with_libraries(x, y):
+    """Our default stack, and the same fits as the libraries made them."""
+    estimators = {}
+
+    def remember(estimator, *others):
+        converted = forms.to_form(estimator, *others)
+        estimators[converted.form] = estimator
+        return converted
+
+    with mock.patch.object(fitting, "to_form", remember):
+        ours = StackClassifier(threshold="f1").fit(x, y)
+    (first, meta), chains = ours.model_.stack.levels, defaultdict(list)
+    for fit in first.fits:
+        if meta.fits[0].form.weights[fit.learner]:
+            estimator = estimators.get(fit.form) or _perceptron(fit.form)
+            share = len(first.learners) / len(first.fits)
+            chains[tuple(fit.steps)].append((fit.learner, estimator, fit.shifts[1] - fit.shifts[0], share))
+    return ours, ThroughLibraries(dict(chains), meta.fits[0].form)
+
+
+def fit_like_learners(same, x, y):
+    """One refit of each learner that we score, with the rounds that early stopping chose, on as many rows."""
+    by_learner, learners = defaultdict(list), []
+    for learner, estimator, *_ in (member for members in same.chains.values() for member in members):
+        by_learner[learner].append(estimator)
+    for own in by_learner.values():
+        if isinstance(own[0], LGBMClassifier):
+            rounds = round(np.mean([each.booster_.num_trees() for each in own]))
+            learners.append(LGBMClassifier(**own[0].get_params() | {"n_estimators": rounds}))
+        elif isinstance(own[0], HistogramForestClassifier):
+            learners.append(HistogramForestClassifier(**own[0].get_params()))
+        else:
+            last = MLPClassifier((64, 32), max_iter=10) if hasattr(own[0], "coefs_") else LogisticRegression()
+            learners.append(make_pipeline(StandardScaler(), last))
+    rows = (y == 1) | (np.random.default_rng(0).random(len(y)) < 25_000 / len(y))
+    return StackingClassifier([(str(place), each) for place, each in enumerate(learners)], cv=2).fit(x[rows], y[rows])
