@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv takes a tenth of pip's time, but does not read pip's settings, such as a mirror.
+install = $(BIN)/uv pip install -q --compile-bytecode -p $(BIN)/python -e $(1) || $(BIN)/python -m pip install -q -e $(1)
 
 .PHONY: demo test lint bench
 
@@ -21,11 +23,12 @@ bench: .venv/.tools
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q uv
 
 .venv/.package: setup.cfg pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	$(call install,.)
 	@touch $@
 
 .venv/.tools: setup.cfg pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[test]'
+	$(call install,'.[test]')
 	@touch $@ .venv/.package

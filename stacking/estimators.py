@@ -146,7 +146,7 @@ class _Stack(TransformerMixin, BaseEstimator):
         options |= {"output": OUTPUTS[self.stack_method], "seed": seed}
         options |= {role: name for role, name in (("weight", WEIGHT), ("group", GROUP)) if name in extras}
         return load_recipe(
-            content, {name: list(value) if hasattr(value, "tolist") else value for name, value in options.items()}
+            content, {name: value.tolist() if hasattr(value, "tolist") else value for name, value in options.items()}
         )
 
     def _classes(self, y: Any) -> Array | None:
@@ -158,13 +158,13 @@ class _Stack(TransformerMixin, BaseEstimator):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
         names = [str(name) for name in getattr(X, "columns", [f"x{place}" for place in range(self.n_features_in_)])]
-        target = next(
-            name
-            for name in (getattr(y, "name", None), LABEL, f"the {LABEL}")
-            if isinstance(name, str) and name not in names
-        )
-        target = LABEL if is_lazy(y) and not hasattr(y, "map_partitions") and LABEL not in names else target
-        y = y if is_lazy(y) else column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if is_lazy(y) and y.ndim == 2 and y.shape[1] == 1:
+            y = y[y.columns[0]] if hasattr(y, "columns") else y[:, 0]
+        own_name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) else LABEL
+        target = next(name for name in (own_name, LABEL, f"the {LABEL}") if name not in names)
+        if not is_lazy(y):
+            y = y.to_numpy() if hasattr(y, "iloc") else y  # keeps the type of nullable labels with no missing one
+            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         classes, extras = self._classes(y), {target: y, WEIGHT: sample_weight, GROUP: groups}
         # As in scikit-learn, a number of folds for its estimators means the unshuffled ones.
         if self.cv is not None and (

@@ -71,11 +71,10 @@ class Model:
         )
 
     def _encode(self, data: Any) -> tuple[Array, Array | None]:
-        needed, own_names = (
-            self.stack.schema.columns,
-            [str(name) for name in getattr(data, "column_names", getattr(data, "columns", ()))],
-        )
-        if not own_names or own_names == [str(place) for place in range(len(self.columns))]:
+        needed = self.stack.schema.columns
+        own_names = [str(name) for name in getattr(data, "column_names", getattr(data, "columns", ()))]
+        is_unnamed = own_names == [str(place) for place in range(len(own_names))] and not {*needed} <= {*own_names}
+        if is_unnamed:
             if data.ndim != 2 or data.shape[1] != len(self.columns):
                 raise InputError(
                     f"The model takes rows of {len(self.columns)} columns, and this input has the shape {data.shape}."

@@ -115,7 +115,7 @@ def test_dask_arrays_and_parallel_post_fit():
     x, y = (each.to_numpy() for each in split(number_table()))
     lazy = da.from_array(x, chunks=(200, 2))
     stack, expected = (
-        StackClassifier(recipe=QUICK).fit(lazy, da.from_array(y, chunks=150)),
+        StackClassifier(recipe=QUICK).fit(lazy, da.from_array(y[:, None], chunks=250)),
         StackClassifier(recipe=QUICK).fit(x, y),
     )
     assert isinstance(stack.predict(lazy), da.Array)
@@ -140,3 +140,11 @@ def test_a_script_needs_no_main_guard(tmp_path):
     code = f"import runpy, sys; sys.path.insert(0, {str(ROOT)!r}); runpy.run_path('script.py', run_name='__main__')"
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("(600,)\n", "")
+
+
+def test_input_as_pandas_and_numpy_users_have_it():
+    x, y = split(number_table())
+    x = x.set_axis([2, 0, 3, 1], axis=1).assign(band=pd.cut(x.a, 4)).rename(columns={"band": 4})
+    stack = StackClassifier(recipe=QUICK, threshold=np.float64(0.3), refit=np.True_).fit(x, y.astype("boolean"))
+    assert stack.predict(x).dtype == bool
+    np.testing.assert_array_equal(stack.predict_proba(x[[0, 1, 2, 3, 4]]), stack.predict_proba(x))

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import stacking
 from stacking import jobs
+from stacking.learners.histogram_forest import HistogramForestClassifier
 from tests.conftest import QUICK, train_on
 from tests.tables import meta_train, mixed_table, number_table
 
@@ -115,7 +116,7 @@ def test_row_weights_reach_the_fits_and_the_metrics(tmp_path):
     result = train_on(frame, tmp_path, recipe={"learners": TWO}, weight="weight")
     ours, x = meta_train(tmp_path), frame.drop(columns=["y", "weight"])
     own = ours.fold != 0
-    fitted = LogisticRegression(max_iter=1000).fit(x[own], frame.y[own], frame.weight[own])
+    fitted = LogisticRegression(max_iter=1000).fit(x[own], frame.y[own], frame.weight[own] / frame.weight[own].mean())
     np.testing.assert_allclose(ours.logistic[~own], fitted.predict_proba(x[~own])[:, 1], atol=1e-5)
     expected = roc_auc_score(frame.y, ours.logistic, sample_weight=frame.weight)
     assert result["out_of_fold"]["scores"]["logistic"]["roc_auc"] == pytest.approx(expected)
@@ -180,3 +181,31 @@ def test_compare_tells_a_real_gain_from_none(tmp_path):
     for part in ("out_of_fold", "test"):
         assert same[part]["against_first"]["roc_auc"]["difference"] == 0  # it took the first one's folds
         assert {gap["verdict"] for gap in better[part]["against_first"].values()} == {"better"}
+
+
+def test_the_scale_of_the_weights_does_not_matter_and_zero_leaves_a_row_out(tmp_path):
+    frame, recipe = number_table(), {"learners": [{"learner": "logistic"}, {"learner": "lightgbm"}]}
+    train_on(frame[100:], tmp_path / "plain", recipe=recipe)
+    result = train_on(frame.assign(w=(frame.index >= 100) / 512), tmp_path, recipe=recipe, weight="w")
+    assert result["rows"]["no_weight"] == 100
+    pd.testing.assert_frame_equal(meta_train(tmp_path).drop(columns="row"), meta_train(tmp_path / "plain"))
+
+
+def test_the_first_fit_in_time_has_met_the_rare_class(tmp_path):
+    frame = number_table(1200).assign(at=pd.date_range("2020-01-01", periods=1200, freq="h"))
+    train_on(frame.assign(y=frame.y * (frame.index > 500)), tmp_path)
+    assert meta_train(tmp_path).row.min() > 520 and meta_train(tmp_path).logistic.min() > 0
+
+
+@pytest.mark.parametrize("learner", ["histogram_forest", "lightgbm", "mlp", "svc"])
+def test_a_target_far_from_zero(tmp_path, learner):
+    frame = number_table().assign(y=lambda frame: 1.7e9 + frame.a + frame.y / 4)
+    recipe = {"learners": [{"learner": learner}], "folds": {"count": 2}}
+    assert train_on(frame, tmp_path, recipe=recipe)["out_of_fold"]["scores"][learner]["r2"] > 0.85
+
+
+def test_a_forest_that_finds_no_split_predicts_the_mean():
+    x, y = np.zeros((40, 2)), np.arange(40) % 4 == 0
+    assert HistogramForestClassifier(10, random_state=0).fit(x, y).predict_proba(x)[0, 1] == pytest.approx(
+        0.25, abs=0.03
+    )

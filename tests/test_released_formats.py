@@ -56,7 +56,7 @@ def write_samples():
             "feature": ["a", "b", "d", "one", "colour", "side", "born"],
         },
         "multiclass": {"learners": [trees, {"learner": "svc"}], "output": "logit", "meta": {"learner": "mean"}},
-        "regression": {"learners": [trees, {"learner": "logistic"}], "segment": "side"},
+        "regression": {"learners": [trees, {"learner": "svc"}], "segment": "side"},
     }
     frame = mixed_table(260).assign(key=range(260), one=1, side=lambda frame: np.where(frame.c > 0, "east", "west"))
     frame["born"] = pd.Timestamp("2000-01-01") + pd.to_timedelta(frame.b * 2000, "D")

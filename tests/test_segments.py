@@ -91,3 +91,8 @@ def test_built_in_recipes_near_the_ceiling(tmp_path, name, has_unlabeled, least)
     )
     assert result["folds"]["kind"] == ("mixture" if has_unlabeled else "stratified")
     assert result["test"]["scores"]["stack"]["roc_auc"] > least
+
+
+def test_an_empty_segment_column_is_refused(tmp_path):
+    with pytest.raises(stacking.InputError, match="'shop' of .* is empty"):
+        train_on(shops([100]).assign(shop=np.nan), tmp_path, segment="shop")

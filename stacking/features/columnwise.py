@@ -23,7 +23,7 @@ def finite(values: Array) -> Array:
 
 def _select(kept: Array, columns: Columns) -> Fitted:
     if not len(kept):
-        raise ValueError("its steps leave no column")
+        raise ValueError("its steps leave no column: lower the limit of `spread`, or drop fewer")
     return (None, columns) if len(kept) == len(columns.names) else (Select(kept), columns.take(kept))
 
 

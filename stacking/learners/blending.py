@@ -21,7 +21,7 @@ def _bounds(probabilities: Array) -> Array:
     """A forest's 0 means "below its smallest vote", not "impossible", so it is moved to its usual small votes."""
 
     def floor(values: Array) -> float:
-        is_zero = values < 1e-9
+        is_zero = values < 1e-6  # a forest sums in single precision
         if is_zero.mean() < 0.002:
             return SUREST
         return float(np.clip(np.quantile(values[~is_zero], 0.05) / 2, SUREST, 0.02)) if not is_zero.all() else 0.02

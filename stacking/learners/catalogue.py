@@ -64,6 +64,7 @@ class Learner:
     scale: bool
     patience: int | None
     search: Any
+    is_built_in: bool = True  # else it is the user's own estimator, and gets its input untouched
     in_segments: bool = False  # its fits are many and small
 
     @property
@@ -179,4 +180,4 @@ def build_learner(spec: LearnerSpec, name: str, classifies: bool, where: str) ->
         except ValueError as error:
             raise InputError(f"{where}: {error}") from error
     scale = named in KINDS and KINDS[named].scale if spec.scale is None else spec.scale
-    return Learner(name, family, estimator, scale, patience, spec.search)
+    return Learner(name, family, estimator, scale, patience, spec.search, named in KINDS)

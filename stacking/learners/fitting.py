@@ -15,7 +15,7 @@ from stacking.learners.forms import from_perceptron, from_support_vectors, simil
 from stacking.learners.search import best_parameters
 from stacking.model.fit import Fit
 from stacking.model.layers import Layers
-from stacking.model.outputs import Average
+from stacking.model.outputs import Average, Rescaled
 from stacking.model.records import Array
 
 MOST_GRAM_ROWS = 3000
@@ -123,16 +123,11 @@ def _fit_estimator(learner: Learner, estimator: Any, rows: FitRows) -> Converted
     return to_form(estimator, x, rows.y, rows.classes > 0)
 
 
-def _in_target_units(converted: Converted, centre: float, spread: float) -> Converted:
-    form: Any = converted.form
-    if isinstance(form, Layers):
-        weights, biases = [*form.weights[:-1], form.weights[-1].astype(float) * spread], form.biases[:-1]
-        return Converted(
-            Layers(weights, [*biases, form.biases[-1].astype(float) * spread + centre], form.activation), "value"
-        )
-    return Converted(
-        replace(form, coefficients=form.coefficients * spread, intercepts=form.intercepts * spread + centre), "value"
-    )
+def _needs_scaled_target(learner: Learner, y: Array) -> bool:
+    """Perceptrons and support vectors need a target like their columns, and LightGBM one that fits in float32."""
+    if learner.family == "lightgbm":
+        return learner.is_built_in and abs(y.mean()) > 1e4 * y.std()
+    return learner.scale and learner.family in ("mlp", "svc", "nusvc")
 
 
 def fit_learner(learner: Learner, rows: FitRows, seed: int, kinds: list[str], gap: float) -> tuple[Converted, Array]:
@@ -151,12 +146,12 @@ def fit_learner(learner: Learner, rows: FitRows, seed: int, kinds: list[str], ga
     unseeded = [key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None]
     if unseeded:
         estimator.set_params(**dict.fromkeys(unseeded, seed))
-    # Perceptrons and support vectors learn a target of any size only if it is scaled like their columns.
-    is_scaled = not rows.classes and learner.scale and learner.family in ("mlp", "svc", "nusvc")
-    if is_scaled:
+    if learner.is_built_in and rows.weights is not None:  # or their scale would change the regularisation
+        rows = replace(rows, weights=rows.weights / rows.weights.mean())
+    if is_scaled := not rows.classes and _needs_scaled_target(learner, rows.y):
         centre, spread = rows.y.mean(), rows.y.std() or 1
         rows = replace(rows, y=(rows.y - centre) / spread)
     if learner.search:
         estimator.set_params(**best_parameters(estimator, learner.search, rows, seed, gap, _weighted(rows, estimator)))
     converted = _fit_estimator(learner, estimator, rows)
-    return _in_target_units(converted, centre, spread) if is_scaled else converted, classes
+    return Converted(Rescaled(converted.form, centre, spread), "value") if is_scaled else converted, classes

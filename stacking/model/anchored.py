@@ -1,13 +1,12 @@
 """Forms that keep training rows, and how several of them come to share one copy."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from stacking.model.form import Form, Joint
+from stacking.model.form import Form, Joint, join_groups
 from stacking.model.records import Array, require, within
 
 
@@ -26,17 +25,7 @@ class Anchored(Form):
 
     @classmethod
     def join(cls, forms: Sequence[Self]) -> Joint:
-        by_pool = defaultdict(list)
-        for index, form in enumerate(forms):
-            by_pool[id(form.pool)].append(index)
-        joints = [cls.join_on_pool([forms[index] for index in indices]) for indices in by_pool.values()]
-        positions = np.argsort(np.concatenate(list(by_pool.values())))
-
-        def apply_all(x: Array) -> list[Array]:
-            outputs = [output for joint in joints for output in joint(x)]
-            return [outputs[position] for position in positions]
-
-        return apply_all
+        return join_groups(forms, lambda form: id(form.pool), cls.join_on_pool)
 
 
 def share_pool(forms: Sequence[Anchored]) -> list[Anchored]:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from stacking.model.anchored import Anchored, share_pool
-from stacking.model.form import Form, Joint, sigmoid, softmax
+from stacking.model.form import Form, join_any, sigmoid, softmax
 from stacking.model.outputs import from_probability, output_width
 from stacking.model.records import Array, Record, digest
 
@@ -84,19 +84,15 @@ class _Branch:
     """The fits whose steps agree up to here, so that a shared step is applied once."""
 
     def __init__(self, fits: Sequence[Fit], depth: int = 0) -> None:
-        ending, going_on = defaultdict(list), defaultdict(list)
+        self.ending, going_on = [fit for fit in fits if len(fit.steps) == depth], defaultdict(list)
+        self.joint = join_any([fit.form for fit in self.ending])
         for fit in fits:
-            if len(fit.steps) == depth:
-                ending[type(fit.form)].append(fit)
-            else:
+            if len(fit.steps) > depth:
                 going_on[fit.steps[depth]].append(fit)
-        self.joints: list[tuple[list[Fit], Joint]] = [
-            (group, kind.join([fit.form for fit in group])) for kind, group in ending.items()
-        ]
         self.branches = [(step, _Branch(group, depth + 1)) for step, group in going_on.items()]
 
     def apply(self, x: Array) -> list[tuple[Fit, Array]]:
-        results = [pair for fits, joint in self.joints for pair in zip(fits, joint(x), strict=True)]
+        results = list(zip(self.ending, self.joint(x), strict=True))
         return results + [pair for step, branch in self.branches for pair in branch.apply(step.apply(x))]
 
 

@@ -1,6 +1,7 @@
 """What every fitted step and learner becomes."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
@@ -34,6 +35,25 @@ class Form(Record):
     def join(cls, forms: Sequence[Self]) -> Joint:
         """Apply several forms to one input. A subclass overrides this, if they can share work, or else `apply`."""
         return lambda x: [form.apply(x) for form in forms]
+
+
+def join_groups(forms: Sequence[Any], key: Callable[[Any], Hashable], join: Callable[[list[Any]], Joint]) -> Joint:
+    """Join the forms that have the same key. The outputs keep the order of the forms."""
+    groups = defaultdict(list)
+    for index, form in enumerate(forms):
+        groups[key(form)].append(index)
+    joints = [join([forms[index] for index in indices]) for indices in groups.values()]
+    positions = np.argsort([index for indices in groups.values() for index in indices])
+
+    def apply_all(x: Array) -> list[Array]:
+        outputs = [output for joint in joints for output in joint(x)]
+        return [outputs[position] for position in positions]
+
+    return apply_all
+
+
+def join_any(forms: Sequence[Form]) -> Joint:
+    return join_groups(forms, type, lambda group: group[0].join(group))
 
 
 def sigmoid(margins: Array) -> Array:

@@ -3,11 +3,13 @@
 A learner has one output for a binary target (about the positive class) or a regression, else one for each class.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from stacking.model.form import Form, sigmoid, softmax
+from stacking.model.form import Form, Joint, join_any, sigmoid, softmax
 from stacking.model.records import Array
 
 SUREST = 1e-7  # no logit is taken of a probability nearer to 0 or 1
@@ -42,6 +44,20 @@ def to_probability(outputs: Array, kind: str) -> Array:
 def learner_probabilities(x: Array, kinds: list[str]) -> Array:
     """(learners, outputs, rows), from the outputs of learners of these kinds."""
     return np.array([to_probability(each, kind) for each, kind in zip(np.split(x, len(kinds)), kinds, strict=True)])
+
+
+@dataclass(eq=False)
+class Rescaled(Form):
+    """A form that was fitted on a scaled target, in the target's own units."""
+
+    form: Form
+    centre: float
+    spread: float
+
+    @classmethod
+    def join(cls, forms: Sequence[Self]) -> Joint:
+        joint = join_any([each.form for each in forms])
+        return lambda x: [raw * each.spread + each.centre for each, raw in zip(forms, joint(x), strict=True)]
 
 
 @dataclass(eq=False)

@@ -15,6 +15,9 @@ IN_MEMORY = "The input"
 
 def to_array(values: Any) -> pa.Array:
     """One column. Objects of mixed types become text, as they would in a CSV file."""
+    kind = getattr(values, "dtype", None)
+    if getattr(getattr(kind, "categories", values), "dtype", np.dtype(object)).name.startswith(("interval", "period")):
+        values = values.astype(str).where(values.notna())
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):

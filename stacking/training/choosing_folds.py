@@ -18,22 +18,27 @@ from stacking.training.roles import Roles
 from stacking.training.rows import RowReader
 
 DEFAULT_FOLDS = 5
+FEWEST_FIRST_ROWS = 10  # of the rare class, for the first fit in time
 
 
-def _times(partition: Any, reader: RowReader, after: float) -> Iterator[list[Array]]:
+def _times(partition: Any, reader: RowReader, after: float, label: int | None) -> Iterator[list[Array]]:
     for batch in reader.batches(partition, features=False):
-        times = reader.read(batch, False)[0].times
-        assert times is not None
-        yield [times[times > after]]
+        rows = reader.read(batch, False)[0]
+        assert rows.times is not None
+        yield [rows.times[(rows.times > after) & (label is None or rows.y == label)]]
 
 
-def _block_starts(table: Table, runner: Runner, reader: Future, count: int, gap: float) -> list[float]:
-    """The first block has its share of the rows and then the gap. The others share what is left equally."""
+def _block_starts(table: Table, runner: Runner, reader: Future, totals: Array, count: int, gap: float) -> list[float]:
+    """The first block has its share of the rows, some of the rare class, and then the gap. The others are equal."""
 
-    def quantiles(after: float, shares: Any) -> Array:
-        return exact_quantiles(runner, table.partitions, _times, [reader, after], 1, shares)[0]
+    def quantiles(shares: Any, after: float = -np.inf, label: int | None = None) -> Array:
+        return exact_quantiles(runner, table.partitions, _times, [reader, after, label], 1, shares)[0]
 
-    starts = quantiles(quantiles(-np.inf, [1 / (count + 1)])[0] + gap, np.arange(count) / count)
+    end = quantiles([1 / (count + 1)])[0]
+    if len(totals) == 2 and totals.min():
+        share = min(FEWEST_FIRST_ROWS / totals.min(), 1 / (count + 1))
+        end = max(end, quantiles([share], label=int(totals.argmin()))[0])
+    starts = quantiles(np.arange(count) / count, after=end + gap)
     return np.unique(starts[np.isfinite(starts)]).tolist()
 
 
@@ -81,6 +86,9 @@ def choose_folds(
         folds.kind = "grouped"
         folds.dealt = [deal_groups(census.buckets, folds.parts, recipe.seed + repeat) for repeat in range(repeats)]
     elif schema.time:
-        folds.kind, folds.starts = "forward", _block_starts(table, runner, reader, count, recipe.gap_length)
+        folds.kind, folds.starts = (
+            "forward",
+            _block_starts(table, runner, reader, census.counts.sum(axis=0), count, recipe.gap_length),
+        )
         folds.count = len(folds.starts)
     return folds

@@ -30,8 +30,7 @@ class Split(NamedTuple):
         return rows.folds[self.scheme] == self.fold
 
     def fitted(self, rows: Rows) -> Array:
-        chosen = ~self.predicted(rows) if self.before is None or rows.times is None else rows.times < self.before
-        return chosen if rows.weights is None else chosen & (rows.weights > 0)
+        return ~self.predicted(rows) if self.before is None or rows.times is None else rows.times < self.before
 
     def __str__(self) -> str:
         return ("the refit" if self.fold == REFIT else f"fold {self.fold}") + (

@@ -50,6 +50,8 @@ def _lazy_partitions(
 
     blocks, columns = _blocks(data), {}
     for name, values in extras.items():
+        if hasattr(values, "rechunk") and hasattr(data, "rechunk") and not np.isnan(values.size + data.size):
+            values = values.rechunk({0: data.chunks[0]})
         if is_lazy(values) and len(own := _blocks(values)) == len(blocks):
             columns[name] = own
         else:

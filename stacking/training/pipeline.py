@@ -37,6 +37,7 @@ from stacking.training.rows import RowReader
 POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 SKIPPED = {
     "no_label": "have no label",
+    "no_weight": "have a weight of 0",
     "no_time": "have no time",
     "unripe": "are younger than the gap, so their labels are unripe",
 }

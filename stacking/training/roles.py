@@ -211,6 +211,8 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     if not features:
         raise InputError(f"{table.name} has no column that makes a feature. Name some with --feature.")
     for name, limit in ((segment, MOST_SEGMENTS), (fold, MOST_FOLDS)):
+        if name and not columns[name].counts:
+            raise InputError(f"Column {name!r} of {table.name} is empty, so it gives no segments or folds.")
         if name and len(columns[name].counts) > limit:
             raise InputError(
                 f"Column {name!r} has {len(columns[name].counts):,} values, and the limit for its role is {limit:,}."

@@ -101,6 +101,7 @@ class RowReader:
                 roles.weight,
                 "a weight of 0 or more",
             )
+            unusable["no_weight"] = rows.weights == 0
         if roles.fold:
             rows.given_folds = category_codes(batch.column(roles.fold), self._fold_keys)
             self._require((rows.given_folds >= 0) | np.isnan(y), batch, roles.fold, "a fold")
