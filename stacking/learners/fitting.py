@@ -126,7 +126,7 @@ def _fit_estimator(learner: Learner, estimator: Any, rows: FitRows) -> Converted
 def _needs_scaled_target(learner: Learner, y: Array) -> bool:
     """Perceptrons and support vectors need a target like their columns, and LightGBM one that fits in float32."""
     if learner.family == "lightgbm":
-        return learner.is_built_in and abs(y.mean()) > 1e4 * y.std()
+        return learner.is_built_in and bool(abs(y.mean()) > 1e4 * y.std())
     return learner.scale and learner.family in ("mlp", "svc", "nusvc")
 
 

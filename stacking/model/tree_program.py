@@ -51,7 +51,7 @@ class TreeProgram:
     def _in_groups(self, trees: Array) -> Array:
         """Sort by output, and pad each output's trees with empty ones to whole groups."""
         counts = np.bincount(trees[:, 3], minlength=len(self.base))
-        padding = np.tile([0, 0, len(self.values) - 1, 0, 1], ((-counts % GROUP).sum(), 1))
+        padding = np.tile([0, 0, len(self.values) - 1, 0, 1], (int((-counts % GROUP).sum()), 1))
         padding[:, 3] = np.repeat(np.arange(len(counts)), -counts % GROUP)
         trees = np.vstack([trees, padding])
         return trees[np.argsort(trees[:, 3], kind="stable")]
