@@ -21,7 +21,7 @@ def test_the_demo_then_every_command_on_its_results(tmp_path):
     assert list(scores) == ["transaction", "card", "score", "prediction"]
     assert scores.transaction.equals(pd.read_parquet(night).transaction)
     assert command("evaluate", model, night, "--json")["scores"]["stack"]["roc_auc"] > 0.95
-    assert "top 20, per card" in command("evaluate", tmp_path / "stacking-demo" / "scores", night).stdout
+    assert "top 20 a day, per card" in command("evaluate", tmp_path / "stacking-demo" / "scores", night).stdout
     assert "km_from_home" in command("inspect", model).stdout
     assert "reason" in command("explain", model, night, "--row", scores.transaction[scores.score.idxmax()]).stdout
 

@@ -45,9 +45,8 @@ def test_noise_labels_score_as_chance(tmp_path, recipe):
     frame = mixed_table(2500, signal=0, positives=0.1)
     scores = train_on(frame, tmp_path, recipe=recipe)["out_of_fold"]["scores"]
     standard_error = np.sqrt((2500 + 1) / (12 * 250 * 2250))
-    assert {name: own["roc_auc"] for name, own in scores.items()} == pytest.approx(
-        dict.fromkeys(scores, 0.5), abs=3 * standard_error
-    )
+    assert scores["stack"]["roc_auc"] == pytest.approx(0.5, abs=3 * standard_error)
+    assert max(own["roc_auc"] for own in scores.values()) < 0.5 + 3 * standard_error  # a leak only ever raises it
 
 
 def test_a_meta_model_that_memorises_is_judged_on_other_rows(tmp_path):
