@@ -1,5 +1,7 @@
 """What surrounds every command: logging, signals, printing, and the exit status."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -42,6 +44,9 @@ def as_command(is_script: bool = False) -> Iterator[None]:
     """A user's script keeps the tracebacks of all errors but ours."""
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
+    # Imports make a million objects that never die. Searching them for cycles costs a quarter of a short job.
+    gc.set_threshold(100_000, 10, 100)
+    atexit.register(gc.freeze)
     draw_bars.set(sys.stderr.isatty())
     if not is_script:
         logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it lists the calls that a lost scheduler cut short
