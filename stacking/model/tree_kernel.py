@@ -1,7 +1,8 @@
 """The compiled loops that score trees. They check no index: `Trees.restore` does, once.
 
 A row of `trees` is: first split, splits, first value, first output, outputs.
-A row of `splits` is: the lane's offset, mask, limit, left child, right child.
+A row of `splits` is: the lane's offset, mask, limit, left child, right child. A split with no lane has its column,
+0, and whether NaN goes right, in the first three places.
 Indices in inner loops are unsigned, or Numba would test each one for being negative.
 """
 
@@ -135,7 +136,9 @@ def _sweep(trees: Array, steps: Array, values: Array, codes: Array, slots: Array
 
 
 @compiled
-def _walk(trees: Array, splits: Array, values: Array, codes: Array, out: Array, start: int) -> None:
+def _walk(
+    trees: Array, splits: Array, thresholds: Array, values: Array, x: Array, codes: Array, out: Array, start: int
+) -> None:
     """Deal the rows' numbers down each tree, without a branch on any row."""
     rows = min(BLOCK, out.shape[1] - start)
     order, rights, leaf_of = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint32)
@@ -156,10 +159,18 @@ def _walk(trees: Array, splits: Array, values: Array, codes: Array, out: Array, 
                 continue
             lane, mask, limit = np.uint64(own[node, 0]), own[node, 1], own[node, 2]
             moved = np.uint64(0)
-            for index in range(first, end):
-                place = order[index]
-                order[index - moved], rights[moved] = place, place
-                moved += np.uint64((codes[lane + place] & mask) > limit)
+            if mask:
+                for index in range(first, end):
+                    place = order[index]
+                    order[index - moved], rights[moved] = place, place
+                    moved += np.uint64((codes[lane + place] & mask) > limit)
+            else:
+                cut, offset, missing_right = thresholds[trees[tree, 0] + node], np.uint64(start), np.uint64(limit)
+                for index in range(first, end):
+                    place = order[index]
+                    value = x[lane, offset + place]
+                    order[index - moved], rights[moved] = place, place
+                    moved += np.uint64(value > cut) | np.uint64(np.isnan(value)) & missing_right
             for index in range(moved):
                 order[end - moved + index] = rights[index]
             nodes[top] = own[node, 3]  # a side that no row takes is skipped
@@ -189,6 +200,7 @@ def add_trees(
     steps: Array,
     walked: Array,
     splits: Array,
+    thresholds: Array,
     values: Array,
     out: Array,
 ) -> None:
@@ -207,4 +219,4 @@ def add_trees(
                 for row in range(len(block)):
                     code[row] = table[ranks[row]]
         _sweep(swept, steps, values, codes, slots, out, start)
-        _walk(walked, splits, values, codes, out, start)
+        _walk(walked, splits, thresholds, values, x, codes, out, start)

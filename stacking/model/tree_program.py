@@ -26,14 +26,6 @@ class TreeProgram:
 
         features = joined("features", np.int64)
         self.columns_needed = features.max(initial=-1) + 1
-        self.lanes, tests = build_lanes(
-            features,
-            joined("thresholds", float),
-            joined("missing_left", bool),
-            joined("category_counts", np.int64),
-            joined("categories", np.int64),
-        )
-        require(len(self.lanes.table_starts) * STRIDE < 2**31, "number of lanes")
         self.base = joined("base", float)
         self.values = np.append(joined("values", float), 0.0)
         sizes, children = joined("sizes", np.int64), joined("children", np.int32).reshape(-1, 2)
@@ -45,7 +37,15 @@ class TreeProgram:
         trees = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.cumsum(cells) - cells, outputs, widths])
         swept = (sizes < MOST_SWEPT_LEAVES) & (widths == 1)
         self.swept, self.walked = self._in_groups(trees[swept]), trees[~swept]
-        self.splits = np.column_stack([tests.lane * STRIDE, tests.mask, tests.limit, children]).astype(np.int32)
+        self.thresholds, missing_left = joined("thresholds", float), joined("missing_left", bool)
+        counts, categories = joined("category_counts", np.int64), joined("categories", np.int64)
+        # A walk meets few of its tree's thresholds, so ranking a value among them all would be wasted.
+        laned = np.repeat(swept, sizes) | (counts > 0)
+        rules = features[laned], self.thresholds[laned], missing_left[laned], counts[laned]
+        self.lanes, tests = build_lanes(*rules, categories)
+        require(len(self.lanes.table_starts) * STRIDE < 2**31, "number of lanes")
+        self.splits = np.column_stack([features, 0 * features, ~missing_left, children]).astype(np.int32)
+        self.splits[laned, :3] = np.column_stack([tests.lane * STRIDE, tests.mask, tests.limit])
         self.steps = tree_kernel.schedule(self.swept, self.splits)
 
     def _in_groups(self, trees: Array) -> Array:
@@ -60,5 +60,6 @@ class TreeProgram:
         require(len(x) >= self.columns_needed, "number of columns")
         out = np.repeat(self.base[:, None], x.shape[1], axis=1)
         x = for_kernel(x)
-        tree_kernel.add_trees(x, *self.lanes, self.swept, self.steps, self.walked, self.splits, self.values, out)
+        walk = self.walked, self.splits, self.thresholds
+        tree_kernel.add_trees(x, *self.lanes, self.swept, self.steps, *walk, self.values, out)
         return out
