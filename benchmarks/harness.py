@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = Path(os.environ.get("BENCH_WORK", ROOT / ".bench"))
 DATA = Path(os.environ.get("STACKING_DATA", ROOT.parent / "shared" / "data"))
 STACKING = [sys.executable, "-m", "stacking"]
+REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
 MIB = 2**20
 
 
@@ -60,7 +61,7 @@ def run(*command):
         return Run(seconds, total / MIB, driver / MIB, worker / MIB, len(seen), output.read())
 
 
-def median_run(*command, repeats=3, before=lambda: None):
+def median_run(*command, repeats=REPEATS, before=lambda: None):
     runs = []
     for _ in range(repeats):
         before()

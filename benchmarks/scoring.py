@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import autogluon
-from benchmarks.harness import STACKING, WORK, median_run, print_table, run
+from benchmarks.harness import REPEATS, STACKING, WORK, median_run, print_table, run
 from benchmarks.library_stacks import fit_like_learners, fit_with_libraries
 from benchmarks.tables import TABLES
 
@@ -31,13 +31,13 @@ def write_rows(count):
     return path
 
 
-def ours(count, *flags, repeats=1):
+def ours(count, *flags, repeats=REPEATS):
     out = FOLDER / "scores"
     command = [*STACKING, "score", FOLDER / "model", write_rows(count), "--out", out, *flags]
     return median_run(*command, repeats=repeats, before=lambda: shutil.rmtree(out, ignore_errors=True))
 
 
-def pickled(how, name, count, repeats=1):
+def pickled(how, name, count, repeats=REPEATS):
     arguments = how, FOLDER / f"{name}.pickle", write_rows(count), FOLDER / f"{name}-{how}"
     return median_run(sys.executable, "-m", "benchmarks.peers.pickled", *arguments, repeats=repeats)
 
@@ -57,7 +57,7 @@ def main():
     FOLDER.mkdir(exist_ok=True)
     prepare()
     few, script = ours(FEW_ROWS, repeats=5), pickled("script", "like", FEW_ROWS, repeats=5)
-    own = ours(ROWS, repeats=3)
+    own = ours(ROWS)
     rows = [["ours", f"{ROWS:,}", f"{ROWS / own.seconds:,.0f}", "", f"{own.peak_mib:.0f}"]]
 
     def add(name, count, seconds, measured):

@@ -39,7 +39,7 @@ def write_tables(folder):
     return test.Class
 
 
-def main(repeats=1):
+def main():
     (folder := WORK / "training").mkdir(exist_ok=True)
     truth = write_tables(folder)
     (folder / "recipe.toml").write_text(RECIPE)
@@ -55,12 +55,12 @@ def main(repeats=1):
         "none",
         "--json",
     ]
-    ours = median_run(*train, repeats=repeats)
+    ours = median_run(*train)
     area = ours.json()["test"]["scores"]["stack"]["roc_auc"]
     rows = [["ours", f"{ours.seconds:.1f}", "", f"{ours.peak_mib:.0f}", f"{area:.4f}"]]
     python = peer_python("stackers", "vecstack", "mlxtend", *requirements("scikit-learn", "lightgbm", "pyarrow"))
     for peer in PEERS:
-        theirs = median_run(python, "benchmarks/peers/stackers.py", peer, folder, repeats=repeats)
+        theirs = median_run(python, "benchmarks/peers/stackers.py", peer, folder)
         their_area = roc_auc_score(truth, np.load(folder / "scores.npy"))
         rows.append(
             [
@@ -75,7 +75,7 @@ def main(repeats=1):
             own = pd.read_parquet(folder / "model" / "meta_train.parquet")
             np.testing.assert_allclose(own[["lightgbm", "mlp"]], np.load(folder / "meta.npy")[:, [0, 3]], atol=1e-4)
     print_table(["", "seconds", "times ours", "peak MiB", "test ROC AUC"], rows)
-    one, two = (median_run(*train, "--workers", workers, repeats=repeats) for workers in (1, 2))
+    one, two = (median_run(*train, "--workers", workers) for workers in (1, 2))
     fitting = [each.json()["seconds"]["level 1"] for each in (one, two)]
     print(
         f"One worker {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times as fast",

@@ -4,6 +4,7 @@ import pickle
 import sys
 import time
 
+import numpy as np
 import pandas as pd
 
 if __name__ == "__main__":
@@ -22,7 +23,7 @@ if __name__ == "__main__":
         start = time.perf_counter()
         with threadpool_limits(1):
             rows = dd.read_parquet(table, split_row_groups=True).drop(columns=["Time", "Class"])
-            scores = ParallelPostFit(estimator, predict_proba_meta=[[0.0, 0.0]]).predict_proba(rows)
+            scores = ParallelPostFit(estimator, predict_proba_meta=np.zeros((1, 2))).predict_proba(rows)
             dd.from_dask_array(scores[:, 1], columns="score").to_frame().to_parquet(
                 out, write_index=False, overwrite=True
             )
