@@ -15,9 +15,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from stacking.features.mixtures import cluster, fit_mixture
 from stacking.features.step import Columns, FitRows
 from stacking.learners.catalogue import KINDS, build_learner
-from stacking.learners.class_mixture import cluster, fit_mixture
 from stacking.learners.fitting import fit_learner
 from stacking.learners.forms import to_form
 from stacking.learners.tree_forms import from_booster

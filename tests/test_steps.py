@@ -78,9 +78,13 @@ def test_projections_equal_the_library_up_to_sign(name, params, library):
 
 
 def test_mixture_and_histogram_columns():
-    mixture = GaussianMixture(3, random_state=0).fit(X.T)
-    expected = np.vstack([NEW, *[mixture.predict_proba(NEW.T).T] * 2, mixture.score_samples(NEW.T)])
-    np.testing.assert_allclose(run("mixture", components=3, responsibilities=2)[0].apply(NEW), expected, atol=1e-5)
+    x, new = (each + 20 * (np.arange(300) % 2) for each in (X, NEW))  # so far apart that any start finds them
+    mixture, found = (
+        GaussianMixture(2, random_state=0).fit(x.T),
+        run("mixture", x, components=2, responsibilities=2)[0].apply(new),
+    )
+    shares = mixture.predict_proba(new.T).T[:: 1 if mixture.predict(new.T)[0] == found[4:6, 0].argmax() else -1]
+    np.testing.assert_allclose(found, np.vstack([new, shares, shares, mixture.score_samples(new.T)]), atol=1e-5)
     form, _ = run("histogram", X[:1])
     counts, edges = np.histogram(X[0], 50)
     values = np.r_[edges[0], (edges[1:] + edges[:-1]) / 2, edges[-1], edges[0] - 1e-9, edges[-1] + 1e-9]

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stacking.features.columnwise import Fitted
+from stacking.features.mixtures import cluster, fit_mixture
 from stacking.features.step import Columns, Setting, Step
 from stacking.model.gaussians import Gaussians, MixtureColumns
 from stacking.model.kernel import Kernel
@@ -73,13 +74,13 @@ class Mixture(Unsupervised):
     starts: tuple[Literal["kmeans", "random"], ...] = Field(("kmeans",), min_length=1)  # taken in turn by the repeats
 
     def fit(self, x: Array, columns: Columns, setting: Setting) -> Fitted:
-        from sklearn.mixture import GaussianMixture
-
-        start = self.starts[setting.repeat % len(self.starts)]
+        rows, random = np.ascontiguousarray(x.T), np.random.default_rng(setting.seed)
+        if self.starts[setting.repeat % len(self.starts)] == "kmeans":
+            start = cluster(rows - rows.mean(axis=0), self.components, random)
+        else:
+            start = (shares := random.random((self.components, len(rows)))) / shares.sum(axis=0)
         ridge = self.reg_covar + (0 if setting.is_shared else self.fold_shrinkage * x.var(axis=1).mean())
-        mixture = GaussianMixture(self.components, reg_covar=ridge, init_params=start, random_state=setting.seed)
-        mixture.fit(np.ascontiguousarray(x.T))
-        gaussians = Gaussians.of(mixture.means_, mixture.precisions_cholesky_, np.log(mixture.weights_))
+        gaussians = Gaussians.of(*fit_mixture(rows, start, ridge))
         added = Columns.numbered("responsibility", self.components * self.responsibilities)
         added += Columns.numbered("log-density", self.densities)
         return MixtureColumns(gaussians, self.responsibilities, self.densities), columns + added

@@ -1,5 +1,7 @@
 """Run tasks on a Dask cluster."""
 
+import ctypes
+import os
 import queue
 import sys
 import uuid
@@ -22,9 +24,20 @@ def _limit_blas(modules_loaded: int) -> None:
     threadpool_limits(1, "blas")
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """A nanny has glibc hand back every array over 128 KiB at once, and page faults then double the time of a fit."""
+    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
+        trim_threshold, mmap_threshold = -1, -3
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).mallopt(trim_threshold, 2**26)
+            ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     """A nanny sets this limit too. Without it, the last bits of a fit depend on which worker made it."""
     _limit_blas(len(sys.modules))  # again after imports, which may bring another BLAS
+    _reuse_freed_memory()
     return function(*arguments)
 
 
