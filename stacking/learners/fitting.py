@@ -119,6 +119,8 @@ def _fit_estimator(learner: Learner, estimator: Any, rows: FitRows) -> Converted
                 return _fit_on_gram(estimator, x, rows)
         if learner.kind.takes_missing:  # such libraries take NaN, but no infinity
             x = x.clip(-SINGLE_MAX, SINGLE_MAX)
+        if learner.family == "mlp":  # it draws batches of rows
+            x = np.ascontiguousarray(x)
         estimator.fit(x if learner.family else x.copy(), rows.y, **_weighted(rows, estimator))
     return to_form(estimator, x, rows.y, rows.classes > 0)
 
