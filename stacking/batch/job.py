@@ -195,8 +195,8 @@ class ScoreJob:
             runner.submit(score_partition, each, index, self.stack, shared, excluded)
             for index, each in enumerate(table.partitions)
         ]
-        merge = partial(_merge, alerts=options.alerts or 0)
-        scored: Scored = runner.results([runner.reduce(merge, tasks, "Scoring")])[0]
+        runner.wait(tasks, "Scoring")
+        scored: Scored = runner.results([runner.reduce(partial(_merge, alerts=options.alerts or 0), tasks)])[0]
         del tasks
 
         rows = {

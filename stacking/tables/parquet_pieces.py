@@ -69,7 +69,7 @@ class ParquetPiece:
             size = min(cells // max(len(self.names), 1), max(self.end // parts, LEAST_SLICE_ROWS))
             slices = min(MOST_SLICES, parts // max(len(self.group_rows), 1))
             for group in self.group_rows:
-                if position - cuts[-1] >= size:
+                if position > cuts[-1] and position + group - cuts[-1] > size:
                     cuts.append(position)
                 count = max(min(slices, group // LEAST_SLICE_ROWS), 1)
                 cuts += [position + group * index // count for index in range(1, count)]
