@@ -1,6 +1,7 @@
-"""The default recipe against AutoGluon on the public tables: test scores, and whole-process training time."""
+"""The default recipe against AutoGluon on the public tables: test scores, and the time of training and scoring."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from sklearn import metrics
 from benchmarks import autogluon
 from benchmarks.harness import STACKING, WORK, print_table, run
 from benchmarks.tables import TABLES
+
+OUR_ROWS, THEIR_ROWS = 2_000_000, 200_000
 
 
 def judge(table, predictions):
@@ -34,6 +37,15 @@ def ours(table):
     return training, judge(table, found.rename(columns=names))
 
 
+def scoring_speeds():
+    """Ours is a whole process. AutoGluon scores fewer rows, so it is timed without its start-up."""
+    for table in TABLES:
+        shutil.rmtree(out := WORK / "accuracy" / "drawn-scores", ignore_errors=True)
+        own = run(*STACKING, "score", WORK / "accuracy" / table.name, table.drawn(OUR_ROWS), "--out", out)
+        speeds = OUR_ROWS / own.seconds, THEIR_ROWS / float(autogluon.scoring(table, THEIR_ROWS).output)
+        yield table.name, *(f"{speed:,.0f}" for speed in speeds), f"{speeds[0] / speeds[1]:.1f}"
+
+
 def main():
     run(*STACKING, "demo", "--out", WORK / "demo")  # compiles the kernels
     rows, ratios, our_seconds, their_seconds = [], [], 0, 0
@@ -56,3 +68,4 @@ def main():
     print(
         f"Training: {our_seconds:.0f} s against {their_seconds:.0f} s, a ratio of {their_seconds / our_seconds:.1f}.\n"
     )
+    print_table(["scoring", "ours, rows/s", "AutoGluon, rows/s", "ratio"], scoring_speeds())

@@ -25,3 +25,9 @@ def trained(table, preset):
         run(*command("score", table=table.path("test"), out=folder / "scores.parquet", **common))
         (folder / "run.json").write_text(json.dumps({"seconds": training.seconds, "peak_mib": training.peak_mib}))
     return folder
+
+
+def scoring(table, rows):
+    """A run of `best_quality` on drawn rows. Its output is the seconds that it took once its model was loaded."""
+    files = {"model": trained(table, "best_quality") / "model", "table": table.drawn(rows)}
+    return run(*command("score", **files, out=WORK / "autogluon" / "scores.parquet", categorical=table.categorical))

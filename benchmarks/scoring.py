@@ -7,38 +7,24 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchmarks import autogluon
-from benchmarks.harness import REPEATS, STACKING, WORK, median_run, print_table, run
+from benchmarks.harness import REPEATS, STACKING, WORK, median_run, print_table
 from benchmarks.library_stacks import fit_like_learners, fit_with_libraries
 from benchmarks.tables import TABLES
 
-ROWS, SLOW_PEER_ROWS, FEW_ROWS, GROUP_ROWS = 10_000_000, 1_000_000, 1000, 250_000
+ROWS, SLOW_PEER_ROWS, FEW_ROWS = 10_000_000, 1_000_000, 1000
 FOLDER, TABLE = WORK / "scoring", TABLES[0]
-
-
-def write_rows(count):
-    """Test rows drawn again and again, each time with a little noise, so that no two are equal."""
-    if not (path := FOLDER / f"{count}.parquet").exists():
-        test, random = pd.read_parquet(TABLE.path("test")), np.random.default_rng(0)
-        with pq.ParquetWriter(path, pa.Schema.from_pandas(test, preserve_index=False), use_dictionary=False) as writer:
-            for start in range(0, count, GROUP_ROWS):
-                rows = test.sample(min(GROUP_ROWS, count - start), replace=True, random_state=random)
-                rows.iloc[:, :-1] *= 1 + random.normal(size=(len(rows), 1)) / 100
-                writer.write_table(pa.Table.from_pandas(rows, preserve_index=False))
-    return path
 
 
 def ours(count, *flags, repeats=REPEATS):
     out = FOLDER / "scores"
-    command = [*STACKING, "score", FOLDER / "model", write_rows(count), "--out", out, *flags]
+    command = [*STACKING, "score", FOLDER / "model", TABLE.drawn(count), "--out", out, *flags]
     return median_run(*command, repeats=repeats, before=lambda: shutil.rmtree(out, ignore_errors=True))
 
 
 def pickled(how, name, count, repeats=REPEATS):
-    arguments = how, FOLDER / f"{name}.pickle", write_rows(count), FOLDER / f"{name}-{how}"
+    arguments = how, FOLDER / f"{name}.pickle", TABLE.drawn(count), FOLDER / f"{name}-{how}"
     return median_run(sys.executable, "-m", "benchmarks.peers.pickled", *arguments, repeats=repeats)
 
 
@@ -78,8 +64,7 @@ def main():
     add("the same stack through its libraries", SLOW_PEER_ROWS, float(same.output), same)
     like = pickled("dask", "like", ROWS)
     add("a StackingClassifier of like learners", ROWS, like.seconds, like)
-    files = {"table": write_rows(SLOW_PEER_ROWS), "out": FOLDER / "autogluon.parquet", "categorical": []}
-    gluon = run(*autogluon.command("score", model=autogluon.trained(TABLE, "best_quality") / "model", **files))
+    gluon = autogluon.scoring(TABLE, SLOW_PEER_ROWS)
     add("AutoGluon best_quality", SLOW_PEER_ROWS, float(gluon.output), gluon)
     print_table(["", "rows", "rows/s", "ours is faster by", "peak MiB"], rows)
     print(

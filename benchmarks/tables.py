@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from benchmarks.harness import DATA
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.harness import DATA, WORK
+
+GROUP_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,20 @@ class PublicTable:
 
     def path(self, part):
         return DATA / self.name / f"{part}.parquet"
+
+    def drawn(self, count):
+        """A file of test rows drawn again and again, with a little noise on the fractions, so that few are equal."""
+        if not (path := WORK / "drawn" / f"{self.name}-{count}.parquet").exists():
+            path.parent.mkdir(exist_ok=True)
+            test, random = pd.read_parquet(self.path("test")), np.random.default_rng(0)
+            fractions = [name for name in test.select_dtypes(float) if (test[name] % 1 > 0).any()]
+            schema = pa.Schema.from_pandas(test, preserve_index=False)
+            with pq.ParquetWriter(path, schema, use_dictionary=list(test.columns.drop(fractions))) as writer:
+                for start in range(0, count, GROUP_ROWS):
+                    rows = test.sample(min(GROUP_ROWS, count - start), replace=True, random_state=random)
+                    rows[fractions] *= 1 + random.normal(size=(len(rows), 1)) / 100
+                    writer.write_table(pa.Table.from_pandas(rows, schema, preserve_index=False))
+        return path
 
     def flags(self):
         flags = ["--target", self.target]
