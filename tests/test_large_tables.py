@@ -1,12 +1,14 @@
 """Small versions of tables that are larger than the cap on a fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import stacking
 from stacking.features.outliers import Iqr
 from stacking.learners import fitting
+from stacking.recipes.recipe import Recipe
 from stacking.tables.table import Partition
 from stacking.training import fits
 from tests.conftest import QUICK, train_on
@@ -78,3 +80,20 @@ def test_a_learner_that_cannot_finish_is_refused_before_any_fit(tmp_path):
     ):
         train_on(number_table(150_000), tmp_path, recipe={"learners": [{"learner": "svc"}]})
     assert [path.name for path in tmp_path.iterdir()] == ["train.parquet"]
+
+
+def test_large_trees_on_many_columns_fit_in_a_small_worker(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(600, 1000))).add_prefix("x").assign(y=random.integers(2, size=600))
+    learners = [
+        {"learner": name, "params": {"n_estimators": 1, "num_leaves": 1024, "max_bin": 255}}
+        for name in ("lightgbm", "histogram_forest")
+    ]
+    recipe = {"folds": {"count": 2}, "learners": learners}
+    train_on(frame, tmp_path, recipe=recipe, workers=1, memory_limit="1.2GiB")
+    assert len(meta_train(tmp_path)) == 600
+
+
+@pytest.mark.parametrize(("rows", "columns", "repeats"), [(500, 20, 3), (500, 5000, 1), (50_000, 20, 1)])
+def test_only_small_tables_are_repeated(rows, columns, repeats):
+    assert Recipe(repeats="auto").for_size(rows, columns).repeats == repeats

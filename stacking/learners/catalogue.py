@@ -104,8 +104,12 @@ def _family_of(estimator: Any) -> str:
 
 
 def _prepare_lightgbm(estimator: Any) -> int | None:
-    """Make it quiet and repeatable, and take over its early stopping."""
+    """Make it quiet, repeatable and bounded in memory, and take over its early stopping."""
+    from stacking.learners.histogram_forest import HISTOGRAM_MIB
+
     params = estimator.get_params()
+    if not params.keys() & {"histogram_pool_size", "hist_pool_size"}:
+        estimator.set_params(histogram_pool_size=HISTOGRAM_MIB)
     estimator.set_params(verbose=-1, deterministic=True, force_col_wise=not params.get("force_row_wise"))
     estimator.set_params(**{name: 1 for name in LIGHTGBM_THREADS if name in params})
     estimator.set_params(**{name: 0 for name in LIGHTGBM_PATIENCE if name in params})

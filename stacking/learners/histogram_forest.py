@@ -10,6 +10,8 @@ from stacking.learners.converted import Converted
 from stacking.learners.tree_forms import concatenate, from_booster
 from stacking.model.records import Array
 
+HISTOGRAM_MIB = 256  # LightGBM otherwise keeps every leaf's histograms: 20 MB a leaf, for 5,000 columns
+
 
 class _HistogramForest(BaseEstimator):
     def __init__(
@@ -38,7 +40,7 @@ class _HistogramForest(BaseEstimator):
         params = self.get_params() | {"boosting": "rf", "objective": "regression", "subsample_freq": 1}
         params |= {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1, "min_data_in_bin": 1}
         params["feature_fraction_bynode"] = params.pop("max_features") or max(X.shape[1] ** -0.5, 0.2)
-        params["feature_pre_filter"] = False
+        params |= {"feature_pre_filter": False, "histogram_pool_size": HISTOGRAM_MIB}
         rounds = params.pop("n_estimators")
         # In this mode LightGBM gives 0, not the mean, from a tree that finds no split. So 0 is made the mean.
         self.centres_ = np.average(targets, axis=1, weights=weights)

@@ -17,6 +17,7 @@ from stacking.recipes.strict import Names, Strict, validate
 Task = Literal["binary", "multiclass", "regression"]
 StepTables = tuple[dict[str, Any], ...]
 AUTO_REPEATED_ROWS, MOST_AUTO_REPEATS = 8000, 3
+AUTO_REPEATED_COLUMNS = 1000  # however few the rows, a split searches every column
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -129,11 +130,12 @@ class Recipe(LevelSpec):
     missing: Names = ()
     partition_rows: PositiveInt | None = None
 
-    def for_size(self, rows: float) -> "Recipe":
+    def for_size(self, rows: float, columns: int) -> "Recipe":
         """Repeats cost little on a small table, and steady its few rows' outputs."""
         if self.repeats != "auto":
             return self
-        repeats = 1 if self.segment else min(max(int(AUTO_REPEATED_ROWS // max(rows, 1)), 1), MOST_AUTO_REPEATS)
+        affordable = min(AUTO_REPEATED_ROWS // max(rows, 1), AUTO_REPEATED_COLUMNS // max(columns, 1))
+        repeats = 1 if self.segment else min(max(int(affordable), 1), MOST_AUTO_REPEATS)
         return self.model_copy(update={"repeats": repeats})
 
     @property

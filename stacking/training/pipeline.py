@@ -68,7 +68,7 @@ class Training:
             self.schema, self.reader = self.roles.schema, runner.share(RowReader(table, self.roles))
             parts = runner.gather(runner.map(count_partition, table.partitions, self.reader))
             self.census = add_up(parts)
-            self.recipe = recipe = recipe.for_size(self.census.telling_rows)
+            self.recipe = recipe = recipe.for_size(self.census.telling_rows, len(self.schema.features))
             self.befores = list(accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts))
             self.first_rows = list(
                 accumulate((int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0)
