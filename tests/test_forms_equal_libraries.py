@@ -1,6 +1,7 @@
 """Invariant 6: a form predicts what its library does."""
 
 import warnings
+from itertools import pairwise
 
 import lightgbm
 import numpy as np
@@ -23,6 +24,7 @@ from stacking.learners.forms import to_form
 from stacking.learners.tree_forms import from_booster
 from stacking.model.fit import Bank, Fit, compact
 from stacking.model.gaussians import ClassDensities, Gaussians
+from stacking.model.layers import Layers
 from stacking.model.opaque import Opaque
 from stacking.model.records import pack, unpack
 from stacking.model.trees import Trees
@@ -131,6 +133,28 @@ def test_scikit_learn_trees_round_to_single_precision(seed, depth, scale):
     form = to_form(tree, x, y, False).form
     new = np.nan_to_num(awkward_rows(form, x, random), nan=np.nan, posinf=1e38, neginf=-1e38)
     np.testing.assert_allclose(form.apply(new.T)[0], tree.predict(new), atol=1e-9, rtol=0)
+
+
+def test_a_deep_tree_on_more_rows_than_one_walk_takes():
+    tree, (new, _) = DecisionTreeRegressor(random_state=0).fit(*(known := problem(0))), problem(0, 20_001, seed=1)
+    np.testing.assert_allclose(to_form(tree, *known, False).form.apply(new.T)[0], tree.predict(new), atol=1e-9, rtol=0)
+
+
+@given(
+    sizes=st.lists(st.integers(1, 20), min_size=3, max_size=5),
+    rows=st.integers(0, 40),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_perceptrons_of_any_shape_equal_matrix_products(sizes, rows, dtype):
+    random = np.random.default_rng(0)
+    weights = [(random.normal(size=(after, before)) / 3).astype(dtype) for before, after in pairwise(sizes)]
+    biases = [random.normal(size=size).astype(dtype) for size in sizes[1:]]
+    hidden = x = random.normal(size=(sizes[0], rows))
+    for own, bias in zip(weights, biases, strict=True):
+        hidden = np.maximum(expected := own @ hidden + bias[:, None], 0)
+    np.testing.assert_allclose(Layers(weights, biases).apply(x), expected, atol=1e-5, rtol=0)
+    with pytest.raises(ValueError, match="layers"):
+        Layers(weights, biases).apply(np.vstack([x, x]))
 
 
 def test_a_tree_with_no_split():

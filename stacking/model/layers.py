@@ -5,19 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacking.model.form import Form, Joint, compiled, in_blocks, sigmoid
-from stacking.model.records import Array
+from stacking.model import perceptron_kernel
+from stacking.model.form import Form, for_kernel, in_blocks, sigmoid
+from stacking.model.records import Array, require
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"identity": np.asarray, "tanh": np.tanh, "logistic": sigmoid}
-
-
-@compiled
-def _add_and_rectify(hidden: Array, bias: Array) -> None:
-    for unit in range(len(hidden)):
-        values, offset = hidden[unit], bias[unit]
-        for row in range(len(values)):
-            value = values[row] + offset
-            values[row] = value if value > 0 else np.float32(0)
 
 
 @dataclass(eq=False)
@@ -29,24 +21,21 @@ class Layers(Form):
     activation: str = "relu"
 
     def apply(self, x: Array) -> Array:
+        if len(self.weights) > 1 and self.activation == "relu":
+            return self._rectified(x)
         x = x.astype(self.weights[0].dtype, copy=False)
         return in_blocks(self._forward, x, 512 if len(self.weights) > 1 else 2**16).astype(float, copy=False)
 
-    @classmethod
-    def join(cls, forms: "list[Layers]") -> Joint:  # type: ignore[override]
-        precisions = {form.weights[0].dtype for form in forms}
-
-        def apply_all(x: Array) -> list[Array]:
-            inputs = {dtype: x.astype(dtype, copy=False) for dtype in precisions}
-            return [form.apply(inputs[form.weights[0].dtype]) for form in forms]
-
-        return apply_all
+    def _rectified(self, x: Array) -> Array:
+        sizes = [len(x), *map(len, self.weights)]
+        require([each.shape for each in self.weights] == list(zip(sizes[1:], sizes, strict=False)), "layers")
+        require([each.shape for each in self.biases] == [(size,) for size in sizes[1:]], "biases")
+        require(self.weights[0].dtype in (np.float32, np.float64), "weights")
+        out, weights = np.empty((sizes[-1], x.shape[1])), perceptron_kernel.in_groups(self.weights, self.biases)
+        perceptron_kernel.forward(for_kernel(x), np.array(sizes), weights, out)
+        return out
 
     def _forward(self, x: Array) -> Array:
         for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            x = weights @ x
-            if self.activation == "relu":
-                _add_and_rectify(x, bias.reshape(len(x)))
-            else:
-                x = ACTIVATIONS[self.activation](x + bias[:, None])
+            x = ACTIVATIONS[self.activation](weights @ x + bias[:, None])
         return self.weights[-1] @ x + self.biases[-1][:, None]

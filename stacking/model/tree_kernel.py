@@ -17,6 +17,7 @@ from stacking.model.form import compiled
 from stacking.model.records import Array
 
 BLOCK = 2048  # rows at a time
+LONG_WALK = 4 * BLOCK  # a walk pays for each node that it visits, so it takes more rows unless it needs the lanes
 STRIDE = BLOCK + 64  # not a power of two, or the lanes would compete for the same cache sets
 VECTOR = 128  # rows for each call of `_choose`
 GROUP = 4  # trees whose leaves are added in one loop
@@ -137,46 +138,57 @@ def _sweep(trees: Array, steps: Array, values: Array, codes: Array, slots: Array
 
 @compiled
 def _walk(
-    trees: Array, splits: Array, thresholds: Array, values: Array, x: Array, codes: Array, out: Array, start: int
+    trees: Array,
+    splits: Array,
+    thresholds: Array,
+    values: Array,
+    x: Array,
+    codes: Array,
+    out: Array,
+    start: int,
+    rows: int,
 ) -> None:
     """Deal the rows' numbers down each tree, without a branch on any row."""
-    rows = min(BLOCK, out.shape[1] - start)
-    order, rights, leaf_of = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint32)
-    # A stack: the rows order[edges[i]:edges[i + 1]] have reached nodes[i].
-    nodes, edges = np.empty(BLOCK, np.int64), np.empty(BLOCK + 1, np.int64)
+    order, leaf_of = np.empty((2, LONG_WALK), np.uint16), np.empty(rows, np.uint32)
+    # A stack: the rows order[sides[i], edges[i]:edges[i + 1]] have reached nodes[i].
+    nodes, sides, edges = np.empty(rows, np.int64), np.empty(rows, np.uint64), np.empty(rows + 1, np.uint64)
     for tree in range(len(trees)):
         own, leaves, width = splits[trees[tree, 0] :], values[trees[tree, 2] :], trees[tree, 4]
         for row in range(rows):
-            order[row] = row
-        nodes[0], edges[0], edges[1] = -np.int64(trees[tree, 1] == 0), 0, rows
+            order[0, row] = row
+        nodes[0], sides[0], edges[0], edges[1] = -np.int64(trees[tree, 1] == 0), 0, 0, rows
         top = 0
         while top >= 0:
-            node, first, end = nodes[top], np.uint64(edges[top]), np.uint64(edges[top + 1])
+            node, side, first, end = nodes[top], sides[top], edges[top], edges[top + 1]
             if node < 0:
                 for index in range(first, end):
-                    leaf_of[order[index]] = ~node * width
+                    leaf_of[order[side, index]] = ~node * width
                 top -= 1
                 continue
+            # Rows that go left fill the other side from the front, and the rest from the back.
             lane, mask, limit = np.uint64(own[node, 0]), own[node, 1], own[node, 2]
-            moved = np.uint64(0)
+            other, last, moved = side ^ np.uint64(1), end - np.uint64(1), np.uint64(0)
             if mask:
                 for index in range(first, end):
-                    place = order[index]
-                    order[index - moved], rights[moved] = place, place
+                    place = order[side, index]
+                    order[other, index - moved], order[other, last - moved] = place, place
                     moved += np.uint64((codes[lane + place] & mask) > limit)
             else:
-                cut, offset, missing_right = thresholds[trees[tree, 0] + node], np.uint64(start), np.uint64(limit)
-                for index in range(first, end):
-                    place = order[index]
-                    value = x[lane, offset + place]
-                    order[index - moved], rights[moved] = place, place
-                    moved += np.uint64(value > cut) | np.uint64(np.isnan(value)) & missing_right
-            for index in range(moved):
-                order[end - moved + index] = rights[index]
-            nodes[top] = own[node, 3]  # a side that no row takes is skipped
+                cut, offset = thresholds[trees[tree, 0] + node], np.uint64(start)
+                if limit:  # NaN goes right
+                    for index in range(first, end):
+                        place = order[side, index]
+                        order[other, index - moved], order[other, last - moved] = place, place
+                        moved += np.uint64(not x[lane, offset + place] <= cut)
+                else:
+                    for index in range(first, end):
+                        place = order[side, index]
+                        order[other, index - moved], order[other, last - moved] = place, place
+                        moved += np.uint64(x[lane, offset + place] > cut)
+            nodes[top], sides[top] = own[node, 3], other  # a child that no row reaches is skipped
             if moved:
                 top += int(moved < end - first)
-                nodes[top], edges[top], edges[top + 1] = own[node, 4], end - moved, end
+                nodes[top], sides[top], edges[top], edges[top + 1] = own[node, 4], other, end - moved, end
         for output in range(width):
             sums, chosen = out[trees[tree, 3] + output, start:], leaves[output:]
             for row in range(rows):
@@ -201,6 +213,7 @@ def add_trees(
     walked: Array,
     splits: Array,
     thresholds: Array,
+    walk_rows: int,
     values: Array,
     out: Array,
 ) -> None:
@@ -219,4 +232,5 @@ def add_trees(
                 for row in range(len(block)):
                     code[row] = table[ranks[row]]
         _sweep(swept, steps, values, codes, slots, out, start)
-        _walk(walked, splits, thresholds, values, x, codes, out, start)
+        if start % walk_rows == 0:
+            _walk(walked, splits, thresholds, values, x, codes, out, start, min(walk_rows, x.shape[1] - start))

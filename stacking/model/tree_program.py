@@ -8,7 +8,7 @@ import numpy as np
 from stacking.model import tree_kernel
 from stacking.model.form import for_kernel
 from stacking.model.records import Array, require
-from stacking.model.tree_kernel import GROUP, STRIDE
+from stacking.model.tree_kernel import BLOCK, GROUP, LONG_WALK, STRIDE
 from stacking.model.tree_lanes import build_lanes
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class TreeProgram:
         counts, categories = joined("category_counts", np.int64), joined("categories", np.int64)
         # A walk meets few of its tree's thresholds, so ranking a value among them all would be wasted.
         laned = np.repeat(swept, sizes) | (counts > 0)
+        self.walk_rows = BLOCK if counts[~np.repeat(swept, sizes)].any() else LONG_WALK
         rules = features[laned], self.thresholds[laned], missing_left[laned], counts[laned]
         self.lanes, tests = build_lanes(*rules, categories)
         require(len(self.lanes.table_starts) * STRIDE < 2**31, "number of lanes")
@@ -60,6 +61,6 @@ class TreeProgram:
         require(len(x) >= self.columns_needed, "number of columns")
         out = np.repeat(self.base[:, None], x.shape[1], axis=1)
         x = for_kernel(x)
-        walk = self.walked, self.splits, self.thresholds
+        walk = self.walked, self.splits, self.thresholds, self.walk_rows
         tree_kernel.add_trees(x, *self.lanes, self.swept, self.steps, *walk, self.values, out)
         return out
