@@ -34,7 +34,7 @@ KINDS = {
     "logistic": Kind(
         "sklearn.linear_model:LogisticRegression", "sklearn.linear_model:Ridge", {"max_iter": 1000}, scale=True
     ),
-    "mlp": _pair("sklearn.neural_network:MLP", defaults={"hidden_layer_sizes": (64, 32)}, scale=True, cost=12),
+    "mlp": _pair("sklearn.neural_network:MLP", defaults={"hidden_layer_sizes": (64, 32)}, scale=True, cost=10),
     "decision_tree": _pair("sklearn.tree:DecisionTree", takes_missing=True, cost=3),
     "random_forest": _pair("sklearn.ensemble:RandomForest", takes_missing=True, cost=50),
     "extra_trees": _pair("sklearn.ensemble:ExtraTrees", takes_missing=True, cost=15),

@@ -85,14 +85,16 @@ class LevelTrainer:
         tasks: list[tuple[Split, Future]] = []
         for index, learner in sorted(enumerate(plan.learners), key=lambda pair: -pair[1].kind.cost):
             key = self._key(plan, index)
-            for split in plan.splits:
+            for place, split in enumerate(plan.splits):
+                # Learners of one cost take turns, so that two perceptrons seldom fight for a worker's GIL.
+                priority = learner.kind.cost - place / len(plan.splits)
                 own = {
                     place: found
                     for place, found in quartiles.items()
                     if place == (plan.chains[index][: len(place[0])], split)
                 }
                 arguments = sample, shared, index, split, runner.share(own) if own else {}, self.checkpoints, key
-                tasks.append((split, runner.submit(fit_fold, *arguments, priority=learner.kind.cost)))
+                tasks.append((split, runner.submit(fit_fold, *arguments, priority=priority)))
         results, held = [future for _, future in tasks], [future for split, future in tasks if split.fold != REFIT]
         runner.wait(results, label)
         return FittedLevel(
