@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import DATA, STACKING, WORK, median_run, peer_python, print_table, requirements
+from benchmarks.large import millions
 
 RECIPE = """
 folds = { column = "part" }
@@ -39,22 +40,18 @@ def write_tables(folder):
     return test.Class
 
 
+def scaling(command):
+    one, two = (median_run(*command, "--workers", workers).seconds for workers in (1, 2))
+    return f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"
+
+
 def main():
     (folder := WORK / "training").mkdir(exist_ok=True)
     truth = write_tables(folder)
     (folder / "recipe.toml").write_text(RECIPE)
     flags = ["--target", "Class", "--recipe", folder / "recipe.toml", "--test", folder / "test.parquet"]
-    train = [
-        *STACKING,
-        "train",
-        folder / "train.parquet",
-        *flags,
-        "--out",
-        folder / "model",
-        "--checkpoints",
-        "none",
-        "--json",
-    ]
+    outputs = ["--out", folder / "model", "--checkpoints", "none", "--json"]
+    train = [*STACKING, "train", folder / "train.parquet", *flags, *outputs]
     ours = median_run(*train)
     area = ours.json()["test"]["scores"]["stack"]["roc_auc"]
     rows = [["ours", f"{ours.seconds:.1f}", "", f"{ours.peak_mib:.0f}", f"{area:.4f}"]]
@@ -75,10 +72,6 @@ def main():
             own = pd.read_parquet(folder / "model" / "meta_train.parquet")
             np.testing.assert_allclose(own[["lightgbm", "mlp"]], np.load(folder / "meta.npy")[:, [0, 3]], atol=1e-4)
     print_table(["", "seconds", "times ours", "peak MiB", "test ROC AUC"], rows)
-    one, two = (median_run(*train, "--workers", workers) for workers in (1, 2))
-    fitting = [each.json()["seconds"]["level 1"] for each in (one, two)]
-    print(
-        f"One worker {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times as fast",
-        end="",
-    )
-    print(f", and {fitting[0] / fitting[1]:.2f} in the fits alone.\n")
+    long = [*STACKING, "train", millions(1), "--target", "y", "--id", "id", *outputs]
+    jobs = {"that job": train, "the default recipe on a million rows": long}
+    print_table(["", "one worker, s", "two, s", "ratio"], ([name, *scaling(job)] for name, job in jobs.items()))
