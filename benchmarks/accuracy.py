@@ -39,9 +39,10 @@ def ours(table):
 
 def scoring_speeds():
     """Ours is a whole process. AutoGluon scores fewer rows, so it is timed without its start-up."""
-    for table in TABLES:
+    for table in (each for each in TABLES if each.task == "binary"):
         shutil.rmtree(out := WORK / "accuracy" / "drawn-scores", ignore_errors=True)
-        own = run(*STACKING, "score", WORK / "accuracy" / table.name, table.drawn(OUR_ROWS), "--out", out)
+        flags = "--out", out, "--accept", "constant"  # a value too rare for the test rows is in none of their copies
+        own = run(*STACKING, "score", WORK / "accuracy" / table.name, table.drawn(OUR_ROWS), *flags)
         speeds = OUR_ROWS / own.seconds, THEIR_ROWS / float(autogluon.scoring(table, THEIR_ROWS).output)
         yield table.name, *(f"{speed:,.0f}" for speed in speeds), f"{speeds[0] / speeds[1]:.1f}"
 
