@@ -59,3 +59,13 @@ def test_the_wheel_holds_the_whole_package_and_both_commands(tmp_path):
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
         scripts = wheel.read(next(name for name in wheel.namelist() if name.endswith("entry_points.txt"))).decode()
     assert "stacking = " in scripts and "dask-submit = " in scripts
+
+
+def test_a_logistic_regressions_strength_raises_no_warning(tmp_path):
+    number_table(300).to_parquet(tmp_path / "train.parquet")
+    (tmp_path / "recipe.toml").write_text(
+        'learners = [{ learner = "logistic", params = { C = 0.1, l1_ratio = 1, solver = "liblinear" } }]'
+    )
+    command = [sys.executable, "-m", "stacking", "train", "train.parquet", "--target", "y", "--recipe", "recipe.toml"]
+    done = subprocess.run([*command, "--out", "model"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Warning" not in done.stderr

@@ -57,6 +57,8 @@ def _thread_pools() -> Any:
 def one_quiet_thread() -> Iterator[None]:
     """Parameters were checked up front. A learner that stops short of convergence still has a score to show."""
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
+    # Their replacements need scikit-learn 1.10, which Python 3.11 cannot have, and a recipe must work on both.
+    warnings.filterwarnings("ignore", "('C'|The solver 'liblinear') was deprecated", FutureWarning)
     _thread_pools().limit(limits=1, user_api="openmp")  # holds for the calling thread only
     with sklearn.config_context(skip_parameter_validation=True), np.errstate(all="ignore"):
         yield
