@@ -8,6 +8,7 @@ import zipfile
 import pandas as pd
 
 from tests.conftest import ROOT, command
+from tests.tables import number_table
 
 
 def test_the_demo_then_every_command_on_its_results(tmp_path):
@@ -66,6 +67,5 @@ def test_a_logistic_regressions_strength_raises_no_warning(tmp_path):
     (tmp_path / "recipe.toml").write_text(
         'learners = [{ learner = "logistic", params = { C = 0.1, l1_ratio = 1, solver = "liblinear" } }]'
     )
-    command = [sys.executable, "-m", "stacking", "train", "train.parquet", "--target", "y", "--recipe", "recipe.toml"]
-    done = subprocess.run([*command, "--out", "model"], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "Warning" not in done.stderr
+    flags = "--target", "y", "--recipe", "recipe.toml", "--out", "model"
+    assert "Warning" not in command("train", "train.parquet", *flags, cwd=tmp_path).stderr
