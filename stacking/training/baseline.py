@@ -7,7 +7,7 @@ import numpy as np
 from stacking.metrics.histograms import BINS, Histograms
 from stacking.model.outputs import logit
 from stacking.model.records import Array
-from stacking.model.schema import Baseline, Feature, Schema
+from stacking.model.schema import Baseline, Feature
 from stacking.model.stack import Stack
 from stacking.tables.keys import uniform
 from stacking.training.census import class_of
@@ -49,7 +49,8 @@ def _typical(values: Array) -> Array:
     return np.sort(np.where(np.isinf(values), np.nan, values))[(np.array(TYPICAL_SHARES) * len(values)).astype(int)]
 
 
-def summarise(sample: Sample, scores: Known, schema: Schema) -> Baseline:
+def summarise(stack: Stack, sample: Sample, scores: Known) -> Baseline:
+    schema = stack.schema
     rows = representative_rows(sample, min(MOST_ROWS, max(MOST_CELLS // len(schema.features), 1000)))
     assert rows.x is not None
     x = np.vstack([rows.x, scores.outputs_of(rows.numbers).max(axis=0)])

@@ -12,7 +12,7 @@ from stacking.errors import CheckFailed, InputError
 from stacking.metrics.tally import is_coarse
 from stacking.metrics.thresholds import choose_threshold
 from stacking.model.level import Level
-from stacking.model.schema import Baseline, Schema
+from stacking.model.schema import Schema
 from stacking.model.stack import Stack
 from stacking.progress import log
 from stacking.recipes.recipe import Recipe
@@ -33,6 +33,7 @@ from stacking.training.meta_sets import MetaPart, TrainingPass, meta_train_part
 from stacking.training.plan import LevelPlan, plan_levels
 from stacking.training.roles import assign_roles
 from stacking.training.rows import RowReader
+from stacking.training.samples import Known, Sample
 
 POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 SKIPPED = {
@@ -44,9 +45,11 @@ SKIPPED = {
 
 
 def _assemble(
-    levels: list[Level], schema: Schema, threshold: float, baseline: Baseline, about: dict[str, Any]
+    levels: list[Level], schema: Schema, threshold: float, sample: Sample, scores: Known, about: dict[str, Any]
 ) -> Stack:
-    return Stack(schema, levels, threshold, baseline, about)
+    stack = Stack(schema, levels, threshold, None, about)
+    stack.baseline = summarise(stack, sample, scores)
+    return stack
 
 
 class Training:
@@ -191,7 +194,6 @@ class Training:
                     trainer.fit(self.meta_sample, plan, f"Fitting {phase.replace('meta', 'the meta')}", {})
                 )
         with self.timed("meta train set"):
-            baseline = runner.submit(summarise, self.sample, self.levels[-1].known, self.schema)
             self.meta_train = self._reduce(folder)
         self.threshold = self._threshold()
         if period := self.roles.period:
@@ -199,9 +201,8 @@ class Training:
                 {"start": self.census.first_time, "end": self.census.last_time} if self.schema.time else {}
             )
         about = {"recipe": self.name, "rows": self.rows, "period": period, "versions": library_versions()}
-        return runner.submit(
-            _assemble, [level.serving for level in self.levels], self.schema, self.threshold, baseline, about
-        )
+        serving = [level.serving for level in self.levels]
+        return runner.submit(_assemble, serving, self.schema, self.threshold, self.sample, self.levels[-1].known, about)
 
     def _reduce(self, folder: str | None) -> MetaPart:
         runner, is_partial = (
