@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class StackingError(Exception):
@@ -17,9 +18,13 @@ class InputError(StackingError, ValueError):
 
 
 class CheckFailed(StackingError):
-    """A named check stopped the job."""
+    """A named check stopped the job. `result` has the figures that it judged, if there are any to show."""
 
     exit_status = 3
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result
 
     @classmethod
     def named(cls, check: str, finding: str) -> "CheckFailed":

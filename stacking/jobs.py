@@ -149,45 +149,33 @@ def evaluate(
     **options: Any,
 ) -> dict[str, Any]:
     """Judge a model, or past scores, by a table's labels. `against` is the champion that it should beat."""
-    from stacking.batch.judging import judge
-    from stacking.batch.models import LoadedModel, load_model, model_file
-    from stacking.batch.sides import PastScores
-    from stacking.metrics.evaluation import evaluate_models
-    from stacking.metrics.summaries import describe_tallies, without_plots
-    from stacking.metrics.tally import HEADLINES
+    from stacking.batch.models import load_model, model_file
+    from stacking.evaluation.engine import ModelSide, Side
+    from stacking.evaluation.job import evaluate_sides
+    from stacking.evaluation.past_scores import PastScores
     from stacking.tables.table import open_table_for
 
     connection, formats = _reading(options)
     if require_better and against is None:
         raise InputError("--require-better needs a champion to beat. Name it with --against.")
-    sides = [
-        load_model(each, _names(trust)) if model_file(each) else PastScores.find(each)
-        for each in (judged, against)
-        if each
-    ]
-    first, files = sides[0], list_files(table)
-    schema = first.stack.schema if isinstance(first, LoadedModel) else first.schema
-    with connect(connection, _local(files)) as runner:
-        opened = open_table_for(schema, str(table), files, runner, formats)
-        if isinstance(first, LoadedModel) and not (against or alerts or per):
-            tallies, _, _ = evaluate_models(runner, [runner.share(first.stack)], [schema], opened)
-            return {
-                "task": schema.task,
-                "classes": schema.classes,
-                **without_plots(describe_tallies(tallies, first.stack.threshold)),
-            }
-        result = judge(runner, sides, opened, alerts, per)
-    if against:
-        metric = HEADLINES[schema.task]
-        gap = result["against"]["differences"].get(metric)
-        result["against"] |= {"metric": metric, "beaten": bool(gap and gap["verdict"] == "better")}
-        if require_better and not result["against"]["beaten"]:
-            figures = (
-                f"differs by {gap['difference']:+.4g} (95%: {gap['low']:+.4g} to {gap['high']:+.4g})"
-                if gap
-                else "cannot be measured"
-            )
-            raise CheckFailed(f"{judged} does not beat {against}: {metric.replace('_', ' ')} {figures}.")
+    locations = [judged] if against is None else [judged, against]
+    found = [load_model(each, _names(trust)) if model_file(each) else PastScores.find(each) for each in locations]
+    files = list_files(table)
+    with connect(connection, "inline") as runner:
+        sides: list[Side] = [
+            each if isinstance(each, PastScores) else ModelSide.on_workers(runner, runner.share(each.stack))
+            for each in found
+        ]
+        opened = open_table_for(sides[0].schema, str(table), files, runner, formats)
+        result = evaluate_sides(runner, sides, opened, alerts, per)
+    if require_better and not result["against"]["beaten"]:
+        metric = result["against"]["metric"]
+        gap = result["against"]["differences"][metric]
+        raise CheckFailed(
+            f"{judged} does not beat {against}: {metric.replace('_', ' ')} differs by {gap['difference']:+.4g} "
+            f"(95%: {gap['low']:+.4g} to {gap['high']:+.4g}).",
+            result=result,
+        )
     return result
 
 

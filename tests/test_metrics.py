@@ -113,5 +113,20 @@ def test_paired_intervals_cover_no_difference_between_equals():
     assert covered >= 26
 
 
+def test_paired_differences_and_intervals_agree_with_a_plain_bootstrap():
+    random = np.random.default_rng(0)
+    y = (random.random(1500) < 0.2).astype(int)
+    predictions = expit(y + random.normal(size=1500) + random.normal(size=(2, 1, 1500)) / 2).round(2)
+    gaps = Paired.of(predictions, y, 2, None, random.random(1500)).differences()[0]
+    for name in ("roc_auc", "average_precision"):
+
+        def gap(rows, metric=getattr(metrics, f"{name}_score")):  # noqa: B008
+            return metric(y[rows], predictions[1, 0, rows]) - metric(y[rows], predictions[0, 0, rows])
+
+        spread = np.std([gap(random.integers(1500, size=1500)) for _ in range(100)])
+        assert gaps[name]["difference"] == pytest.approx(gap(np.arange(1500)))
+        assert gaps[name]["high"] - gaps[name]["low"] == pytest.approx(3.92 * spread, rel=0.25)
+
+
 def test_wilson_interval():
     assert wilson_interval(7, 100) == pytest.approx(binomtest(7, 100).proportion_ci(method="wilson"))

@@ -1,36 +1,30 @@
-"""Tally every learner of a stack, their plain mean and the stack, and lay their outputs out as a meta set."""
+"""The predictions inside a stack, by name and as a meta set."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from stacking.metrics.tally import Tallies, Tally
 from stacking.model.level import Level, output_names
 from stacking.model.outputs import learner_probabilities
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 
 
-def tally_levels(
-    levels: Sequence[Level],
-    outputs: Sequence[Array],
-    y: Array,
-    coarse: bool,
-    weights: Array | None = None,
-    amounts: Array | None = None,
-) -> Tallies:
-    """On the rows that have a label and an output of the last level, so that all are judged alike."""
-    judged = np.flatnonzero(~np.isnan(y) & ~np.isnan(outputs[-1][0]))
-    predictions: dict[str, Array] = {}
-    for level, own in zip(levels, outputs, strict=True):
-        each = learner_probabilities(own[:, judged], [level.output] * len(level.learners))
-        predictions |= dict(zip(level.learners, each, strict=True))
-        predictions.setdefault("mean", each.mean(axis=0))
-    weights, amounts = (None if each is None else each[judged] for each in (weights, amounts))
-    return {
-        name: Tally.of(own, y[judged], levels[0].classes, weights, amounts, coarse) for name, own in predictions.items()
-    }
+def predictor_names(levels: Sequence[Level]) -> list[str]:
+    """Each learner, then the plain mean of the first level, and last the stack."""
+    learners = [name for level in levels for name in level.learners]
+    return [*learners[:-1], "mean", learners[-1]]
+
+
+def predictions_by_name(levels: Sequence[Level], outputs: Sequence[Array]) -> dict[str, Array]:
+    """Probabilities or values, (outputs, rows), for each of `predictor_names`."""
+    by_level = [
+        learner_probabilities(level_outputs, [level.output] * len(level.learners))
+        for level, level_outputs in zip(levels, outputs, strict=True)
+    ]
+    *learners, stack = np.concatenate(by_level)
+    return dict(zip(predictor_names(levels), [*learners, by_level[0].mean(axis=0), stack], strict=True))
 
 
 def label_array(schema: Schema, y: Array) -> pa.Array:
@@ -41,9 +35,13 @@ def label_array(schema: Schema, y: Array) -> pa.Array:
 
 
 def meta_set(
-    schema: Schema, leading: Mapping[str, pa.Array], y: Array | None, level: Level, outputs: Array
+    schema: Schema, leading: Mapping[str, pa.Array], y: Array | None, levels: Sequence[Level], outputs: Sequence[Array]
 ) -> pa.Table:
-    label = {} if y is None else {schema.target: label_array(schema, y)}
-    return pa.table(
-        {**leading, **label, **dict(zip(output_names(level.learners, schema.classes), outputs, strict=True))}
-    )
+    """The leading columns, the label, the first level's outputs and the stack's own score."""
+    columns = dict(leading)
+    if y is not None:
+        columns[schema.target] = label_array(schema, y)
+    for level, level_outputs in ((levels[0], outputs[0]), (levels[-1], outputs[-1])):
+        for name, values in zip(output_names(level.learners, schema.classes), level_outputs, strict=True):
+            columns[f"_{name}" if name in columns else name] = pa.array(values, from_pandas=True)
+    return pa.table(columns)

@@ -1,81 +1,157 @@
 """Is one predictor better than another on the same rows? A paired bootstrap says how sure that is."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 
-from stacking.metrics.curve import Curve, ratio
+from stacking.metrics.curve import ratio
 from stacking.metrics.tally import LOWER_IS_BETTER, row_losses
+from stacking.model.form import compiled, for_kernel
+from stacking.model.per_row import PerRow
 from stacking.model.records import Array
 
 DRAWS = 300
-MOST_ROWS_PER_CLASS = 100_000
+MOST_ROWS = 200_000
+POOL_SIZE = 2**17
+
+
+class Gap(TypedDict):
+    """A metric minus the reference's, with a 95% interval."""
+
+    difference: float
+    low: float
+    high: float
+    verdict: str  # "better", "worse" or "no clear difference"
+
+
+@compiled
+def _drawn_sums(values: Array, pool: Array, starts: Array, draws: int) -> Array:
+    sums = np.zeros(draws)
+    for row in range(len(values)):
+        factors = pool[starts[row] : starts[row] + draws]
+        for draw in range(draws):
+            sums[draw] += values[row] * factors[draw]
+    return sums
+
+
+@compiled
+def _drawn_rankings(
+    scores: Array, y: Array, weights: Array, pool: Array, starts: Array, draws: int
+) -> tuple[Array, Array]:
+    """ROC AUC and average precision in each draw, of rows in falling order of score."""
+    above = np.zeros((2, draws))  # the weight of negatives and of positives so far
+    tied = np.zeros((2, draws))
+    pairs = np.zeros(draws)
+    precisions = np.zeros(draws)
+    for row in range(len(scores)):
+        factors = pool[starts[row] : starts[row] + draws]
+        sums = tied[int(y[row])]
+        for draw in range(draws):
+            sums[draw] += weights[row] * factors[draw]
+        if row + 1 < len(scores) and scores[row + 1] == scores[row]:
+            continue
+        for draw in range(draws):
+            pairs[draw] += tied[0, draw] * (above[1, draw] + tied[1, draw] / 2)
+            above[0, draw] += tied[0, draw]
+            above[1, draw] += tied[1, draw]
+            precisions[draw] += tied[1, draw] * above[1, draw] / (above[0, draw] + above[1, draw] + 1e-300)
+            tied[0, draw] = 0
+            tied[1, draw] = 0
+    return pairs / (above[0] * above[1]), precisions / above[1]
+
+
+@dataclass(eq=False)
+class PairedRows(PerRow):
+    values: Array  # (predictors, rows): the score if there are two classes, and else the row's loss
+    strata: Array  # the class, or 0 in a regression
+    weights: Array
+    lots: Array  # uniform by row; thinning keeps the lowest
 
 
 @dataclass
 class Paired:
     """Several predictors on the same rows. Large classes are thinned and weighted, so memory stays flat."""
 
-    predictions: Array  # (predictors, outputs, rows)
-    y: Array
-    weights: Array
-    draws: Array  # uniform by row; those with the least are kept
+    rows: PairedRows
     totals: Array  # rows of each class before thinning
 
     @classmethod
-    def of(cls, predictions: Array, y: Array, classes: int, weights: Array | None, draws: Array) -> "Paired":
-        totals = np.bincount(y.astype(int), minlength=classes) if classes else np.array([len(y)])
-        return cls(predictions, y, np.ones(len(y)) if weights is None else weights, draws, totals)._thinned()
-
-    @property
-    def _strata(self) -> Array:
-        return self.y.astype(int) if len(self.totals) > 1 else np.zeros(len(self.y), int)
+    def of(cls, predictions: Array, y: Array, classes: int, weights: Array | None, lots: Array) -> "Paired":
+        """`predictions` is (predictors, outputs, rows)."""
+        strata = y.astype(np.intp) if classes else np.zeros(len(y), np.intp)
+        if classes == 2:
+            values = predictions[:, 0]
+        else:
+            values = np.array([row_losses(each, strata if classes else y, classes) for each in predictions])
+        rows = PairedRows(values, strata, np.ones(len(y)) if weights is None else weights, lots)
+        return cls(rows, np.bincount(strata, minlength=max(classes, 1)))._thinned()
 
     def _thinned(self) -> "Paired":
-        order = np.lexsort((self.draws, self._strata))
-        strata = self._strata[order]
-        most = 2 * MOST_ROWS_PER_CLASS // max(len(self.totals), 2)
-        kept = order[np.arange(len(order)) - np.searchsorted(strata, strata) < most]
-        return Paired(self.predictions[..., kept], self.y[kept], self.weights[kept], self.draws[kept], self.totals)
+        rows = self.rows
+        most = MOST_ROWS // max(len(self.totals), 2)
+        is_kept = np.ones(len(rows), bool)
+        for stratum in np.flatnonzero(np.bincount(rows.strata) > most):
+            members = np.flatnonzero(rows.strata == stratum)
+            is_kept[members[np.argpartition(rows.lots[members], most)[most:]]] = False
+        return Paired(rows.where(is_kept), self.totals)
 
     def __add__(self, other: "Paired") -> "Paired":
-        joined = [
-            np.concatenate([getattr(self, name), getattr(other, name)], axis=-1)
-            for name in ("predictions", "y", "weights", "draws")
-        ]
-        return Paired(joined[0], joined[1], joined[2], joined[3], self.totals + other.totals)._thinned()
+        return Paired(PairedRows.concat([self.rows, other.rows]), self.totals + other.totals)._thinned()
 
-    def differences(self) -> list[dict[str, dict[str, Any]]]:
-        """For each predictor after the first: each metric minus the first's, with a 95% interval and a verdict."""
-        classes, strata = len(self.totals) * (len(self.totals) > 1), self._strata
-        weights = self.weights * ratio(self.totals, np.bincount(strata, minlength=len(self.totals)))[strata]
-        losses = [row_losses(each, strata if classes else self.y, classes) for each in self.predictions]
-        ranks = [np.unique(-each[0], return_inverse=True) for each in self.predictions] if classes == 2 else []
+    def among(self, predictors: Sequence[int]) -> "Paired":
+        return Paired(replace(self.rows, values=self.rows.values[list(predictors)]), self.totals)
 
-        def measure(weights: Array) -> dict[str, list[Any]]:
-            means = [each @ weights / (weights.sum() or 1) for each in losses]
-            found = {"log_loss": means} if classes else {"rmse": list(np.sqrt(means))}
-            sums = weights * (strata == 1), weights * (strata == 0)
-            curves = [
-                Curve(-scores, np.array([np.bincount(places, each) for each in sums])[[0, 1, 0]])
-                for scores, places in ranks
-            ]
-            for name in ("roc_auc", "average_precision") if curves else ():
-                found[name] = [getattr(curve, name)() for curve in curves]
-            return found
+    def beside(self, other: "Paired") -> "Paired":
+        """The predictors of both, on the rows that both have. A row must have one lot in both."""
+        _, ours, theirs = np.intersect1d(self.rows.lots, other.rows.lots, return_indices=True)
+        values = np.vstack([self.rows.values[:, ours], other.rows.values[:, theirs]])
+        return Paired(replace(self.rows.take(ours), values=values), np.minimum(self.totals, other.totals))
 
+    def _measure(self, rows: PairedRows, pool: Array, starts: Array, draws: int) -> dict[str, Array]:
+        """(predictors, draws) for each metric. In draw d, a row's weight is multiplied by `pool[start + d]`."""
+        classes = len(self.totals)
+        kept = np.bincount(rows.strata, minlength=classes)
+        weights = rows.weights * ratio(self.totals, kept)[rows.strata]
+        losses = rows.values
+        if classes == 2:
+            losses = np.array([row_losses(scores[None], rows.strata, 2) for scores in rows.values])
+        sums = np.array([_drawn_sums(for_kernel(each * weights), pool, starts, draws) for each in losses])
+        means = ratio(sums, _drawn_sums(for_kernel(weights), pool, starts, draws))
+        metrics = {"log_loss": means} if classes > 1 else {"rmse": np.sqrt(means)}
+        if classes == 2 and kept.all():
+            rankings = []
+            for scores in rows.values:
+                order = np.argsort(-scores)
+                ranked = (for_kernel(each[order]) for each in (scores, rows.strata, weights))
+                rankings.append(_drawn_rankings(*ranked, pool, starts[order], draws))
+            metrics["roc_auc"], metrics["average_precision"] = np.swapaxes(rankings, 0, 1)
+        return metrics
+
+    def differences(self) -> list[dict[str, Gap]]:
+        """For each predictor after the first, how each of its metrics differs from the first's."""
+        rows = self.rows.take(np.argsort(self.rows.lots))  # the partitions must not decide the draws
         random = np.random.default_rng(0)
-        draws = [measure(weights), *(measure(weights * random.exponential(size=len(weights))) for _ in range(DRAWS))]
-        results: list[dict[str, dict[str, Any]]] = [{} for _ in self.predictions[1:]]
-        for name in (name for name, values in draws[0].items() if None not in values):
-            values = np.array([draw[name] for draw in draws])
-            for result, gaps in zip(results, (values[:, 1:] - values[:, :1]).T, strict=True):
-                low, high = np.quantile(gaps[1:], [0.025, 0.975]).tolist()
-                is_better = (high < 0) if name in LOWER_IS_BETTER else (low > 0)
-                verdict = "no clear difference" if low <= 0 <= high else "better" if is_better else "worse"
-                result[name] = {"difference": float(gaps[0]), "low": low, "high": high, "verdict": verdict}
-        return results
+        # Each row reads its factors from a pool, which is far cheaper than drawing rows x draws of them.
+        pool = random.exponential(size=POOL_SIZE + DRAWS)
+        starts = random.integers(POOL_SIZE, size=len(rows))
+        observed = self._measure(rows, np.ones(len(pool)), starts, 1)
+        drawn = self._measure(rows, pool, starts, DRAWS)
+        return [
+            {name: _gap(name, observed[name], drawn[name], predictor) for name in observed}
+            for predictor in range(1, len(rows.values))
+        ]
+
+
+def _gap(metric: str, observed: Array, drawn: Array, predictor: int) -> Gap:
+    low, high = np.quantile(drawn[predictor] - drawn[0], [0.025, 0.975]).tolist()
+    if low <= 0 <= high:
+        verdict = "no clear difference"
+    else:
+        verdict = "better" if (high < 0) == (metric in LOWER_IS_BETTER) else "worse"
+    difference = float(observed[predictor, 0] - observed[0, 0])
+    return Gap(difference=difference, low=low, high=high, verdict=verdict)
 
 
 def wilson_interval(hits: float, total: float) -> list[float] | None:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import InputError
+from stacking.model.fitted_rows import FittedRows
 from stacking.model.level import Level, level_inputs
 from stacking.model.outputs import Blend
 from stacking.model.records import Array, Record, pack, packed_version, require, unpack
 from stacking.model.schema import Baseline, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.npz"
 
 
@@ -25,6 +26,14 @@ class Stack(Record):
     threshold: float = 0.5  # a binary score at or above it predicts the positive class
     baseline: Baseline | None = None
     about: dict[str, Any] = field(default_factory=dict)  # the recipe, the versions, the period of the rows
+    fitted_rows: FittedRows | None = None  # format 1 has none
+
+    @property
+    def training_period(self) -> dict[str, Any] | None:
+        """The time column and its range, if that is how the fitted rows are known."""
+        if self.schema.time or self.fitted_rows is None:
+            return self.about["period"]
+        return None
 
     @cached_property
     def meta_weights(self) -> dict[tuple[int, int], float]:

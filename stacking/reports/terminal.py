@@ -110,13 +110,14 @@ def show_evaluation(result: Result) -> None:
     if any((left_out := result.get("left_out", {})).values()):
         _say(
             f"Left out: {left_out['no_label']:,} rows with no label, "
-            f"{left_out['in_training_period']:,} from the training period."
+            f"{left_out['in_training_period']:,} that a model was fitted on, or from its training period."
         )
     if budget := result.get("budget"):
         each = f"{budget['alerts']}{' a day' if budget['dated'] else ''}"
-        _budget(f"top {each}", budget["rows"])
+        title = f"{'published, ' if budget['published'] else ''}top {each}"
+        _budget(title, budget["rows"])
         if "owners" in budget:
-            _budget(f"top {each}, per {budget['per']}", budget["owners"])
+            _budget(f"{title}, per {budget['per']}", budget["owners"])
     if against := result.get("against"):
         ours, theirs = result["scores"]["stack"], against["scores"]["stack"]
         rows = [

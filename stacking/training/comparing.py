@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from stacking.errors import InputError
-from stacking.metrics.evaluation import evaluate_models
-from stacking.metrics.paired import Paired
+from stacking.evaluation.engine import ModelSide, judge
+from stacking.evaluation.job import describe_side
+from stacking.metrics.paired import Gap
 from stacking.runtime.checkpoints import Checkpoints
-from stacking.tables.keys import uniform
 from stacking.tasks import Runner
-from stacking.training.census import class_of
 from stacking.training.job import TrainingInput
-from stacking.training.samples import Known, Sample, sampling_shifts
+from stacking.training.pipeline import Training
 
 # Whatever decides the rows, their labels and their folds.
 SHARED_KEYS = (
@@ -33,16 +30,10 @@ SHARED_KEYS = (
 )
 
 
-def _paired_out_of_fold(sample: Sample, known: list[Known], classes: int) -> list[dict[str, Any]]:
-    rows = sample.rows
-    weights = np.exp(sampling_shifts(rows, sample.totals[0]))[class_of(rows)] * (
-        1 if rows.weights is None else rows.weights
-    )
-    predictions = np.array([each.outputs_of(rows.numbers) for each in known])
-    kept = ~np.isnan(predictions).any(axis=(0, 1))
-    return Paired.of(
-        predictions[..., kept], rows.y[kept], classes, weights[kept], uniform(rows.numbers[kept], 4)
-    ).differences()
+def _out_of_fold_gaps(trainings: Sequence[Training]) -> list[dict[str, Gap]]:
+    """On rows drawn from the whole table, whichever rows each recipe sampled for its fits."""
+    first, *others = (training.meta_train.paired[0].among([-1]) for training in trainings)
+    return [first.beside(other).differences()[0] for other in others]
 
 
 def compare_recipes(runner: Runner, inputs: Sequence[TrainingInput], checkpoints: Checkpoints | None) -> dict[str, Any]:
@@ -54,8 +45,8 @@ def compare_recipes(runner: Runner, inputs: Sequence[TrainingInput], checkpoints
     if len({(training.folds.kind, training.rows) for training in trainings}) > 1:
         raise InputError("These recipes would split the table differently. Say how with --time COLUMN or --time none.")
     stacks = [training.run(unlabeled, checkpoints, "") for training, _, unlabeled in started]
-    schema, known = trainings[0].schema, [training.levels[-1].known for training in trainings]
-    gaps = runner.call(_paired_out_of_fold, trainings[0].meta_sample, known, len(schema.classes))
+    schema = trainings[0].schema
+    gaps = _out_of_fold_gaps(trainings)
     recipes: list[dict[str, Any]] = []
     for training, gap in zip(trainings, [None, *gaps], strict=True):
         tally = training.meta_train.tallies["stack"]
@@ -73,13 +64,11 @@ def compare_recipes(runner: Runner, inputs: Sequence[TrainingInput], checkpoints
             }
         )
     if test:
-        tallies, rivals, gaps = evaluate_models(runner, stacks, [training.schema for training in trainings], test)
-        for recipe, tally, gap in zip(recipes, [tallies["stack"], *rivals], [None, *gaps], strict=True):
-            recipe["test"] = {
-                "scores": tally.metrics(),
-                "decisions": tally.decisions(recipe["threshold"]),
-                "against_first": gap,
-            }
+        judged = judge(runner, [ModelSide.on_workers(runner, stack) for stack in stacks], test).judged
+        assert judged.paired is not None
+        for side, gap in enumerate([None, *judged.paired.differences()]):
+            figures = describe_side(judged, side)
+            recipes[side]["test"] = figures | {"scores": figures["scores"]["stack"], "against_first": gap}
     if checkpoints:
         checkpoints.prune()
     return {"task": schema.task, "classes": schema.classes, "folds": trainings[0].folds.kind, "recipes": recipes}

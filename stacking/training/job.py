@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from stacking.errors import InputError
+from stacking.evaluation.engine import ModelSide
+from stacking.evaluation.job import describe_outcome
+from stacking.evaluation.labelled import LabelReader
+from stacking.evaluation.outcome import OneClass, settle
+from stacking.evaluation.sums import Measures
 from stacking.metrics.summaries import without_plots
 from stacking.metrics.tally import is_coarse
 from stacking.model.stack import MODEL_FILE, Stack
@@ -16,12 +21,11 @@ from stacking.tables.cells import CellReader
 from stacking.tables.duplicates import count_duplicates
 from stacking.tables.files import File, Location, list_files
 from stacking.tables.formats import Formats
-from stacking.tables.keys import name_key
 from stacking.tables.parts import join_parquet, write_bytes
 from stacking.tables.publishing import Output, real_name, refuse_overlap
 from stacking.tables.table import Table, open_table, open_table_for
 from stacking.tasks import Future, Runner
-from stacking.training.meta_sets import MetaPart, meta_test_part
+from stacking.training.meta_sets import MetaPart, TestPass, meta_test_part
 from stacking.training.pipeline import Training
 from stacking.training.summary import summarise_run
 
@@ -74,22 +78,38 @@ def default_checkpoints(output: Output, folder: Location | None, recipe: Recipe)
     return Checkpoints(real_name(folder or f"{output.url.rpartition('/')[0]}/{CHECKPOINT_FOLDER}"), recipe.trust)
 
 
-def run_test(training: Training, stack: Future, table: Table, folder: str) -> MetaPart:
+def run_test(training: Training, stack: Future, table: Table, folder: str) -> tuple[MetaPart, dict[str, Any] | None]:
+    """The meta test set, and the test figures if the table's labels give any."""
     schema, runner = training.schema, training.runner
-    has_label = name_key(schema.target) in map(name_key, table.schema.names)
-    columns = table.select(list(dict.fromkeys([*schema.columns, *schema.ids, *[schema.target] * has_label])))
-    common = (
-        stack,
-        runner.share(CellReader(schema, table.formats)),
-        columns,
-        is_coarse(table.about_rows, len(schema.classes)),
-        table.batch_cells,
+    side = ModelSide.on_workers(runner, stack)
+    labels = None
+    if table.has(schema.target):
+        labels = LabelReader.of(table, schema, [schema], [side.period] if side.period else [])
+    job = TestPass(
+        cells=CellReader(schema, table.formats),
+        columns=labels.columns if labels else table.select(list(dict.fromkeys([*schema.columns, *schema.ids]))),
+        batch_cells=table.batch_cells,
+        labels=labels,
+        measures=Measures(len(schema.classes), is_coarse(table.about_rows, len(schema.classes))),
     )
+    shared = runner.share(job)
     parts = [
-        runner.submit(meta_test_part, each, folder and f"{folder}/test-{index}.part", *common)
-        for index, each in enumerate(table.partitions)
+        runner.submit(meta_test_part, partition, folder and f"{folder}/test-{index}.part", stack, shared)
+        for index, partition in enumerate(table.partitions)
     ]
-    return runner.results([runner.reduce(MetaPart.merge, parts, "Scoring the test table")])[0]
+    test: MetaPart = runner.results([runner.reduce(MetaPart.merge, parts, "Scoring the test table")])[0]
+    if not test.urls:
+        raise InputError(f"{table.name} has no rows. Leave out --test, or name another table.")
+    if not test.sums or not test.sums[0].labelled:
+        return test, None
+    try:
+        outcome = settle(test.sums[0], [side.twin_share], schema, table.name)
+    except OneClass as error:
+        training.note(f"There are no test figures. {error}")
+        return test, None
+    if outcome.fitted:
+        training.note(f"The test figures leave out {outcome.fitted:,} rows from the training rows or their period.")
+    return test, describe_outcome(outcome, side)
 
 
 def _write_model(stack: Stack, url: str) -> str:
@@ -109,11 +129,10 @@ def train_to_folder(
     stack = training.run(unlabeled, checkpoints, folder)
     staged = {MODEL_FILE: f"{folder}/model.part"}
     written, sets = runner.submit(_write_model, stack, staged[MODEL_FILE]), {"meta_train.parquet": training.meta_train}
+    test_figures = None
     if test_table:
         with training.timed("meta test set"):
-            sets["meta_test.parquet"] = test = run_test(training, stack, test_table, folder)
-        if not test.urls:
-            raise InputError(f"{test_table.name} has no rows. Leave out --test, or name another table.")
+            sets["meta_test.parquet"], test_figures = run_test(training, stack, test_table, folder)
     with training.timed("report and saving"):
         staged |= {name: f"{folder}/{name}.part" for name in (*sets, "metrics.json", "report.html")}
         joins = [
@@ -123,7 +142,7 @@ def train_to_folder(
             training.note(
                 f"{duplicates:,} rows repeat an earlier row's id. If they are one case, pass it as --group too."
             )
-        summary = summarise_run(training, stack, test.tallies if test_table else {})
+        summary = summarise_run(training, stack, test_figures)
         summary["rows"]["duplicate_ids"] = duplicates
         summary = {"model": output.url, "model_hash": runner.gather([written, *joins])[0], **summary}
     write_bytes(staged["report.html"], render(summary).encode())

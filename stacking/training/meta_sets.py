@@ -7,18 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stacking.metrics.learners import meta_set, tally_levels
-from stacking.metrics.tally import Tallies, add_tallies
+from stacking.evaluation.labelled import LabelReader
+from stacking.evaluation.sums import Measures, Sums
+from stacking.metrics.learners import meta_set, predictions_by_name
+from stacking.metrics.paired import Paired
+from stacking.metrics.tally import Tallies, Tally, add_tallies
 from stacking.model.level import Level, level_inputs
 from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.tables.cells import CellReader
 from stacking.tables.duplicates import save_hashes
-from stacking.tables.keys import hash_ids
+from stacking.tables.keys import hash_ids, uniform
 from stacking.tables.parts import write_parquet
+from stacking.tables.survey import add_up
 from stacking.training.folds import Folds, numbered_rows
 from stacking.training.rows import RowReader, Rows
 from stacking.training.samples import Known
+
+PAIRING_STREAM = 4
 
 
 @dataclass
@@ -30,6 +36,23 @@ class MetaPart:
     tables: list[pa.Table] = field(default_factory=list)
     urls: list[str] = field(default_factory=list)
     hashes: dict[str, list[int]] = field(default_factory=dict)
+    paired: list[Paired] = field(default_factory=list)  # of the meta train set; at most one
+    sums: list[Sums] = field(default_factory=list)  # of a test table with labels; at most one
+
+    def judge(self, levels: list[Level], outputs: list[Array], rows: Rows, coarse: bool) -> None:
+        """On the rows that have an output of the last level, so that all predictors are judged alike."""
+        is_judged = ~np.isnan(outputs[-1][0])
+        rows = rows.where(is_judged)
+        classes = levels[0].classes
+        predictions = predictions_by_name(levels, [each[:, is_judged] for each in outputs])
+        tallies = {
+            name: Tally.of(each, rows.y, classes, rows.weights, rows.amounts, coarse)
+            for name, each in predictions.items()
+        }
+        self.tallies = add_tallies([self.tallies, tallies])
+        lots = uniform(rows.numbers, PAIRING_STREAM)
+        paired = Paired.of(np.array(list(predictions.values())), rows.y, classes, rows.weights, lots)
+        self.paired = _total([*self.paired, paired])
 
     def keep(self, tables: Iterable[pa.Table], url: str | None) -> "MetaPart":
         """With no URL the tables stay in memory, and with an empty one they are dropped."""
@@ -48,7 +71,13 @@ class MetaPart:
             [table for part in parts for table in part.tables],
             [url for part in parts for url in part.urls],
             {url: starts for part in parts for url, starts in part.hashes.items()},
+            _total([paired for part in parts for paired in part.paired]),
+            _total([sums for part in parts for sums in part.sums]),
         )
+
+
+def _total(items: list[Any]) -> list[Any]:
+    return [add_up(items)] if items else []
 
 
 @dataclass
@@ -89,9 +118,7 @@ def meta_train_part(
         for batch, rows, usable in numbered_rows(partition, before, reader, job.folds, needs_features, schema.ids):
             assert rows.folds is not None
             outputs = _out_of_fold(rows, known, held_out)
-            part.tallies = add_tallies(
-                [part.tallies, tally_levels(job.outlines, outputs, rows.y, job.coarse, rows.weights, rows.amounts)]
-            )
+            part.judge(job.outlines, outputs, rows, job.coarse)
             folds, (is_known, places) = rows.folds[0].copy(), known[0].find(rows.numbers)
             folds[is_known] = known[0].folds[places]
             leading = {name: batch.column(name).filter(usable) for name in schema.ids}
@@ -101,7 +128,7 @@ def meta_train_part(
                 leading["row"] = pa.array(row + np.flatnonzero(usable))
             row += len(batch)
             leading["fold" if "fold" not in (*schema.ids, schema.target) else "_fold"] = pa.array(folds)
-            yield meta_set(schema, leading, rows.y, job.outlines[0], outputs[0]).filter(~np.isnan(outputs[0][0]))
+            yield meta_set(schema, leading, rows.y, job.outlines, outputs).filter(~np.isnan(outputs[0][0]))
 
     part.keep(tables(first_row), url)
     if url and hashes:
@@ -109,20 +136,28 @@ def meta_train_part(
     return part
 
 
-def meta_test_part(
-    partition: Any, url: str | None, stack: Stack, cells: CellReader, columns: pa.Schema, coarse: bool, batch_cells: int
-) -> MetaPart:
+@dataclass
+class TestPass:
+    cells: CellReader
+    columns: pa.Schema
+    batch_cells: int
+    labels: LabelReader | None  # if the table has them
+    measures: Measures
+
+
+def meta_test_part(partition: Any, url: str | None, stack: Stack, job: TestPass) -> MetaPart:
     part, schema = MetaPart(), stack.schema
 
     def tables() -> Iterator[pa.Table]:
-        for batch in partition.batches(columns, batch_cells):
-            encoded = cells.all_features(batch)
-            outputs, y = (
-                stack.outputs(encoded.x, encoded.segments),
-                cells.labels(batch) if schema.target in columns.names else None,
-            )
-            if y is not None:
-                part.tallies = add_tallies([part.tallies, tally_levels(stack.levels, outputs, y, coarse)])
-            yield meta_set(schema, {name: batch.column(name) for name in schema.ids}, y, stack.levels[0], outputs[0])
+        for batch in partition.batches(job.columns, job.batch_cells):
+            y = None
+            if job.labels:
+                rows, outputs = job.labels.read(batch, 0, [stack], with_learners=True)
+                part.sums = _total([*part.sums, Sums.of(rows, job.measures)])
+                y = rows.y
+            else:
+                encoded = job.cells.all_features(batch)
+                outputs = stack.outputs(encoded.x, encoded.segments)
+            yield meta_set(schema, {name: batch.column(name) for name in schema.ids}, y, stack.levels, outputs)
 
     return part.keep(tables(), url)

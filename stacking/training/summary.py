@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from stacking.metrics.paired import Paired
 from stacking.metrics.summaries import describe_tallies
-from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER, Tallies
+from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.model.level import Level
 from stacking.model.outputs import from_probability, learner_probabilities
 from stacking.model.stack import Stack
@@ -15,6 +16,11 @@ from stacking.training.baseline import IMPORTANCE_SCORES, importance
 from stacking.training.pipeline import Training
 from stacking.training.samples import Known
 
+VERDICTS = {
+    "better": "Stacking helped",
+    "worse": "Stacking did not help",
+    "no clear difference": "Stacking made no clear difference",
+}
 QUICK_TO_SCORE = ("lightgbm", "histogram_forest", "logistic", "mlp", "decision_tree", "adaboost", "gradient_boosting")
 
 
@@ -31,20 +37,26 @@ def _weights(stack: Stack) -> dict[str, float]:
     return {stack.levels[level - 1].learners[index]: weight for (level, index), weight in stack.meta_weights.items()}
 
 
-def _verdict(scores: dict[str, Any], task: str) -> str:
+def _verdict(scores: dict[str, Any], task: str, paired: Paired, names: list[str]) -> str:
+    """The stack against the best of its learners and their mean. `names` are those of `paired`."""
     metric = HEADLINES[task]
-    values = {name: own[metric] for name, own in scores.items() if own[metric] is not None}
+    values = {name: metrics[metric] for name, metrics in scores.items() if metrics[metric] is not None}
     if "stack" not in values:
         return ""
-    stack, sign = values.pop("stack"), -1 if metric in LOWER_IS_BETTER else 1
-    best = max(values, key=lambda name: sign * values[name])
+    stack = values.pop("stack")
+    best = (min if metric in LOWER_IS_BETTER else max)(values, key=values.__getitem__)
+    gap = paired.among([names.index(best), names.index("stack")]).differences()[0].get(metric)
+    if gap is None:
+        return ""
     rival = "the plain mean" if best == "mean" else best
-    name = metric.replace("_", " ").replace("rmse", "RMSE")
-    figures = f"out-of-fold {name} is {stack:,.5g}, against {values[best]:,.5g} for {rival}"
-    return f"Stacking {'helped' if sign * (stack - values[best]) > 0 else 'did not help'}: {figures}."
+    metric_name = metric.replace("_", " ").replace("rmse", "RMSE")
+    return (
+        f"{VERDICTS[gap['verdict']]}: out-of-fold {metric_name} is {stack:,.5g}, against {values[best]:,.5g} for "
+        f"{rival} (95% interval of the difference: {gap['low']:+.2g} to {gap['high']:+.2g})."
+    )
 
 
-def summarise_run(training: Training, stack: Future, test: Tallies) -> dict[str, Any]:
+def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None) -> dict[str, Any]:
     runner, schema, plans = training.runner, training.schema, training.plans
     extras = [
         runner.submit(_weights, stack),
@@ -53,6 +65,7 @@ def summarise_run(training: Training, stack: Future, test: Tallies) -> dict[str,
     if schema.segment is None:  # a column's part differs from segment to segment
         is_quick = all(learner.family in QUICK_TO_SCORE for learner in plans[0].learners)
         extras.append(runner.submit(importance, stack, training.sample, IMPORTANCE_SCORES // (1 if is_quick else 10)))
+    meta_train = training.meta_train
     effort = add_up([level.effort for level in training.levels])
     out_of_fold = describe_tallies(training.meta_train.tallies, training.threshold)
     weights, correlation, *importances = runner.gather(extras)
@@ -85,8 +98,8 @@ def summarise_run(training: Training, stack: Future, test: Tallies) -> dict[str,
             if name in fits
         ],
         "out_of_fold": out_of_fold,
-        "test": describe_tallies(test, training.threshold) if test and test["stack"].rows else None,
-        "verdict": _verdict(out_of_fold["scores"], schema.task),
+        "test": test,
+        "verdict": _verdict(out_of_fold["scores"], schema.task, meta_train.paired[0], list(meta_train.tallies)),
         "correlation": correlation,
         "importance": importances[0] if importances else {},
         "notes": training.notes,

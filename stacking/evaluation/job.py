@@ -1,0 +1,85 @@
+"""The evaluate job: choose the budget, judge, and describe the outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stacking.evaluation.budgets import NO_DAY, work_through
+from stacking.evaluation.engine import Budget, ModelSide, Side, judge
+from stacking.evaluation.outcome import Outcome
+from stacking.evaluation.past_scores import PastScores
+from stacking.evaluation.sums import Judged
+from stacking.metrics.summaries import describe_tallies
+from stacking.metrics.tally import HEADLINES
+from stacking.tables.keys import name_key
+from stacking.tables.table import Table
+from stacking.tasks import Runner
+
+DEFAULT_BUDGET = 100
+
+
+def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -> Budget | None:
+    """A night's published alerts are its reviews, unless the user asks about others."""
+    first = sides[0]
+    if not isinstance(first, PastScores):
+        return Budget(alerts or DEFAULT_BUDGET, per, []) if alerts or per or len(sides) > 1 else None
+    per = per or first.nights[-1].per
+    uses_list = [
+        night.alerts is not None and night.alerts >= (alerts or 0) and name_key(night.per or "") == name_key(per or "")
+        for night in first.nights
+    ]
+    published = max(night.alerts or 0 for night in first.nights)
+    return Budget(alerts or published or DEFAULT_BUDGET, per, uses_list)
+
+
+def describe_side(judged: Judged, side: int) -> dict[str, Any]:
+    decided = judged.alerted or judged.sides  # each model's or night's own threshold has already decided
+    return {"scores": {"stack": judged.sides[side].metrics()}, "decisions": decided[side].decisions(0.5)}
+
+
+def describe_outcome(outcome: Outcome, first: Side) -> dict[str, Any]:
+    """The figures of the first side, with those of its learners if it is a model."""
+    judged = outcome.judged
+    names = first.learners if isinstance(first, ModelSide) and judged.learners else []
+    tallies = dict(zip(names, judged.learners, strict=True)) | {"stack": judged.sides[0]}
+    return describe_tallies(tallies, 0.5) | {
+        "decisions": describe_side(judged, 0)["decisions"],
+        "left_out": {"no_label": outcome.no_label, "in_training_period": outcome.fitted},
+    }
+
+
+def _describe_budget(judged: Judged, budget: Budget) -> dict[str, Any]:
+    assert judged.row_queues is not None
+    is_published = any(budget.uses_list)
+    described = {
+        "alerts": budget.alerts,
+        "published": is_published,
+        "dated": NO_DAY not in judged.row_queues.by_day,
+        "rows": work_through(judged.row_queues, budget.alerts, blocks_caught=False),
+    }
+    if judged.owner_queues:
+        described["per"] = budget.per
+        described["owners"] = work_through(judged.owner_queues, budget.alerts, blocks_caught=not is_published)
+    return described
+
+
+def evaluate_sides(
+    runner: Runner, sides: Sequence[Side], table: Table, alerts: int | None, per: str | None
+) -> dict[str, Any]:
+    """The first side is judged, and compared with the second if there is one."""
+    schema = sides[0].schema
+    budget = _choose_budget(sides, alerts, per)
+    outcome = judge(runner, sides, table, budget)
+    judged = outcome.judged
+    result = {"task": schema.task, "classes": schema.classes, **describe_outcome(outcome, sides[0])}
+    result.pop("curves", None)
+    if budget and judged.row_queues:
+        result["budget"] = _describe_budget(judged, budget)
+    if judged.paired:
+        metric = HEADLINES[schema.task]
+        differences = judged.paired.among([1, 0]).differences()[0]
+        result["against"] = describe_side(judged, 1) | {
+            "differences": differences,
+            "metric": metric,
+            "beaten": differences[metric]["verdict"] == "better",
+        }
+    return result

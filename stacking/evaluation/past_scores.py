@@ -1,0 +1,164 @@
+"""What `stacking score` published, with each night's manifest and side files."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stacking.batch.alerts import ROW_BITS
+from stacking.batch.layout import passed_through, score_names
+from stacking.errors import InputError
+from stacking.evaluation.budgets import NO_DAY
+from stacking.evaluation.rows import Period, Scores, owner_keys
+from stacking.model.records import Array
+from stacking.model.schema import Schema
+from stacking.tables.batch import Batch
+from stacking.tables.cells import CellReader
+from stacking.tables.files import File, Location, list_files
+from stacking.tables.formats import Formats
+from stacking.tables.keys import hash_ids, label_codes, name_key
+from stacking.tables.parts import as_written, from_csv_text, read_bytes
+from stacking.tables.publishing import MANIFEST, SingleFile, read_manifest
+from stacking.tables.table import Partition, Table, open_table
+from stacking.tasks import Runner
+
+
+@dataclass
+class Night:
+    """One published output."""
+
+    manifest_url: str
+    files: list[str]
+    day: int
+    period: Period | None  # of the model that scored it
+    alerts: int | None
+    per: str | None
+    kept: list[str]
+
+    @classmethod
+    def of(cls, manifest_url: str, manifest: dict[str, Any]) -> "Night":
+        day = manifest["date"]
+        return cls(
+            manifest_url=manifest_url,
+            files=manifest["files"],
+            day=int(np.datetime64(day, "D").astype(int)) if day else NO_DAY,
+            period=Period.of(manifest["training_period"]),
+            alerts=manifest["options"]["alerts"],
+            per=manifest["options"]["per"],
+            kept=manifest["options"]["keep"],
+        )
+
+    def has(self, column: str) -> bool:
+        return name_key(column) in map(name_key, [*self.kept, self.per or ""])
+
+    def ids_in(self, side_file: str, id_names: list[str]) -> Array:
+        if side_file not in self.files:
+            return np.empty(0, np.uint64)
+        url = self.manifest_url.removesuffix(MANIFEST[1:]) + side_file[1:]
+        table = pq.read_table(io.BytesIO(read_bytes(url)), columns=id_names)
+        return hash_ids([column.combine_chunks() for column in table.columns])
+
+
+def _is_csv(url: str) -> bool:
+    return url.lower().endswith(".csv")
+
+
+def _manifest_url(file: File) -> str:
+    if _is_csv(file.url):
+        return SingleFile(file.url, "scores").manifest_url
+    return f"{file.url.rpartition('/')[0]}/{MANIFEST}"
+
+
+@dataclass
+class PastScores:
+    location: str
+    files: list[File]
+    schema: Schema
+    nights: list[Night]
+    night_of_file: dict[str, int]
+
+    @classmethod
+    def find(cls, location: Location) -> "PastScores":
+        files = list_files(location)
+        manifest_of_file = {file.url: _manifest_url(file) for file in files}
+        places = {url: place for place, url in enumerate(dict.fromkeys(manifest_of_file.values()))}
+        manifests = [manifest for url in places if (manifest := read_manifest(url)) and manifest["kind"] == "scores"]
+        if len(manifests) < len(places):
+            raise InputError(
+                f"{location} is neither a model nor what `stacking score` wrote: there is no {MANIFEST} with it."
+            )
+        schema = Schema(features=[], segment=None, time=None, **manifests[0]["schema"])
+        for manifest in manifests:
+            if manifest["schema"]["classes"] != schema.classes or manifest["schema"]["ids"] != schema.ids:
+                raise InputError(f"The days in {location} have different classes or ids. Evaluate them apart.")
+        if not schema.ids:
+            raise InputError(f"{location} has no id to join labels by. Train with --id, or evaluate the model itself.")
+        nights = [Night.of(url, manifest) for url, manifest in zip(places, manifests, strict=True)]
+        night_of_file = {file: places[url] for file, url in manifest_of_file.items()}
+        return cls(str(location), files, schema, nights, night_of_file)
+
+    def open(self, runner: Runner) -> Table:
+        return open_table(self.location, self.files, runner, Formats(encoding="utf-8", decimal="."))
+
+
+@dataclass
+class ScoreReader:
+    past: PastScores
+    columns: pa.Schema
+    per: str | None  # as the files name it, if they all have it
+    uses_list: list[bool]  # for each night: whether only its published alerts can be reviewed
+
+    @classmethod
+    def of(cls, past: PastScores, table: Table, per: str | None, uses_list: list[bool]) -> "ScoreReader":
+        schema = past.schema
+        names = [*passed_through(schema, schema.ids).values(), *score_names(schema), "prediction"]
+        if per:
+            per = passed_through(schema, [*schema.ids, per])[per]
+            names.append(per)
+        names = list(dict.fromkeys(names))
+        stored = table.select(as_written(names) if _is_csv(past.files[0].url) else names)
+        return cls(past, stored, per, uses_list)
+
+    def _read(self, batch: Batch, first_place: int) -> Scores:
+        if _is_csv(self.past.files[0].url):
+            batch.table = from_csv_text(batch.table)
+        schema = self.past.schema
+        cells = CellReader(schema, Formats(decimal="."))
+        keys = hash_ids([batch.column(name) for name in passed_through(schema, schema.ids).values()])
+        nights = [self.past.night_of_file[origin.file] for origin in batch.origins]
+        alerted = np.zeros(len(batch), bool)
+        if schema.task == "binary":
+            alerted = label_codes(batch.column("prediction"), schema.classes) == 1
+        return Scores(
+            keys=keys,
+            places=first_place + np.arange(len(batch)),
+            scores=np.array([cells.strictly(batch, name) for name in score_names(schema)]),
+            alerted=alerted,
+            nights=np.repeat(np.array(nights, np.int16), [origin.rows for origin in batch.origins]),
+            owners=owner_keys(batch.column(self.per), keys) if self.per else None,
+            fitted=np.zeros(len(batch), bool),
+            reviewable=np.ones(len(batch), bool),
+        )
+
+    def _mark_from_side_files(self, rows: Scores) -> None:
+        schema = self.past.schema
+        id_names = list(passed_through(schema, schema.ids).values())
+        for index in np.unique(rows.nights):
+            night = self.past.nights[index]
+            members = rows.nights == index
+            rows.fitted[members] = np.isin(rows.keys[members], night.ids_in("_fitted.parquet", id_names))
+            if self.uses_list[index]:
+                rows.reviewable[members] = np.isin(rows.keys[members], night.ids_in("_alerts.parquet", id_names))
+
+    def read(self, partition: Partition, index: int) -> Scores:
+        place = index << ROW_BITS
+        parts = [self._read(Batch(self.columns.empty_table(), []), place)]
+        for batch in partition.batches(self.columns):
+            parts.append(self._read(batch, place))
+            place += len(batch)
+        rows = Scores.concat(parts)
+        self._mark_from_side_files(rows)
+        return rows

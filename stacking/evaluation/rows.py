@@ -1,0 +1,75 @@
+"""The rows that an evaluation works on. A *side* is a model, or a set of past scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stacking.evaluation.budgets import NO_DAY
+from stacking.model.per_row import PerRow
+from stacking.model.records import Array
+from stacking.tables.dates import DAY
+from stacking.tables.keys import hash_ids, mix
+from stacking.tables.numbers import folded, is_missing
+
+
+@dataclass(frozen=True)
+class Period:
+    """The range of a time column that a model was trained on."""
+
+    column: str
+    kind: str  # "date" or "number"
+    start: float
+    end: float
+
+    @classmethod
+    def of(cls, stored: dict[str, Any] | None) -> "Period | None":
+        return cls(**stored) if stored else None
+
+    def has_times(self, times: Array) -> Array:
+        return (times >= self.start) & (times <= self.end)
+
+    def has_day(self, day: int) -> bool:
+        return self.kind == "date" and self.start // DAY <= day <= self.end // DAY
+
+
+@dataclass(eq=False)
+class Scores(PerRow):
+    """Rows of past scores."""
+
+    keys: Array  # the hash of the id
+    places: Array  # which break ties
+    scores: Array  # (outputs, rows)
+    alerted: Array  # at or over the night's own threshold
+    nights: Array
+    owners: Array | None  # the hash of the card, or of whatever --per names
+    fitted: Array  # the night's model was fitted on the row
+    reviewable: Array  # on the published list, or in a night that is ranked afresh
+
+
+@dataclass(eq=False)
+class LabelledRows(PerRow):
+    """Rows of the label table. The first axis of `scores`, `alerted` and `twins` runs over the sides."""
+
+    keys: Array
+    places: Array
+    y: Array
+    times: Array  # (time columns, rows)
+    days: Array
+    owners: Array | None
+    scores: Array  # (sides, outputs, rows)
+    alerted: Array
+    twins: Array  # the side was fitted on a row with the same features, perhaps by chance
+    fitted: Array  # some side was surely fitted on the row
+    reviewable: Array
+    learners: Array | None  # (learners, outputs, rows): the predictions inside the first side, if it is a model
+
+
+def owner_keys(cells: pa.Array, row_keys: Array) -> Array:
+    """Rows with no card are not one card."""
+    return np.where(is_missing(folded(cells), ()), mix(row_keys), hash_ids([cells]))
+
+
+def days_of(seconds: Array) -> Array:
+    return np.nan_to_num(np.floor(seconds / DAY), nan=NO_DAY).astype(np.int32)

@@ -1,0 +1,114 @@
+"""What an evaluation takes from some rows. These sums add up over partitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacking.evaluation.budgets import Queues, Ranked
+from stacking.evaluation.rows import LabelledRows
+from stacking.metrics.paired import Paired
+from stacking.metrics.tally import Tally
+from stacking.model.records import Array
+from stacking.tables.keys import uniform
+
+MOST_BLOCKED = 100_000  # cards caught on earlier days that a day's queue has room to skip
+PAIRING_STREAM = 5
+
+
+@dataclass(frozen=True)
+class Measures:
+    classes: int
+    coarse: bool
+    budget: int | None = None  # reviews a day, if they are to be counted
+    is_published: bool = False  # the reviews are the alerts that were published
+
+
+def _add_each(first: list[Tally], second: list[Tally]) -> list[Tally]:
+    return [one + other for one, other in zip(first, second, strict=True)]
+
+
+@dataclass
+class Judged:
+    sides: list[Tally]
+    alerted: list[Tally]  # of each side's own decisions, if there are two classes
+    learners: list[Tally]  # inside the first side
+    class_counts: Array
+    paired: Paired | None
+    row_queues: Queues | None
+    owner_queues: Queues | None
+
+    @classmethod
+    def of(cls, rows: LabelledRows, measures: Measures) -> "Judged":
+        classes = measures.classes
+
+        def tally(predictions: Array) -> Tally:
+            return Tally.of(predictions, rows.y, classes, coarse=measures.coarse)
+
+        def queues(keys: Array | None, spare: int) -> Queues | None:
+            if keys is None or classes != 2 or not measures.budget:
+                return None
+            ranked = Ranked(keys, rows.scores[0, 0], rows.places)
+            return Queues.of(rows.days, ranked, rows.y, rows.reviewable, measures.budget + spare)
+
+        paired = None
+        if len(rows.scores) > 1:
+            # Rows are drawn by their content, so that the partitions do not matter.
+            content = (rows.scores.sum(axis=(0, 1)) + rows.y).round(6).view(np.uint64)
+            paired = Paired.of(rows.scores, rows.y, classes, None, uniform(content, PAIRING_STREAM))
+        return cls(
+            sides=[tally(scores) for scores in rows.scores],
+            alerted=[tally(alerted[None].astype(float)) for alerted in rows.alerted] if classes == 2 else [],
+            learners=[] if rows.learners is None else [tally(scores) for scores in rows.learners],
+            class_counts=np.bincount(rows.y.astype(np.intp), minlength=classes) if classes else np.zeros(0, int),
+            paired=paired,
+            row_queues=queues(rows.keys, 0),
+            owner_queues=queues(rows.owners, 0 if measures.is_published else MOST_BLOCKED),
+        )
+
+    def __add__(self, other: "Judged") -> "Judged":
+        return Judged(
+            sides=_add_each(self.sides, other.sides),
+            alerted=_add_each(self.alerted, other.alerted),
+            learners=_add_each(self.learners, other.learners),
+            class_counts=self.class_counts + other.class_counts,
+            paired=self.paired + other.paired if self.paired and other.paired else None,
+            row_queues=self.row_queues + other.row_queues if self.row_queues and other.row_queues else None,
+            owner_queues=self.owner_queues + other.owner_queues if self.owner_queues and other.owner_queues else None,
+        )
+
+
+@dataclass
+class Sums:
+    """Twins are summed apart, since only the whole table shows whether they are chance."""
+
+    fresh: Judged
+    twins: Judged
+    twins_by_side: Array
+    fitted: int
+    no_label: int
+
+    @classmethod
+    def of(cls, rows: LabelledRows, measures: Measures, no_label: int = 0) -> "Sums":
+        labelled = rows.where(~np.isnan(rows.y))
+        unfitted = labelled.where(~labelled.fitted)
+        is_twin = unfitted.twins.any(axis=0)
+        return cls(
+            fresh=Judged.of(unfitted.where(~is_twin), measures),
+            twins=Judged.of(unfitted.where(is_twin), measures),
+            twins_by_side=unfitted.twins.sum(axis=1),
+            fitted=len(labelled) - len(unfitted),
+            no_label=no_label + len(rows) - len(labelled),
+        )
+
+    @property
+    def labelled(self) -> int:
+        return self.fresh.sides[0].rows + self.twins.sides[0].rows + self.fitted
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
+            fresh=self.fresh + other.fresh,
+            twins=self.twins + other.twins,
+            twins_by_side=self.twins_by_side + other.twins_by_side,
+            fitted=self.fitted + other.fitted,
+            no_label=self.no_label + other.no_label,
+        )

@@ -1,0 +1,106 @@
+"""Hashes of the rows that a model was fitted on, so that no evaluation counts them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacking.model.form import compiled
+from stacking.model.per_row import PerRow
+from stacking.model.records import Array, Record, require
+
+COLUMN_GROUPS = 4
+
+
+@compiled
+def _hash_groups(words: Array) -> Array:
+    hashes = np.zeros((COLUMN_GROUPS, words.shape[1]), np.uint64)
+    for column in range(len(words)):
+        group = hashes[column % COLUMN_GROUPS]
+        for row in range(len(group)):
+            state = (group[row] + words[column, row] + np.uint64(column + 1)) * np.uint64(0x9E3779B97F4A7C15)
+            state = (state ^ (state >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+            group[row] = state ^ (state >> np.uint64(29))
+    return hashes
+
+
+def _group_hashes(x: Array) -> Array:
+    """(groups, rows): a hash of every fourth feature. Single precision forgives a trip through CSV."""
+    with np.errstate(over="ignore"):
+        single = np.ascontiguousarray(x, np.float32) + np.float32(0)  # -0 becomes 0
+    single[np.isnan(single)] = np.nan
+    return _hash_groups(single.view(np.uint32))
+
+
+def _contents(group_hashes: Array) -> Array:
+    return group_hashes.sum(axis=0).astype(np.uint32)
+
+
+@dataclass(eq=False)
+class RowHashes(PerRow):
+    contents: Array  # of all the features
+    sketches: Array  # (groups, rows): a byte for each group of features
+    ids: Array | None
+
+    @classmethod
+    def of(cls, x: Array, ids: Array | None) -> "RowHashes":
+        group_hashes = _group_hashes(x)
+        return cls(_contents(group_hashes), group_hashes.astype(np.uint8), ids)
+
+
+def _twin_share(copies: Array) -> float:
+    """How often a fresh row equals some fitted row: the share of those that are not alone (Good-Turing).
+
+    `copies` counts the rows of each distinct content. In a table that has every row twice, two is alone.
+    """
+    contents_with = np.bincount(copies)
+    alone = contents_with.argmax() if 2 * contents_with.max() > len(copies) else 1
+    return float(copies[copies > alone].sum() / copies.sum())
+
+
+def _places_among(known: Array, wanted: Array) -> tuple[Array, Array]:
+    """Which of `wanted` are among the sorted `known`, and where."""
+    places = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    rows = np.flatnonzero(known[places] == wanted)
+    return rows, places[rows]
+
+
+@dataclass(eq=False)
+class FittedRows(Record):
+    contents: Array  # sorted and distinct
+    twin_share: float
+    ids: Array  # sorted; empty if the model has no id
+    sketches: Array  # (groups, ids)
+
+    @classmethod
+    def of(cls, parts: Sequence[RowHashes]) -> "FittedRows":
+        rows = RowHashes.concat(parts)
+        contents, copies = np.unique(rows.contents, return_counts=True)
+        ids = np.empty(0, np.uint64) if rows.ids is None else rows.ids
+        order = np.argsort(ids)
+        return cls(contents, _twin_share(copies), ids[order], rows.sketches[:, order])
+
+    def restore(self, trusted: Sequence[str]) -> None:
+        require(self.contents.ndim == 1 and len(self.contents), "fitted rows")
+        require(self.sketches.shape == (COLUMN_GROUPS, len(self.ids)), "fitted rows")
+
+    def has_twin(self, x: Array) -> Array:
+        """Whether some fitted row has the same features. That can be chance: see `twin_share`."""
+        has_twin = np.zeros(x.shape[1], bool)
+        has_twin[_places_among(self.contents, _contents(_group_hashes(x)))[0]] = True
+        return has_twin
+
+    def includes(self, x: Array, ids: Array) -> Array:
+        """Whether a fitted row has the same id, and the same values in half of the groups of features.
+
+        The id alone is not enough, since two tables may both number their rows from 1. Nor must all
+        values agree, since a later export may have corrected a column.
+        """
+        is_included = np.zeros(len(ids), bool)
+        if len(self.ids):
+            rows, places = _places_among(self.ids, ids)
+            groups = min(len(x), COLUMN_GROUPS)
+            sketches = _group_hashes(x.take(rows, axis=1)).astype(np.uint8)
+            agreements = (sketches == self.sketches[:, places])[:groups].sum(axis=0)
+            is_included[rows] = agreements >= min(groups, 2)
+        return is_included

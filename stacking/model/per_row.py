@@ -1,0 +1,43 @@
+"""Dataclasses whose arrays all run over the same rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from stacking.model.records import Array
+
+
+@dataclass(eq=False)
+class PerRow:
+    """The last axis of each array field runs over the rows. Other fields are carried along."""
+
+    def _arrays(self) -> dict[str, Array]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def __len__(self) -> int:
+        return next(iter(self._arrays().values())).shape[-1]
+
+    def __sizeof__(self) -> int:
+        """For Dask's accounts of memory."""
+        return sum(array.nbytes for array in self._arrays().values())
+
+    def take(self, indices: Array) -> Self:
+        taken = {name: array.take(indices, axis=-1) for name, array in self._arrays().items()}
+        return replace(self, **taken)
+
+    def where(self, is_kept: Array) -> Self:
+        return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        joined = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+            for name in first._arrays()
+        }
+        return replace(first, **joined)
