@@ -9,13 +9,15 @@ import os
 import pandas as pd
 import pytest
 import s3fs
+from botocore.exceptions import EndpointConnectionError
 from moto.server import ThreadedMotoServer
 
 import stacking
 from stacking import InputError, TryLater
 from stacking.tables import locks
+from stacking.tables.files import list_files
 from tests.kills import train_arguments
-from tests.processes import Cluster, Process
+from tests.processes import Cluster, Process, until
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +130,48 @@ def test_missing_bucket_or_credentials_is_one_message(s3, cards):
     assert "Cannot write" in Process(*command, "s3://absent/scores").finish(2).err
     unknown = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
     assert "credentials" in Process(*command, "s3://bank/anonymous", env=unknown).finish(1).err
+
+
+def test_folder_markers_are_neither_input_nor_foreign(s3, cards):
+    day = "marked/in/2025-02-01"
+    folders = ["marked", "marked/in", day, f"{day}/empty", "marked/out", "marked/out/date=2025-02-01"]
+    for folder in [*folders, "marked/out/date=2025-02-01/_runs"]:
+        for marker in ("/", "_$folder$"):
+            s3.call_s3("put_object", Bucket="bank", Key=folder + marker)
+    s3.put_file(cards / "night.parquet", f"bank/{day}/part-0.parquet")
+    job = cards / "model", "s3://bank/marked/in/{date}", "s3://bank/marked/out"
+    assert len(stacking.score(*job, date="2025-02-01")["inputs"]) == 1
+    assert stacking.score(*job, date="2025-02-01")["unchanged"]
+    assert not stacking.score(*job, date="2025-02-01", keep="amount")["unchanged"]
+    assert len(list_files("s3://bank/marked/in/*")) == len(list_files(f"s3://bank/{day}/*")) == 1
+    s3.call_s3("put_object", Bucket="bank", Key=f"{day}/_temporary/")
+    with pytest.raises(TryLater, match="_temporary"):
+        stacking.score(*job, date="2025-02-01")
+
+
+def test_object_that_was_replaced_since_the_listing_is_not_read(s3):
+    s3.pipe_file("bank/replaced.csv", b"a\n1\n")
+    [listed] = list_files("s3://bank/replaced.csv")
+    with pytest.raises(TryLater), listed.open(cache_type="none") as stream:
+        assert stream.read(2) == b"a\n"
+        s3.pipe_file("bank/replaced.csv", b"a\n2\n")
+        stream.read()
+    with pytest.raises(TryLater), listed.open():
+        pass
+
+
+def test_heartbeat_outlives_a_connection_error(s3, monkeypatch):
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.02)
+    lease = locks.Lease(s3, "bank/.flaky.lock", "flaky")
+    reads = []
+
+    def flaky(path, read=s3.cat_file):
+        reads.append(path)
+        if len(reads) == 1:
+            raise EndpointConnectionError(endpoint_url="the store")
+        return read(path)
+
+    monkeypatch.setattr(s3, "cat_file", flaky)
+    until(lambda: len(reads) > 2 or not lease.heartbeat.is_alive())
+    assert lease.heartbeat.is_alive()
+    lease.release()

@@ -2,30 +2,35 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.model.stack import MODEL_FILE, Stack
-from stacking.tables.files import Location, filesystem
+from stacking.tables.locations import Location, filesystem, inside, real_name
 from stacking.tables.parts import read_bytes, write_bytes
-from stacking.tables.publishing import output_at, real_name
+from stacking.tables.publishing import output_at
 from stacking.tasks import Threads
 
 
 @dataclass
 class LoadedModel:
-    url: str
+    url: str  # without credentials, so it may be shown and stored
     stack: Stack
     hash: str
+    address: str = field(default="", repr=False)  # the URL that opens it
+
+    def read_side_file(self, name: str) -> bytes:
+        return read_bytes(inside(self.address, name))
 
 
 def model_file(location: Location) -> str | None:
     """Given a model's folder or its file."""
     url = real_name(location)
     system, path = filesystem(url)
-    if system.isfile(f"{path}/{MODEL_FILE}"):
-        return f"{url}/{MODEL_FILE}"
-    return url if url.endswith(".npz") and system.isfile(path) else None
+    if without_credentials(url).endswith(".npz") and system.isfile(path):
+        return url
+    return inside(url, MODEL_FILE) if system.isfile(inside(path, MODEL_FILE)) else None
 
 
 def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
@@ -37,8 +42,13 @@ def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
             )
         data = read_bytes(url)
     except OSError as error:
-        raise InputError(f"Cannot read the model at {location}: {error}.") from error
-    return LoadedModel(folder, Stack.from_bytes(data, url, trusted), hashlib.sha256(data).hexdigest())
+        raise InputError(f"Cannot read the model at {location}: {error}.") from None
+    return LoadedModel(
+        url=without_credentials(folder),
+        stack=Stack.from_bytes(data, without_credentials(url), trusted),
+        hash=hashlib.sha256(data).hexdigest(),
+        address=folder,
+    )
 
 
 def save_model(stack: Stack, location: Location) -> None:

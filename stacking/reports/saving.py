@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.reports.pages import opening
-from stacking.tables.files import File, Location, filesystem, is_local
+from stacking.tables.files import File
+from stacking.tables.locations import Location, filesystem, is_local, real_name
 from stacking.tables.parts import write_bytes
-from stacking.tables.publishing import real_name, refuse_overlap
+from stacking.tables.publishing import refuse_overlap
 
 
 def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
@@ -26,4 +28,4 @@ def save_page(out: Location, page: str) -> str:
     if is_local(system):
         system.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
     write_bytes(url, page.encode())
-    return url
+    return without_credentials(url)

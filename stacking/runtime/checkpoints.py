@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,7 +11,8 @@ from typing import Any
 
 from stacking.errors import StackingError
 from stacking.model.records import pack, unpack
-from stacking.tables.files import filesystem, is_local
+from stacking.tables.access import Access, close_work_folder, writers
+from stacking.tables.locations import filesystem, is_local
 from stacking.tables.parts import read_bytes, write_bytes
 
 MOST_BYTES = 4 * 2**30
@@ -35,15 +37,25 @@ class Checkpoints:
             return saved, True
         result = compute()
         try:
-            if is_local(system):
-                system.makedirs(self.folder, exist_ok=True)
-            write_bytes(url, pack(result))
+            access = self._prepare_folder() if is_local(system) else None
+            write_bytes(url, pack(result), access)
         except OSError as error:
             raise StackingError(
                 f"Cannot save a fit in {self.folder}: {error.strerror or error}. "
                 "Mend that, or pass --checkpoints with another folder or 'none'."
             ) from error
         return result, False
+
+    def _prepare_folder(self) -> Access:
+        """Returns the access for a fit, which can hold rows: only those who may write there read it."""
+        with suppress(FileExistsError):
+            os.makedirs(self.folder)
+            close_work_folder(self.folder, output_mode=0o700)
+        folder = Access.of(self.folder) or Access(0o700)
+        mode = folder.mode & writers(folder.mode) & 0o666
+        if folder.mode & stat.S_ISVTX:  # such as /tmp, where writers are strangers
+            mode &= 0o660
+        return Access(mode, group=folder.group, acl=folder.acl)
 
     def prune(self) -> None:
         """Remove what is old, and then the least recently used, down to the size limit."""

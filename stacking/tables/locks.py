@@ -82,7 +82,7 @@ class Lease:
 
     def _beat(self) -> None:
         while not self.stopped.wait(HEARTBEAT_SECONDS):
-            with suppress(OSError):
+            with suppress(Exception):  # each store's client has connection errors of its own
                 if self._read().startswith(self.owner):
                     self.system.pipe_file(self.path, self.owner + str(time.time()).encode())
 
@@ -93,6 +93,6 @@ class Lease:
     def release(self) -> None:
         self.stopped.set()
         self.heartbeat.join()
-        with suppress(OSError):  # it runs out by itself
+        with suppress(Exception):  # it runs out by itself
             if self._read().startswith(self.owner):
                 self.system.rm_file(self.path)

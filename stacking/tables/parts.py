@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,18 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-import xxhash
 
 from stacking.errors import InputError
-from stacking.tables.files import filesystem, is_local
+from stacking.tables.access import Access
+from stacking.tables.locations import as_os_errors, filesystem, is_local
 from stacking.tables.numbers import is_text
+from stacking.tables.versions import hash_content
 
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def whole_file(url: str) -> Iterator[IO[bytes]]:
-    """Appears under its name only once it is complete and on disk. Two tasks may write one file at once."""
+def whole_file(url: str, access: Access | None = None) -> Iterator[IO[bytes]]:
+    """Appears under its name only once it is complete and on disk. Two tasks may write one file at once.
+
+    A local file gets `access`, or else that of the file that it replaces.
+    """
     system, path = filesystem(url)
     if not is_local(system):
         stream = system.open(path, "wb", autocommit=False)
@@ -36,8 +41,12 @@ def whole_file(url: str) -> Iterator[IO[bytes]]:
         stream.commit()
         return
     draft = f"{path}.{uuid.uuid4().hex}.draft"
+    access = access or Access.of(path)
+    mode = 0o600 if access else 0o666
     try:
-        with open(draft, "wb") as stream:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as stream:
+            if access:
+                access.give_to(draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -51,27 +60,34 @@ def whole_file(url: str) -> Iterator[IO[bytes]]:
             os.remove(draft)
 
 
-def write_bytes(url: str, data: bytes) -> None:
+def write_bytes(url: str, data: bytes, access: Access | None = None) -> None:
     system, path = filesystem(url)
     if not is_local(system):
         system.pipe_file(path, data)  # one request, where a stream takes three
         return
-    with whole_file(url) as stream:
+    with whole_file(url, access) as stream:
         stream.write(data)
+
+
+def set_access(path: str, access: Access | None) -> None:
+    """Only its owner can change a file, so one that a worker wrote as another user is copied."""
+    if access is None:
+        return
+    if os.geteuid() in (0, os.stat(path).st_uid):
+        access.give_to(path)
+    elif access != Access.of(path):
+        with open(path, "rb") as original, whole_file(path, access) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def read_bytes(url: str) -> bytes:
     system, path = filesystem(url)
-    return bytes(system.cat_file(path))
+    with as_os_errors():
+        return bytes(system.cat_file(path))
 
 
 def content_hash(url: str) -> str:
-    system, path = filesystem(url)
-    hashed = xxhash.xxh3_128()
-    with system.open(path, "rb") as stream:
-        while block := stream.read(2**22):
-            hashed.update(block)
-    return hashed.hexdigest()
+    return hash_content(*filesystem(url)).version
 
 
 def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:

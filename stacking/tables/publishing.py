@@ -15,19 +15,17 @@ from typing import Any
 
 from fsspec.utils import glob_translate
 
+from stacking.credentials import without_credentials
 from stacking.errors import CheckFailed, InputError
-from stacking.tables.files import Location, filesystem, full_name, is_local
+from stacking.tables.access import Access, close_work_folder
+from stacking.tables.locations import Location, filesystem, is_folder_marker, is_local, names_in
+from stacking.tables.locations import real_name as real_name
 from stacking.tables.locks import FileLock, Lease
-from stacking.tables.parts import content_hash, read_bytes, write_bytes
+from stacking.tables.parts import content_hash, read_bytes, set_access, write_bytes
 from stacking.tasks import Runner
 
 MANIFEST = "_manifest.json"
 MAKER = "dask-stacking"
-
-
-def real_name(location: Location) -> str:
-    system, path = filesystem(location)
-    return os.path.realpath(path) if is_local(system) else full_name(system, path.rstrip("/"))
 
 
 def _would_match(pattern: str, out: str) -> bool:
@@ -39,9 +37,9 @@ def _would_match(pattern: str, out: str) -> bool:
 
 def refuse_overlap(out: Location, inputs: Sequence[Location]) -> None:
     """Neither may lie inside the other: the output would replace an input, or be read as one next time."""
-    target = real_name(out)
+    target = without_credentials(real_name(out))
     for location in inputs:
-        source = real_name(location)
+        source = without_credentials(real_name(location))
         is_nested = f"{target}/".startswith(f"{source}/") or source.startswith(f"{target}/")
         if is_nested or (has_magic(source) and _would_match(source, target)):
             raise InputError(f"The output {out} overlaps the input {location}. Choose another --out.")
@@ -63,18 +61,42 @@ class Output(ABC):
     def __init__(self, location: Location, kind: str) -> None:
         self.kind = kind  # "model" or "scores": neither ever replaces the other
         self.url = real_name(location)
+        if without_credentials(self.url) != self.url:
+            raise InputError(
+                f"The URL of the output {self.url} has a password or a query, which would be stored. "
+                "Give the credentials in the environment, or in fsspec's configuration."
+            )
         self.system, self.path = filesystem(self.url)
         self.parent, _, self.name = self.path.rpartition("/")
         self.work = self.beside("staging")
         self.manifest_url = f"{self.url}/{MANIFEST}"
         self.lock: FileLock | Lease
+        self.staged: str  # the folder of this job, in `work`
 
     def beside(self, suffix: str) -> str:
         return f"{self.url.rpartition('/')[0]}/.{self.name}.{suffix}"
 
     def side_note(self, suffix: str) -> str:
         """A file beside the output, which readers of the folder that holds both will skip."""
-        return f"{self.url.rpartition('/')[0]}/_{self.name}.{suffix}"
+        name = self.name.replace("=", "-")  # Spark reads any name with `=`, even after `_`
+        return f"{self.url.rpartition('/')[0]}/_{name}.{suffix}"
+
+    def write_side_note(self, suffix: str, data: bytes) -> str:
+        """Returns its URL. Nobody can read it who cannot read the output."""
+        url = self.side_note(suffix)
+        write_bytes(url, data, self._access_beside(url))
+        return url
+
+    def _access_beside(self, url: str) -> Access | None:
+        if not is_local(self.system) or not (access := Access.of(self.path)):
+            return None
+        if os.path.isdir(self.path):
+            access = access.for_file().at_most(self._main_file_access())
+        return access.at_most(Access.of(url))
+
+    def _main_file_access(self) -> Access | None:
+        names = (read_manifest(self.manifest_url) or {}).get("files")
+        return Access.of(f"{self.path}/{names[0]}") if names else None
 
     def previous(self) -> dict[str, Any] | None:
         """The manifest of what is published. It names no job unless all that it lists is in place."""
@@ -86,15 +108,16 @@ class Output(ABC):
 
     def staging(self, runner: Runner, key: str = "") -> str:
         """A folder that all workers can write, with what an earlier try of the job with this key left there."""
-        key = key or uuid.uuid4().hex
-        system, work = filesystem(self.work)
-        for stale in system.ls(work, detail=False) if system.exists(work) else ():
-            if not stale.rstrip("/").endswith(key):
-                self._remove(stale)
-        if is_local(system):
-            os.makedirs(f"{work}/{key}", exist_ok=True)
+        self.staged = f"{self.work}/{key or uuid.uuid4().hex}"
+        self.system.invalidate_cache()
+        if not self.system.exists(self.staged):
+            self._remove(self.work)
+        if is_local(self.system):
+            os.makedirs(self.staged, exist_ok=True)
+            published = Access.of(self.path)
+            close_work_folder(self.work, output_mode=published.mode if published else 0o777)
         runner.check_paths([self.beside("lock")])
-        return f"{self.work}/{key}"
+        return self.staged
 
     def publish(self, files: Mapping[str, str], manifest: dict[str, Any]) -> dict[str, Any]:
         """`files` maps published names to staged files, the main one first."""
@@ -144,8 +167,7 @@ class Output(ABC):
         self.system.invalidate_cache()
         if self.system.isfile(self.path):
             raise InputError(f"{self.url} is a file, and the output is a folder. Choose another --out.")
-        names = self.system.ls(self.path, detail=False) if self.system.exists(self.path) else ()
-        return {name[len(self.path) :].strip("/") for name in names} - {""}
+        return names_in(self.url)
 
     def _ours(self) -> set[str]:
         manifest = read_manifest(self.manifest_url)
@@ -204,18 +226,27 @@ class LocalFolder(Output):
             os.rename(previous, self.path)
         self._remove(previous)
 
+    def _keep_access(self, ready: str, folder: Access) -> None:
+        """Each file follows its namesake, or else the earlier main file."""
+        main_file = self._main_file_access()
+        for name in os.listdir(ready):
+            path = f"{ready}/{name}"
+            if access := Access.of(f"{self.path}/{name}") or main_file or Access.of(path):
+                set_access(path, access.within(folder))
+        with suppress(OSError):
+            shutil.copy(f"{self.path}/{self.FINDER_FILE}", ready)
+        folder.give_to(ready)
+
     def _swap(self, files: Mapping[str, str], manifest: dict[str, Any]) -> None:
-        ready = f"{self.work}/ready"
+        ready = f"{self.staged}/ready"
         self._remove(ready)
         os.makedirs(ready)
         write_bytes(f"{ready}/{MANIFEST}", _as_json(manifest))
         for name, staged in files.items():
             os.rename(staged, f"{ready}/{name}")
         _flush_folder(ready)
-        if os.path.exists(self.path):
-            with suppress(OSError):
-                shutil.copymode(self.path, ready)
-                shutil.copy(f"{self.path}/{self.FINDER_FILE}", ready)
+        if folder := Access.of(self.path):
+            self._keep_access(ready, folder)
             if exchange(ready, self.path):
                 return
             os.rename(self.path, self.beside("previous"))
@@ -233,7 +264,7 @@ class SingleFile(Output):
         self.manifest_url = self._side(MANIFEST)
 
     def _side(self, name: str) -> str:
-        return self.side_note(name[1:])
+        return f"{self.url.rpartition('/')[0]}/_{self.name}.{name[1:]}"
 
     def _hash(self) -> str | None:
         self.system.invalidate_cache()
@@ -258,8 +289,10 @@ class SingleFile(Output):
         stale = [name for name in earlier["files"][1:] if name not in files]
         # Until the last step either file may be in place, and a rerun must know both for ours.
         hashes = [*earlier.get("hashes", ()), *manifest["hashes"]]
-        write_bytes(self.manifest_url, _as_json(earlier | {"hashes": hashes, "files": [*files, *stale]}))
+        interim = earlier | {"hashes": hashes, "files": [*files, *stale]}
+        write_bytes(self.manifest_url, _as_json(interim), self._access_beside(self.manifest_url))
         for staged, place in [(files[main], self.url), *((files[name], self._side(name)) for name in sides)]:
+            set_access(staged, self._access_beside(place))
             (os.replace if is_local(self.system) else self.system.cp_file)(staged, place)
         for name in stale:
             self._remove(self._side(os.path.basename(name)))
@@ -276,7 +309,8 @@ class ObjectFolder(Output):
 
     def _runs(self) -> list[str]:
         self.system.invalidate_cache()
-        return list(self.system.find(f"{self.path}/{self.RUNS}"))
+        paths = self.system.find(f"{self.path}/{self.RUNS}")
+        return [path for path in paths if not is_folder_marker(path)]
 
     def _ours(self) -> set[str]:
         if (read_manifest(self.manifest_url) or {}).get("kind", self.kind) != self.kind:
@@ -302,7 +336,21 @@ class ObjectFolder(Output):
             self._remove(path)
 
 
+def _refuse_link_to_model(location: Location) -> None:
+    """A link such as `models/current` names a model that is in use, and the one to roll back to."""
+    system, path = filesystem(location)
+    if not is_local(system) or not os.path.islink(os.path.normpath(path)):
+        return
+    if names_in(path):
+        raise InputError(
+            f"{location} is a link to {real_name(location)}, whose model would be lost. "
+            "Save to a new folder and then move the link, or name that folder itself to replace it."
+        )
+
+
 def output_at(location: Location, kind: str, single_file: bool = False) -> Output:
+    if kind == "model":
+        _refuse_link_to_model(location)
     if single_file:
         return SingleFile(location, kind)
     return LocalFolder(location, kind) if is_local(filesystem(location)[0]) else ObjectFolder(location, kind)
