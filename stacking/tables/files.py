@@ -75,6 +75,10 @@ class File:
                 if not is_pinned:
                     self._confirm(system, path)
         except FileNotFoundError:
+            if is_web(path):
+                raise TryLater(
+                    f"The server no longer gives {self.url}. If its token has expired, get another."
+                ) from None
             raise self._is_another("is gone, or a worker cannot see it") from None
         except PermissionError as error:
             raise InputError(f"Cannot read {self.url}: {error.strerror or error}.") from None
@@ -183,7 +187,8 @@ def list_files(location: Location) -> list[File]:
             names = sorted(entries, key=_natural_order)
             files = [_describe(system, name, entries[name], root, location) for name in names]
     except OSError as error:
-        raise InputError(f"Cannot list {location}: {error}.") from None
+        cause = "the server refused it" if str(error) == path else error  # fsspec says no more
+        raise InputError(f"Cannot list {location}: {cause}.") from None
     if not files:
         remedy = "Check the URL, and that any token is valid" if is_web(path) else "Check the path"
         raise NoSuchTable(f"There is no CSV or parquet file at {location}. {remedy}.")
