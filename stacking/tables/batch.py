@@ -9,6 +9,21 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+BATCH_BYTES = 2**25  # of text, which a count of cells does not bound
+
+
+def compacted(table: pa.Table) -> pa.Table:
+    """A copy to send to another process. Each slice or chunk would pickle its buffers whole."""
+    columns = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
+    return pa.table(columns, schema=table.schema)
+
+
+def text_bytes_of(table: pa.Table) -> int:
+    """The size of the columns that are not plain numbers, flags or times."""
+    return sum(
+        table.column(place).nbytes for place, kind in enumerate(table.schema.types) if not pa.types.is_primitive(kind)
+    )
+
 
 class Origin(NamedTuple):
     file: str
@@ -35,6 +50,10 @@ class Batch:
 
     def __len__(self) -> int:
         return self._starts[-1]
+
+    @cached_property
+    def text_bytes(self) -> int:
+        return text_bytes_of(self.table)
 
     def column(self, name: str) -> pa.Array:
         column = self.table.column(name)

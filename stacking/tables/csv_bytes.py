@@ -4,7 +4,7 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.tables import limits
+from stacking.tables.cut_short import CutShort
 from stacking.tables.files import File
 
+TAIL_BYTES = 2**14
 COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
@@ -57,6 +59,7 @@ class Bounded(io.RawIOBase):
         self.stream, self.remaining, self.error = stream, size, error
         self.tail = b""  # the last bytes that were read
         self.has_quotes = False
+        self.check_tail: Callable[[bytes], None] | None = None  # at the end of the stream
 
     def readable(self) -> bool:
         return True
@@ -66,7 +69,9 @@ class Bounded(io.RawIOBase):
             raise self.error
         data = self.stream.read(self.remaining if size < 0 else min(size, self.remaining))
         self.remaining -= len(data)
-        self.tail = (self.tail + data[-256:])[-256:]
+        self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        if not data and self.check_tail:
+            self.check_tail(self.tail)
         self.has_quotes = self.has_quotes or b'"' in data
         return data
 
@@ -83,11 +88,11 @@ def open_bytes(file: File, start: int = 0, end: int | None = None) -> Iterator[B
         too_large = InputError(
             f"{file.url} expands to over {limits.MOST_EXPANSION} times its size. If that is right, unpack it."
         )
-        size = max(limits.ALWAYS_EXPANDED, limits.MOST_EXPANSION * file.size)
+        size = limits.most_unpacked_bytes(file.size)
         try:
             yield Bounded(opened.enter_context(_unpacked(stream, compression, file.url)), size, too_large)
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
-            raise InputError(f"{file.url} is damaged or cut short ({error}). Copy it again.") from error
+            raise CutShort.damaged(file.url, error) from error
 
 
 def read_head(file: File) -> bytes:

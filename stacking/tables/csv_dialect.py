@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.tables.cut_short import refuse_half_unicode
 from stacking.tables.formats import Formats
 from stacking.tables.limits import MOST_HEADER_BYTES, MOST_ROW_BYTES, check_width
 from stacking.tables.numbers import decimal_evidence, read_numbers
@@ -52,6 +53,8 @@ def _decode(head: bytes, name: str, encoding: str | None, saved: str | None) -> 
         if end < 0:
             raise InputError(f"{name}: the first line is over the limit of 1 MiB. Is this a CSV file?")
         head = head[: end - end % 2 if b"\0" in head else end]
+    elif encoding is None or encoding.lower().startswith("utf"):
+        refuse_half_unicode(name, head)
     unknown = InputError(f"{name} is neither parquet nor text in a known encoding. Name one with --encoding.")
     if encoding is None:
         import charset_normalizer
@@ -90,6 +93,8 @@ def _sniff_delimiter(sample_text: str) -> str:
 
 
 def _delimiter(lines: list[str], name: str, sibling: Dialect | None, saved: str | None) -> str:
+    if len(lines) > 2 and not lines[-1].endswith(("\n", "\r")):  # it may be cut short
+        lines = lines[:-1]
     lines = [line.rstrip("\r\n") for line in lines[:SNIFFED_LINES]]
     if sibling and sibling.header in lines:  # sniffing takes longer than reading a small file
         return sibling.delimiter

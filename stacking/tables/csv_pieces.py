@@ -3,7 +3,8 @@
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -14,10 +15,11 @@ import pyarrow.csv
 from stacking.errors import InputError
 from stacking.model.form import compiled
 from stacking.model.records import Array
-from stacking.tables import limits
+from stacking.tables import cut_short, limits
 from stacking.tables.batch import Batch, BrokenRow, Origin
-from stacking.tables.csv_bytes import compression_of, open_bytes
+from stacking.tables.csv_bytes import Bounded, compression_of, open_bytes
 from stacking.tables.csv_dialect import Dialect
+from stacking.tables.cut_short import CutShort
 from stacking.tables.files import File
 from stacking.tables.numbers import mask, text_bytes
 
@@ -68,6 +70,14 @@ class CsvPiece:
         return ((self.end or self.file.size) - self.start) // BYTES_PER_CELL
 
     @property
+    def weight(self) -> int:
+        return self.cells
+
+    @property
+    def is_last(self) -> bool:
+        return self.end in (None, self.file.size)
+
+    @property
     def names(self) -> tuple[str, ...]:
         return self.dialect.names
 
@@ -103,6 +113,8 @@ class CsvPiece:
         except (UnicodeError, pa.ArrowInvalid) as error:
             if "Empty CSV" in str(error) or "Could not skip initial" in str(error):
                 return
+            if isinstance(error, UnicodeDecodeError) and error.reason in cut_short.HALF_CHARACTER_REASONS:
+                raise CutShort.in_mid_character(self.file.url) from error
             if "straddl" in str(error):
                 cause = f"a row is over the limit of {limits.MOST_ROW_BYTES // 2**20} MiB, or a quote is never closed"
             elif isinstance(error, UnicodeError) or "UTF8" in str(error):
@@ -118,7 +130,10 @@ class CsvPiece:
         place_of = {name: place for place, name in enumerate(dialect.names)}
         places = [place_of[own] for own in columns.values()]
         decimals = {name: dialect.decimals[place] for name, place in zip(columns, places, strict=True)}
+        last_column: list[pa.Array] = []  # of the last two blocks
         with open_bytes(self.file, self.start, self.end) as stream:
+            if dialect.encoding == "utf-8":  # Arrow cannot hand a line with half a character to `skip`
+                stream.check_tail = partial(cut_short.refuse_half_character, self.file.url, encoding="utf-8")
             reader = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -137,27 +152,76 @@ class CsvPiece:
             )
             blocks: Iterator[Any] = chain(filter(len, reader), [None])
             for block, following in pairwise(blocks):
+                last_column = [*last_column[-1:], block.column(block.num_columns - 1)]
                 if stream.has_quotes:
                     self._refuse_swallowed_rows(block)
                 is_filled = _is_filled(block)
+                if following is None and self.is_last:
+                    rows.skip_totals(block, is_filled)
+                origins = rows.origins(is_filled)
                 if following is None:
+                    self._refuse_cut_line(stream, rows, last_column)
                     self._refuse_open_end(block, stream.tail)
-                    if self.end in (None, self.file.size):
-                        rows.skip_totals(block, is_filled)
                 block = (block if is_filled.all() else block.filter(is_filled)).select(places)
                 table = pa.Table.from_batches([block.rename_columns(list(columns))])
                 if dialect.is_padded:
                     table = pa.table([_unpadded(cells) for cells in block.columns], list(columns))
-                yield Batch(table, rows.origins(is_filled), decimals, rows.take_broken())
+                yield Batch(table, origins, decimals, rows.take_broken())
+            if not last_column:
+                self._refuse_cut_line(stream, rows, last_column)
         if broken := rows.take_broken():
             table = pa.table({name: pa.array([], pa.string()) for name in columns})
             yield Batch(table, [Origin(self.file.url, self.first_row, 0)], decimals, broken)
 
+    def _refuse_cut_line(self, stream: Bounded, rows: "_RowCounter", last_column: list[pa.Array]) -> None:
+        """Once every row is parsed: a last line with no line end must look whole."""
+        if not self.is_last or not cut_short.ends_in_mid_line(stream.tail):
+            return
+        if rows.skipped:  # the last line is not a row
+            evidence = rows.shortfall
+        elif last_column and not rows.has_totals:
+            evidence = self._last_cell_evidence(stream.tail, pa.concat_arrays(last_column))
+        else:
+            return
+        if evidence:
+            raise CutShort.in_mid_line(self.file.url, evidence)
+
+    def _last_cell_evidence(self, tail: bytes, column: pa.Array) -> str:
+        *above, last = column[-cut_short.COMPARED_CELLS :].fill_null("").to_pylist()
+        if _has_line_end(last):
+            is_open = not self._ends_in_quote_mark(tail)
+        else:
+            is_open = cut_short.ends_in_quotes(tail, self.dialect.delimiter)
+        if is_open:
+            return f"a quote is never closed at {last[:60]!r}"
+        is_closed = tail.rstrip(b"\0").endswith(b'"')
+        is_empty_row = not tail.splitlines()[-1].strip(self._padding)
+        if is_closed or is_empty_row:
+            return ""
+        if self.start and len(above) < cut_short.COMPARED_CELLS - 1:
+            above += self._first_cells(self.names[-1])
+        if not cut_short.is_cut_cell(last, above):
+            return ""
+        return f"its last cell, {last[:60]!r}, is only the start of what {self.names[-1]!r} has above"
+
+    def _first_cells(self, name: str) -> list[str]:
+        """Of the file, for a piece that has few rows of its own."""
+        before = CsvPiece(self.file, self.dialect, end=self.start)
+        columns = [batch.column(name) for batch in islice(before._read({name: name}), 1)]
+        cells = (column[: cut_short.COMPARED_CELLS].fill_null("") for column in columns)
+        return [cell for column in cells for cell in column.to_pylist()]
+
+    @property
+    def _padding(self) -> bytes:
+        return f" \t\r\n\0\x1a{self.dialect.delimiter}".encode()
+
+    def _ends_in_quote_mark(self, tail: bytes) -> bool:
+        return tail.rstrip(self._padding).endswith(b'"')
+
     def _refuse_open_end(self, block: pa.RecordBatch, tail: bytes) -> None:
         """The parser lets the end of the file close a quote."""
         cell = block.column(block.num_columns - 1)[-1].as_py() or ""
-        is_closed = tail.rstrip(f" \t\r\n\0\x1a{self.dialect.delimiter}".encode()).endswith(b'"')
-        if _has_line_end(cell) and not is_closed:
+        if _has_line_end(cell) and not self._ends_in_quote_mark(tail):
             raise _open_quote(self.file.url, cell)
 
     def _refuse_swallowed_rows(self, block: pa.RecordBatch) -> None:
@@ -182,9 +246,14 @@ class _RowCounter:
     skipped: list[int] = field(default_factory=list)  # rows of the piece; the parser runs ahead of its batches
     broken: list[BrokenRow] = field(default_factory=list)
     open_quote: str = ""
+    has_totals: bool = False
+    shortfall: str = ""  # of the last line that was skipped, if it has too few cells
 
     def skip(self, row: Any) -> str:
         self.skipped.append(row.number - self.skipped_lines - 1)
+        self.shortfall = ""
+        if row.actual_columns < row.expected_columns and row.text.strip(f" \t\x1a{self.delimiter}"):
+            self.shortfall = f"{row.text[:60]!r} has {row.actual_columns} of {row.expected_columns} cells"
         if _has_line_end(row.text) and row.text.count('"') % 2:
             self.open_quote = self.open_quote or row.text
         elif row.text.strip(f' \t\r\n\x1a"{self.delimiter}'):
@@ -199,6 +268,7 @@ class _RowCounter:
                 cells = [column[last].as_py() or "" for column in block.columns]
                 if not all(map(str.strip, cells)):
                     is_filled[last] = False
+                    self.has_totals = True
                     self.broken.append(BrokenRow(self.url, self.delimiter.join(cells), "the totals of the rows above"))
 
     def take_broken(self) -> list[BrokenRow]:

@@ -6,9 +6,15 @@ MOST_COLUMNS = 20_000
 MOST_HEADER_BYTES = 2**20
 MOST_ROW_BYTES = 4 * 2**20
 MOST_CATEGORIES = 1_000_000
+MOST_CATEGORY_BYTES = 2**27  # of all the distinct values of a column
 MOST_CLASSES = 200
 MOST_EXPANSION = 500  # of a compressed file, once it has given more than ALWAYS_EXPANDED bytes
 ALWAYS_EXPANDED = 2**28
+ALWAYS_DECODED = 2**33  # text from parquet's dictionaries, whose repeats are natural
+
+
+def most_unpacked_bytes(size: int) -> int:
+    return max(ALWAYS_EXPANDED, MOST_EXPANSION * size)
 
 
 def check_width(columns: int, where: str) -> None:

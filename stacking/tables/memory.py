@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stacking.tables.batch import Batch, Origin
+from stacking.tables.batch import BATCH_BYTES, Batch, Origin, compacted, text_bytes_of
 from stacking.tables.table import BATCH_CELLS, check_names, match_columns, plain_type
 
 IN_MEMORY = "The input"
@@ -43,10 +43,14 @@ def to_arrow(data: Any, names: Sequence[str] | None = None) -> pa.Table:
 class MemoryPartition:
     table: pa.Table
 
+    def __reduce__(self) -> tuple[type["MemoryPartition"], tuple[pa.Table]]:
+        return MemoryPartition, (compacted(self.table),)
+
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         columns = match_columns(schema.names, self.table.column_names, IN_MEMORY)
         table = self.table.select(list(columns.values())).rename_columns(list(columns)).cast(schema, safe=False)
         rows = max(cells // max(len(schema), 1), 2048)
+        rows = min(rows, len(table) * BATCH_BYTES // max(text_bytes_of(table), 1) + 1)
         for start in range(0, len(table), rows):
             yield Batch(part := table.slice(start, rows), [Origin(IN_MEMORY, start, len(part))])
 

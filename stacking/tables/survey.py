@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from stacking.model.records import Array
 from stacking.tables import dates
-from stacking.tables.batch import Batch
+from stacking.tables.batch import Batch, compacted
 from stacking.tables.cells import decimal_mark, refuse_broken_rows
 from stacking.tables.formats import Formats
 from stacking.tables.keys import mix
-from stacking.tables.limits import MOST_CATEGORIES
+from stacking.tables.limits import MOST_CATEGORIES, MOST_CATEGORY_BYTES
 from stacking.tables.numbers import Reading, is_text, mask, read_numbers
 from stacking.tables.table import Table
 from stacking.tasks import Runner
@@ -100,16 +100,22 @@ class ColumnSurvey:
             self.short_ends | later.short_ends,
             np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
         )
-        if len(merged.counts) > 16 or sum(map(len, merged.counts)) > 2 * MOST_CATEGORIES or merged.too_many:
+        if len(merged.counts) > 16 or merged.too_many or merged._has_over(2 * MOST_CATEGORIES):
             merged.distinct()
         return merged
+
+    def _has_over(self, values: int) -> bool:
+        size = sum(table.nbytes for table in self.counts)
+        return sum(map(len, self.counts)) > values or size > MOST_CATEGORY_BYTES
 
     def distinct(self) -> pa.Table | None:
         """Each `value` and its `count`, unless there are too many."""
         if len(self.counts) > 1 and not self.too_many:
-            summed = pa.concat_tables(self.counts).group_by("value", use_threads=False).aggregate([("count", "sum")])
-            self.counts = [summed.rename_columns({"count_sum": "count"})]
-        self.too_many = self.too_many or sum(map(len, self.counts)) > MOST_CATEGORIES
+            # Buffers from another process may be unaligned, which `group_by` complains of.
+            joined = compacted(pa.concat_tables(self.counts))
+            summed = joined.group_by("value", use_threads=False).aggregate([("count", "sum")])
+            self.counts = [compacted(summed.rename_columns({"count_sum": "count"}))]
+        self.too_many = self.too_many or self._has_over(MOST_CATEGORIES)
         if self.too_many:
             self.counts = []
         return self.counts[0] if self.counts else None
@@ -160,7 +166,7 @@ def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) 
         must_count or all(span.unreadable for span in survey.spans.values()) or cells.null_count == len(cells)
     )
     if survey.counted:
-        values, counts = cells[:0], pa.array([], pa.int64())
+        values, counts = pa.nulls(0, cells.type), pa.array([], pa.int64())
         if cells.null_count < len(cells):
             values, counts = pc.value_counts(cells).flatten()
         survey.too_many = values.nbytes > LONGEST_CATEGORY * len(values) + 2**20

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Schema
-from stacking.tables.batch import Batch
+from stacking.tables.batch import BATCH_BYTES, Batch
 from stacking.tables.csv_bytes import read_head, refuse_workbook
 from stacking.tables.csv_dialect import Dialect, read_dialect
 from stacking.tables.csv_pieces import BYTES_PER_CELL, CsvPiece
@@ -17,7 +17,7 @@ from stacking.tables.files import File
 from stacking.tables.formats import Formats
 from stacking.tables.keys import name_key
 from stacking.tables.limits import check_width
-from stacking.tables.parquet_pieces import ParquetPiece
+from stacking.tables.parquet_pieces import ParquetPiece, open_ranges
 from stacking.tasks import Runner
 
 PARTITION_CELLS = 2**24
@@ -81,18 +81,23 @@ class Partition:
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         """The columns of `schema`, in its types. Small files and blocks are joined into batches of about `cells`."""
         rows = max(cells // max(len(schema), 1), 2048)
+        most_bytes = max(BATCH_BYTES, cells * BYTES_PER_CELL)
         waiting: list[Batch] = []
-        waiting_rows = 0
+        waiting_rows = waiting_bytes = 0
         for piece in self.pieces:
             for batch in self._read(piece, schema, rows):
-                if waiting and (batch.decimals != waiting[0].decimals or waiting_rows + len(batch) > rows):
+                fits = waiting_rows + len(batch) <= rows and waiting_bytes + batch.text_bytes <= most_bytes
+                if waiting and (batch.decimals != waiting[0].decimals or not fits):
                     yield Batch.concat(waiting)
-                    waiting, waiting_rows = [], 0
+                    waiting = []
+                    waiting_rows = waiting_bytes = 0
                 waiting.append(batch)
                 waiting_rows += len(batch)
-                if waiting_rows >= rows:
+                waiting_bytes += batch.text_bytes
+                if waiting_rows >= rows or waiting_bytes >= most_bytes:
                     yield Batch.concat(waiting)
-                    waiting, waiting_rows = [], 0
+                    waiting = []
+                    waiting_rows = waiting_bytes = 0
         if waiting:
             yield Batch.concat(waiting)
 
@@ -108,10 +113,11 @@ class Partition:
                     batch.table[name] if name in inside else pa.repeat(pa.scalar(keys[own], pa.string()), len(batch))
                     for name, own in columns.items()
                 ]
-                batch.table = pa.table(
+                table = pa.table(
                     [_cast(array, column, piece.file.url) for array, column in zip(arrays, schema, strict=True)],
                     schema=schema,
                 )
+                batch = replace(batch, table=table)
             yield batch
 
 
@@ -146,7 +152,7 @@ def check_names(names: Sequence[str], where: str) -> None:
 def _open_file(
     file: File, formats: Formats, saved: Mapping[str, Any], sibling: Dialect | None
 ) -> tuple[Piece, pa.Schema]:
-    with file.open() as stream:
+    with open_ranges(file) as stream:
         start = stream.read(4)
     if not start:
         return ParquetPiece(file, (), (), 0, 0), pa.schema([])
@@ -202,11 +208,11 @@ def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[Partition]:
     groups: list[list[Piece]] = [[]]
     total = 0
     for piece in pieces:
-        if groups[-1] and (total + piece.cells > cells or groups[-1][-1].file == piece.file):
+        if groups[-1] and (total + piece.weight > cells or groups[-1][-1].file == piece.file):
             groups.append([])
             total = 0
         groups[-1].append(piece)
-        total += piece.cells + 2000  # opening a file costs about as much as that
+        total += piece.weight + 2000  # opening a file costs about as much as that
     return [Partition(tuple(group)) for group in groups]
 
 
@@ -242,7 +248,7 @@ def open_table(
         runner.map(_open_files, groups, formats, saved or {}, cells, -(-runner.threads // len(files)))
     )
     pieces = [piece for group, _ in opened for piece in group]
-    share = max(sum(piece.cells for piece in pieces) // runner.threads + 1, 2**22 // BYTES_PER_CELL)
+    share = max(sum(piece.weight for piece in pieces) // runner.threads + 1, 2**22 // BYTES_PER_CELL)
     partitions = _in_partitions(pieces, 0 if formats.partition_rows else min(cells, share))
     schema = common_schema([schema for _, schemas in opened for schema in schemas])
     rows = sum(piece.cells // len(piece.names) for piece in pieces)
