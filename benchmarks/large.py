@@ -1,4 +1,4 @@
-"""Tables far larger than memory, on two workers of 2 GiB each. Needs 17 GB of disk."""
+"""Tables far larger than memory, on two workers of 2 GiB each. Needs 23 GB of disk."""
 
 import shutil
 
@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.harness import STACKING, WORK, print_table, run
+from benchmarks.tables import delivery_columns
 
-FOLDER, FILE_ROWS = WORK / "large", 1_000_000
+FOLDER, FILE_ROWS = WORK / "large-tables", 1_000_000
 LIMITS = ["--workers", 2, "--memory-limit", "2GiB", "--json"]
 FILTERED = """
 steps = [{ step = "iqr", columns = ["x0", "x1"] }]
@@ -24,14 +25,13 @@ def simulate(rows, columns, seed, cut=5.6, **more):
     random = np.random.default_rng(seed)
     x = random.standard_normal((columns, rows), np.float32)
     y = x[0] + x[1] * x[2] + np.abs(x[3]) + x[4:10].sum(axis=0) / 3 + random.logistic(size=rows) / 2 > cut
-    return pa.table(
-        {"id": seed * rows + np.arange(rows), **{f"x{place}": own for place, own in enumerate(x)}, "y": y, **more}
-    )
+    numbers = {f"x{place}": values for place, values in enumerate(x)}
+    return pa.table({**delivery_columns(seed * rows, rows, random), **numbers, "y": y, **more})
 
 
 def write(path, make):
     if not path.exists():
-        pq.write_table(make(), path, row_group_size=250_000, use_dictionary=False, compression="none")
+        pq.write_table(make(), path, row_group_size=250_000, use_dictionary=["card", "note"], compression="none")
     return path
 
 

@@ -1,15 +1,38 @@
-"""The public tables, and what their columns mean."""
+"""The public tables, what their columns mean, and columns for simulated ones."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.harness import DATA, WORK
 
 GROUP_ROWS = 250_000
+CARDS = 950_000
+NOTES = [
+    f"Order {number} was placed online and sent to the address that the customer last gave. " * (1 + number % 3)
+    for number in range(1000)
+]
+
+
+def _numbered(prefix, numbers):
+    digits = pc.utf8_lpad(pa.array(numbers).cast(pa.string()), 12, "0")
+    return pc.binary_join_element_wise(prefix, digits, "-")
+
+
+def delivery_columns(first_row, rows, random):
+    """What real tables have beside numbers: a string id, a card, a rising time and free text."""
+    numbers = first_row + np.arange(rows)
+    notes = pa.DictionaryArray.from_arrays(random.integers(len(NOTES), size=rows), NOTES)
+    return {
+        "id": _numbered("tx", numbers),
+        "card": _numbered("card", random.integers(CARDS, size=rows)),
+        "booked": pa.array(np.datetime64("2024-01-01", "ms") + 250 * numbers),
+        "note": notes.cast(pa.string()),
+    }
 
 
 @dataclass(frozen=True)
