@@ -64,6 +64,8 @@ def train(name, table, *flags):
         "y",
         "--id",
         "id",
+        "--time",
+        "none",  # forward folds would leave the oldest rows out of the meta set
         "--out",
         FOLDER / "model",
         "--checkpoints",

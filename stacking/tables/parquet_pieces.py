@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stacking.errors import InputError
 from stacking.tables import limits
 from stacking.tables.batch import BATCH_BYTES, Batch, Origin
-from stacking.tables.cut_short import CutShort
 from stacking.tables.files import File
 from stacking.tables.parquet_sizes import (
     BUFFER_BYTES,
@@ -42,7 +42,7 @@ def open_parquet(file: File) -> Iterator[tuple[IO[bytes], pq.ParquetFile]]:
             with pq.ParquetFile(source, buffer_size=BUFFER_BYTES, pre_buffer=False) as parquet:
                 yield source, parquet
         except (pa.ArrowInvalid, OSError) as error:
-            raise CutShort.damaged(file.url, error) from error
+            raise InputError(f"{file.url} is damaged or cut short ({str(error).strip()}). Copy it again.") from error
 
 
 def _row_bytes(file: File, source: IO[bytes], parquet: pq.ParquetFile) -> int:
