@@ -1,6 +1,6 @@
 # One night's scoring on a cluster of its own, for the Dask Kubernetes operator. It needs:
 #   the image of docker/Dockerfile, in a registry of yours
-#   a ReadWriteMany claim named stacking-data
+#   a ReadWriteMany claim named stacking-data, which user 10001 can read and write
 #   cluster/certificates.sh tls pod
 #   kubectl create secret generic stacking-tls --from-file=tls/ca.pem --from-file=tls/pod.pem --from-file=tls/pod.key
 apiVersion: kubernetes.dask.org/v1
@@ -15,12 +15,13 @@ spec:
       securityContext: &user
         runAsNonRoot: true
         runAsUser: 10001
-        fsGroup: 10001
+        # No fsGroup: each mount would then change the group, mode and ctime of every file on the claim.
+        runAsGroup: 10001
       volumes: &volumes
         - name: data
           persistentVolumeClaim: { claimName: stacking-data }
         - name: tls
-          secret: { secretName: stacking-tls, defaultMode: 288 } # 0440
+          secret: { secretName: stacking-tls, defaultMode: 292 } # 0444, as root owns the files
       containers:
         - name: job
           image: &image dask-stacking:1.0.0

@@ -10,9 +10,12 @@ import subprocess
 import sys
 import tempfile
 
+import dask
 from dask_jobqueue import SLURMCluster
 
 HTTP = "127.0.0.1:0"  # TLS does not cover Dask's HTTP servers
+# A worker exits when its connection times out, and the queue would not start another.
+TCP_TIMEOUT = "600s"
 
 
 def main() -> int:
@@ -31,6 +34,7 @@ def main() -> int:
         parser.error("name a command to run")
 
     with (
+        dask.config.set({"distributed.comm.timeouts.tcp": TCP_TIMEOUT}),
         tempfile.TemporaryDirectory(prefix=".dask-keys-", dir=os.getcwd()) as keys,  # the nodes must see it
         SLURMCluster(
             **options,
@@ -38,6 +42,10 @@ def main() -> int:
             security=True,
             shared_temp_directory=keys,
             scheduler_options={"dashboard": False, "dashboard_address": HTTP},
+            job_script_prologue=[
+                *dask.config.get("jobqueue.slurm.job-script-prologue"),
+                f"export DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP={TCP_TIMEOUT}",
+            ],
             worker_extra_args=["--no-dashboard", "--dashboard-address", HTTP],
         ) as cluster,
     ):

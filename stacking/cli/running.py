@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import logging
 import os
@@ -39,9 +40,16 @@ class _ToStandardError(logging.Handler):
         print(terminal.printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
+def _escape_what_the_locale_lacks() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
 @contextmanager
 def as_command(is_script: bool = False) -> Iterator[None]:
     """A user's script keeps the tracebacks of all errors but ours."""
+    _escape_what_the_locale_lacks()
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
     # Imports make a million objects that never die. Searching them for cycles costs a quarter of a short job.

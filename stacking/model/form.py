@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 import numba
@@ -16,7 +17,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile a kernel once for each machine. It releases the GIL, so that threads share the cores."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:  # no folder can be written, so each process compiles for itself
+        return cast(Function, jit(cache=False)(function))
 
 
 def for_kernel(values: Array) -> Array:

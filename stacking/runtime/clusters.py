@@ -18,7 +18,6 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Worker
 from distributed.comm import inproc
 from distributed.comm.core import CommClosedError, FatalCommClosedError
-from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 from distributed.worker_memory import parse_memory_limit
 
@@ -37,6 +36,17 @@ CREDENTIALS = (
 def quiet_about_size() -> Any:
     """A model, or a table in memory, travels in the graph on purpose: scattered data would die with a worker."""
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """Dask's own way quiets only its own handler, which it does not have if the caller has one."""
+    names = [name for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")]
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        yield
 
 
 @contextmanager
@@ -113,7 +123,7 @@ def local(connection: Connection, processes: bool) -> Iterator[Client]:
         settings["distributed.scheduler.http.routes"] = []
     with ExitStack() as stack:
         stack.enter_context(_same_environment())
-        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        stack.enter_context(_without_dask_logs())
         settings["temporary-directory"] = stack.enter_context(
             tempfile.TemporaryDirectory(
                 prefix="stacking-", dir=dask.config.get("temporary-directory", None), ignore_cleanup_errors=True
@@ -168,7 +178,7 @@ def _client_of(address: str, timeout: float) -> Client:
 @contextmanager
 def remote(connection: Connection) -> Iterator[Client]:
     address = connection.address or _address_in(str(connection.scheduler_file), connection.timeout)
-    with silence_logging_cmgr(logging.CRITICAL):
+    with _without_dask_logs():
         try:
             client = _client_of(address, connection.timeout)
         except (TypeError, FatalCommClosedError, CommClosedError) as error:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -20,7 +20,7 @@ class Connection:
     workers: int | None = None
     memory_limit: str | None = None
     dashboard: bool = False
-    timeout: float = 60  # seconds to wait for the scheduler, and for a worker
+    timeout: float = 60  # seconds to wait for the scheduler, for a worker, and for a silent worker
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.scheduler, self.scheduler_file, self.workers)) > 1:
@@ -73,7 +73,7 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
             stack.callback(runner.close)
             yield runner
             return
-        from stacking.runtime import clusters, preflight
+        from stacking.runtime import clusters
         from stacking.runtime.dask_runner import DaskRunner
         from stacking.runtime.link import Link
 
@@ -82,8 +82,7 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
         if client is None:
             opening = clusters.remote(connection) if is_named else clusters.local(connection, local == "processes")
             client = stack.enter_context(opening)
-        cluster_runner = DaskRunner(link := Link(client, connection.timeout))
+        link = stack.enter_context(closing(Link(client, connection.timeout)))
+        cluster_runner = DaskRunner(link, is_own)
         stack.enter_context(cluster_runner.scope())  # leaves nothing of the job on a cluster that lives on
-        if not is_own:
-            preflight.check_versions(link)
         yield cluster_runner

@@ -1,12 +1,16 @@
-"""What a worker does for a submitted job. All of it runs on the worker's event loop, and takes no task's place."""
+"""What a worker does for a submitted job. None of it takes a task's place."""
 
 import asyncio
 import json
 import os
 import sys
+import time
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from typing import Any
+
+from distributed import get_worker, secede
+from distributed.core import Status
 
 from stacking.runtime import supervising
 
@@ -65,6 +69,15 @@ class _Job:
             return []
         await asyncio.sleep(0.05)  # lines come in bursts, and each read costs a connection
         return events + [self.events.get_nowait() for _ in range(self.events.qsize())]
+
+
+def hold() -> None:
+    """The submitter's task. An adaptive cluster spares the worker while it runs."""
+    secede()
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    while worker.status != Status.closed and task.state != "cancelled":
+        time.sleep(CHECK_SECONDS)
 
 
 async def start(key: str, order: supervising.Order, dask_worker: Any) -> None:

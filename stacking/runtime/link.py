@@ -1,21 +1,24 @@
-"""Calls to a cluster that end with one message, and never hang, when its scheduler or its last worker goes."""
+"""Calls to a cluster that end with one message, and never hang, whatever part of it is lost."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
-from stacking.errors import StackingError, TryLater
+from stacking.errors import TryLater
+from stacking.progress import log
+from stacking.runtime import health
 
 TICK_SECONDS = 0.1
-TICKS_BETWEEN_ROLL_CALLS = 20
+NANNY_SECONDS = 10  # to answer, or to end its worker
 BUSY_SECONDS = 60  # a scheduler that has answered once may take this long over a large graph
 
 
@@ -25,7 +28,17 @@ def _lost() -> TryLater:
 
 class Link:
     def __init__(self, client: Client, timeout: float) -> None:
-        self.client, self.timeout, self.stream = client, timeout, client.scheduler_comm
+        self.client = client
+        self.timeout = timeout
+        self.stream = client.scheduler_comm
+        self.heartbeats = health.Heartbeats(timeout)
+        self.next_roll_call = 0.0
+        self.on_roll_call: Callable[[health.Workers], None] = lambda workers: None
+        self.demand: Future | None = None
+
+    def close(self) -> None:
+        if self.demand is not None:
+            self.demand.release()
 
     def confirm(self) -> None:
         """A client reconnects by itself, but to a scheduler that knows nothing of the job."""
@@ -38,10 +51,7 @@ class Link:
         try:
             yield
         except KilledWorker as error:
-            raise StackingError(
-                f"The task {error.task} lost its worker several times, most likely for lack of memory. "
-                "Give the workers more, or lower max_cells in the recipe."
-            ) from error
+            raise health.workers_keep_dying(error.task) from error
         except (futures.CancelledError, CommClosedError) as error:
             raise _lost() from error
         except Exception:
@@ -65,28 +75,80 @@ class Link:
             finally:
                 answer.cancel()
 
-    def watch(self, tick: int) -> None:
+    def ask_scheduler(self, operation: str, **arguments: object) -> Any:
+        """For what the scheduler answers without waiting for a worker."""
+        call = partial(getattr(self.client.scheduler, operation), **arguments)
+        return self.ask(call, self._refuse_silence)
+
+    def watch(self, tick: int = 0) -> None:
+        """Call it often while waiting. It takes a roll call when one is due."""
         self.confirm()
-        if tick % TICKS_BETWEEN_ROLL_CALLS == 0:
-            self.workers()
+        if time.monotonic() < self.next_roll_call:
+            return
+        workers = self.workers()
+        self.next_roll_call = time.monotonic() + health.SECONDS_BETWEEN_ROLL_CALLS
+        for address in self.heartbeats.overdue(workers):
+            if not (workers[address]["nanny"] and self._is_computing(address)):
+                self._drop(address)
+        self.on_roll_call(workers)
+
+    def _is_computing(self, address: str) -> bool:
+        async def ask_nanny() -> bool:
+            with suppress(TimeoutError, KeyError):  # the nanny is frozen too, or the worker has left
+                question = self.client.run(
+                    health.is_computing, workers=[address], nanny=True, on_error="ignore"
+                )
+                return any((await asyncio.wait_for(question, NANNY_SECONDS)).values())
+            return False
+
+        return bool(self.ask(ask_nanny, self._refuse_silence))
+
+    def _drop(self, address: str) -> None:
+        """As the scheduler itself would, but only after many minutes."""
+        log.warning("Worker %s is frozen or cut off. Going on without it.", address)
+        self.ask_scheduler(
+            "restart_workers",
+            workers=[address],
+            timeout=NANNY_SECONDS,
+            wait_for_workers=False,
+            on_error="return",
+            stimulus_id=f"stacking-frozen-{time.time()}",
+        )
 
     def _refuse_silence(self, tick: int) -> None:
         # Ticks and not the clock, since this process may be the one that stood still.
         if tick * TICK_SECONDS > max(self.timeout, BUSY_SECONDS):
             raise _lost()
 
-    def workers(self) -> dict[str, Any]:
+    def workers(self) -> health.Workers:
         """What the scheduler knows of each worker, once there is one."""
-        deadline = time.monotonic() + self.timeout
-        while True:
-            identity = self.ask(lambda: self.client.scheduler.identity(n_workers=-1), self._refuse_silence)
-            if identity["workers"]:
-                return dict(identity["workers"])
-            if time.monotonic() > deadline:
-                raise TryLater(f"The scheduler has had no workers for {self.timeout:g} s. Start some, and try again.")
+        start = time.monotonic()
+        has_said = False
+        while not (workers := self.ask_scheduler("identity", n_workers=-1)["workers"]):
+            if self.demand is None:
+                # An adaptive cluster starts a worker only for a task, and keeps one for its result.
+                with self.explained():
+                    self.demand = self.client.submit(int, key=f"demand-{uuid.uuid4().hex}")
+            waited = time.monotonic() - start
+            if waited > self.timeout:
+                raise TryLater(
+                    f"The scheduler has had no workers for {self.timeout:g} s. "
+                    "Start some, or raise --timeout if they are on their way."
+                )
+            if waited > health.SECONDS_BETWEEN_ROLL_CALLS and not has_said:
+                log.info("Waiting up to %g s for a worker.", self.timeout)
+                has_said = True
             time.sleep(TICK_SECONDS)
+        return dict(workers)
 
-    def on_each_worker(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-        answers = self.ask(partial(self.client.run, function, *arguments, on_error="return"))
+    def on_workers(
+        self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any
+    ) -> dict[str, Any]:
+        call = partial(
+            self.client.run, function, *arguments, workers=list(addresses), on_error="return"
+        )
+        answers = self.ask(call)
         # A worker that is just leaving has no say.
-        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+        return {
+            worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)
+        }

@@ -10,9 +10,9 @@ from typing import Any
 
 from stacking.errors import StackingError, TryLater
 from stacking.progress import log
-from stacking.runtime import clusters, hosting, preflight
+from stacking.runtime import clusters, health, hosting, preflight
 from stacking.runtime.connecting import Connection
-from stacking.runtime.link import TICK_SECONDS, TICKS_BETWEEN_ROLL_CALLS, Link
+from stacking.runtime.link import TICK_SECONDS, Link
 from stacking.runtime.signals import handling_signals
 from stacking.runtime.supervising import Order
 
@@ -31,6 +31,7 @@ class _Submission:
         self.host = random.choice(list(link.workers()))
         self.signal = 0  # the one that cancels the job
         self.is_signal_sent = False
+        link.on_roll_call = self._check_host
 
     def _on_host(self, function: Callable[..., Any], *arguments: Any, meanwhile: Any = None) -> Any:
         call = partial(self.link.client.run, function, self.key, *arguments, workers=[self.host], on_error="return")
@@ -48,8 +49,11 @@ class _Submission:
         if self.signal and not self.is_signal_sent:
             self.is_signal_sent = True
             self._on_host(hosting.cancel, self.signal)
-        # A call to a dead worker can take long to fail.
-        if tick % TICKS_BETWEEN_ROLL_CALLS == 0 and self.host not in self.link.workers():
+        self.link.watch()
+
+    def _check_host(self, workers: health.Workers) -> None:
+        """A call to a dead worker can take long to fail."""
+        if self.host not in workers:
             raise HostLost(self.host)
 
     def _follow(self) -> int:
@@ -65,9 +69,12 @@ class _Submission:
     def run(self, order: Order) -> int:
         link, client = self.link, self.link.client
         with link.explained():
-            presence = client.submit(int, key=self.key)  # the host ends the job once the scheduler forgets this
+            # The host ends the job once the scheduler forgets this task.
+            presence = client.submit(
+                hosting.hold, key=self.key, workers=[self.host], priority=1e12
+            )
         try:
-            while not link.ask(lambda: client.scheduler.get_task_status(keys=[self.key]))[self.key]:
+            while not link.ask_scheduler("get_task_status", keys=[self.key])[self.key]:
                 time.sleep(TICK_SECONDS / 4)
             self._on_host(hosting.start, order)
             with handling_signals(self._note_signal):
@@ -84,8 +91,8 @@ def submit(connection: Connection, order: Order, can_resume: bool) -> int:
     """A job that `can_resume` is started again beside another worker if its own is lost."""
     with clusters.remote(connection) if connection.is_named else clusters.local(connection, processes=True) as client:
         link = Link(client, connection.timeout)
-        link.workers()
-        preflight.check_versions(link, libraries=())  # the job checks the learners, where it runs
+        # The job checks the learners, where it runs.
+        preflight.check_versions(link, link.workers(), libraries=())
         for start in range(1, MOST_STARTS + 1):
             submission = _Submission(link)
             try:
@@ -94,8 +101,10 @@ def submit(connection: Connection, order: Order, can_resume: bool) -> int:
                 if status != TryLater.exit_status or start in (1, MOST_STARTS) or submission.signal:
                     break
             except HostLost as loss:
-                if not can_resume or start == MOST_STARTS:
+                if not can_resume:
                     raise
+                if start == MOST_STARTS:
+                    raise health.workers_keep_dying("dask-submit") from loss
                 log.info("%s Starting it again.", loss)
             time.sleep(SECONDS_BETWEEN_STARTS)
     return status

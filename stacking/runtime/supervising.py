@@ -20,12 +20,19 @@ from stacking.runtime.signals import handling_signals
 GRACE_SECONDS = 10
 
 
+def _current_umask() -> int:
+    umask = os.umask(0o077)  # it cannot be read without setting it
+    os.umask(umask)
+    return umask
+
+
 @dataclass
 class Order:
     module: str  # what Python runs
     arguments: list[str]
     folder: str  # where the job starts, if this machine has it
     files: dict[int, str] = field(default_factory=dict)  # the bytes, in hex, of the argument at each place
+    umask: int = field(default_factory=_current_umask)  # the submitter's
 
 
 def _placed(path: Path, content: bytes, folder: str) -> str:
@@ -67,6 +74,7 @@ def supervise() -> int:
             stdin=subprocess.DEVNULL,
             cwd=order.folder if os.access(order.folder, os.X_OK) else None,
             start_new_session=True,
+            umask=order.umask,
         )
         jobs.append(job)
         threading.Thread(target=_cancel_on_request, args=[job], daemon=True).start()
