@@ -9,10 +9,12 @@ import multiprocessing
 import os
 import re
 import resource
+import shutil
 import signal
 import sys
 import tempfile
 import time
+import weakref
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +27,7 @@ OWN_MODULES = ["training.job", "batch.nights", "reports.pages", "runtime.submitt
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 CHANGES = {"os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 PATIENCE = 120
+COMMANDS = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
@@ -59,9 +62,10 @@ def _watch_steps(record, pattern, count):
     sys.addaudithook(hook)
 
 
-def _become(command, folder, environment, cwd, freeze, largest_file):
+def _become(command, folder, environment, cwd, freeze, largest_file, umask):
     import dask
 
+    os.umask(umask)
     os.setsid()
     os.chdir(cwd)
     os.environ.clear()
@@ -82,13 +86,13 @@ def _become(command, folder, environment, cwd, freeze, largest_file):
 class Process:
     """`freeze` is a pattern and a count: the process stops before that matching step."""
 
-    def __init__(self, *command, env=None, cwd=None, freeze=None, largest_file=None):
-        self.scratch = tempfile.TemporaryDirectory()
-        self.folder = Path(self.scratch.name)
+    def __init__(self, *command, env=None, cwd=None, freeze=None, largest_file=None, umask=0o022):
+        self.folder = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)  # read after it ends
         for name in ("out", "err", "steps"):
             (self.folder / name).touch()
-        environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": self.scratch.name} | (env or {})
-        settings = self.folder, environment, cwd or self.folder, freeze, largest_file
+        environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(self.folder)} | (env or {})
+        settings = self.folder, environment, cwd or self.folder, freeze, largest_file, umask
         self.process = _forks.Process(target=_become, args=(list(map(str, command)), *settings))
         self.process.start()
         self.pid = self.process.pid

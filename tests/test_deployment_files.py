@@ -10,7 +10,6 @@ import sys
 from configparser import ConfigParser
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -22,9 +21,7 @@ from packaging.requirements import Requirement
 from stacking.simulation import segmented_tables
 from tests.conftest import ROOT
 from tests.kills import QUICK_TOML
-from tests.processes import PATIENCE, is_gone, until
-
-COMMANDS = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+from tests.processes import COMMANDS, PATIENCE, is_gone, until
 
 
 @pytest.fixture
@@ -106,6 +103,25 @@ def test_containers_run_our_tls_scripts_and_publish_no_port():
         assert os.access(ROOT / command[0], os.X_OK)
         assert "with-tls.sh" in command[0] + (ROOT / command[0]).read_text()
     assert re.findall(r"^USER (\d+)", (ROOT / "docker/Dockerfile").read_text(), re.MULTILINE) == ["10001"]
+
+
+def test_mounting_the_claim_changes_no_file():
+    spec = yaml.safe_load((ROOT / "cluster/daskjob.yaml").read_text())["spec"]
+    for role in (spec["job"], *spec["cluster"]["spec"].values()):
+        assert "fsGroup" not in role["spec"]["securityContext"]
+        [secret] = [volume["secret"] for volume in role["spec"]["volumes"] if "secret" in volume]
+        assert secret["defaultMode"] & 0o004  # root owns it
+
+
+@pytest.mark.parametrize(("hour", "status"), [("02", 0), ("09", 0), ("23", 0), ("00", 1)])
+def test_service_retries_until_the_day_changes(tmp_path, hour, status):
+    unit = ConfigParser(strict=False, interpolation=None)
+    unit.read(ROOT / "cluster/stacking-nightly.service")
+    assert unit["Unit"]["StartLimitIntervalSec"] == "0"
+    (tmp_path / "date").write_text(f"#!/bin/sh\necho {hour}\n")
+    (tmp_path / "date").chmod(0o755)
+    guard = unit["Service"]["ExecStartPre"].replace("$$", "$").replace("%%", "%")
+    assert subprocess.run(guard, shell=True, env={"PATH": str(tmp_path)}).returncode == status
 
 
 def test_image_pins_every_dependency():

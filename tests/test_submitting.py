@@ -108,6 +108,11 @@ def test_script_travels_to_the_worker_and_keeps_its_own_traceback(submit, tmp_pa
     assert job.process.exitcode == 1 and "Traceback" in job.err and "open('absent')" in job.err
 
 
+def test_job_has_the_submitters_umask(submit, tmp_path):
+    submit(script(tmp_path, "open('made', 'w').close()"), cwd=tmp_path, umask=0o027).finish()
+    assert (tmp_path / "made").stat().st_mode & 0o777 == 0o640
+
+
 def test_our_errors_keep_their_status_in_a_script(submit, tmp_path):
     job = script(tmp_path, "import stacking\nraise stacking.TryLater('Not yet.')")
     assert submit(job).finish(75).err == "Error: Not yet.\n"

@@ -33,9 +33,7 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def _run_task(
-    driver_versions: preflight.Versions, function: Callable[..., Any], *arguments: Any
-) -> Any:
+def _run_task(driver_versions: preflight.Versions, function: Callable[..., Any], *arguments: Any) -> Any:
     if driver_versions:
         preflight.check_this_worker(driver_versions)
     # A nanny sets this limit too. Without it, the last bits of a fit depend on which worker made it.
@@ -51,15 +49,14 @@ class DaskRunner(Runner):
         self.link = link
         self.client = link.client
         self.is_own = is_own
-        workers = link.workers()
+        self.checked_workers = set(link.workers())
+        self.versions = () if is_own else preflight.check_versions(link, self.checked_workers)
+        workers = link.workers()  # without any that the check found frozen
         self.threads = sum(worker["nthreads"] for worker in workers.values())
         self.memory_per_thread = min(
-            (worker["memory_limit"] or float("inf")) / worker["nthreads"]
-            for worker in workers.values()
+            (worker["memory_limit"] or float("inf")) / worker["nthreads"] for worker in workers.values()
         )
-        self.checked_workers = set(workers)
         self.shared_urls: set[str] = set()
-        self.versions = () if is_own else preflight.check_versions(link, workers)
         self.stall = health.Stall(link.timeout)
         self.events_read_until = max((time for time, _ in self._events("all")), default=0.0)
         link.on_roll_call = self._check_health
@@ -99,7 +96,13 @@ class DaskRunner(Runner):
         key = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
         with self.link.explained():
             return self.client.submit(
-                _run_task, self.versions, function, *arguments, key=key, priority=priority, fifo_timeout="1h",
+                _run_task,
+                self.versions,
+                function,
+                *arguments,
+                key=key,
+                priority=priority,
+                fifo_timeout="1h",
             )
 
     def completed(self, futures: Sequence[Future]) -> Iterable[Future]:

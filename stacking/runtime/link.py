@@ -3,7 +3,8 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -33,7 +34,8 @@ class Link:
         self.stream = client.scheduler_comm
         self.heartbeats = health.Heartbeats(timeout)
         self.next_roll_call = 0.0
-        self.on_roll_call: Callable[[health.Workers], None] = lambda workers: None
+        self.present: Collection[str] = ()  # the workers that the scheduler last listed
+        self.on_roll_call: Callable[[health.Workers], None] | None = None
         self.demand: Future | None = None
 
     def close(self) -> None:
@@ -85,19 +87,20 @@ class Link:
         self.confirm()
         if time.monotonic() < self.next_roll_call:
             return
-        workers = self.workers()
+        workers = self._workers_now()
         self.next_roll_call = time.monotonic() + health.SECONDS_BETWEEN_ROLL_CALLS
         for address in self.heartbeats.overdue(workers):
             if not (workers[address]["nanny"] and self._is_computing(address)):
                 self._drop(address)
-        self.on_roll_call(workers)
+        if self.on_roll_call:
+            self.on_roll_call(workers)
+        if not workers:
+            self.workers()
 
     def _is_computing(self, address: str) -> bool:
         async def ask_nanny() -> bool:
             with suppress(TimeoutError, KeyError):  # the nanny is frozen too, or the worker has left
-                question = self.client.run(
-                    health.is_computing, workers=[address], nanny=True, on_error="ignore"
-                )
+                question = self.client.run(health.is_computing, workers=[address], nanny=True, on_error="ignore")
                 return any((await asyncio.wait_for(question, NANNY_SECONDS)).values())
             return False
 
@@ -120,11 +123,16 @@ class Link:
         if tick * TICK_SECONDS > max(self.timeout, BUSY_SECONDS):
             raise _lost()
 
+    def _workers_now(self) -> health.Workers:
+        workers = dict(self.ask_scheduler("identity", n_workers=-1)["workers"])
+        self.present = set(workers)
+        return workers
+
     def workers(self) -> health.Workers:
         """What the scheduler knows of each worker, once there is one."""
         start = time.monotonic()
         has_said = False
-        while not (workers := self.ask_scheduler("identity", n_workers=-1)["workers"]):
+        while not (workers := self._workers_now()):
             if self.demand is None:
                 # An adaptive cluster starts a worker only for a task, and keeps one for its result.
                 with self.explained():
@@ -133,22 +141,32 @@ class Link:
             if waited > self.timeout:
                 raise TryLater(
                     f"The scheduler has had no workers for {self.timeout:g} s. "
-                    "Start some, or raise --timeout if they are on their way."
+                    "Start some, or raise --timeout if they are on their way. "
+                    "If they died in this job, they most likely lacked memory."
                 )
             if waited > health.SECONDS_BETWEEN_ROLL_CALLS and not has_said:
                 log.info("Waiting up to %g s for a worker.", self.timeout)
                 has_said = True
             time.sleep(TICK_SECONDS)
-        return dict(workers)
+        return workers
 
-    def on_workers(
-        self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any
-    ) -> dict[str, Any]:
-        call = partial(
-            self.client.run, function, *arguments, workers=list(addresses), on_error="return"
-        )
-        answers = self.ask(call)
-        # A worker that is just leaving has no say.
-        return {
-            worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)
-        }
+    def ask_each(self, addresses: Collection[str], call: Callable[..., Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+        """Await `call(workers=[address])` for each. A worker that leaves meanwhile has no say."""
+
+        async def ask_one(address: str) -> dict[str, Any]:
+            answer = asyncio.ensure_future(call(workers=[address]))
+            try:
+                # A call to a frozen worker never ends, even once that has been dropped.
+                while address in self.present and not answer.done():
+                    await asyncio.wait([answer], timeout=TICK_SECONDS)
+                return answer.result() if answer.done() else {}
+            finally:
+                answer.cancel()
+
+        self._workers_now()
+        answers = ChainMap(*self.ask(lambda: asyncio.gather(*map(ask_one, addresses))))
+        return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
+
+    def on_workers(self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        call = partial(self.client.run, function, *arguments, on_error="return")
+        return self.ask_each(addresses, call)

@@ -54,17 +54,12 @@ def _version_reader(libraries: Sequence[str]) -> Callable[[], dict[str, str]]:
     return versions
 
 
-def check_versions(
-    link: Link, workers: Collection[str], libraries: Sequence[str] = LEARNERS
-) -> Versions:
+def check_versions(link: Link, workers: Collection[str], libraries: Sequence[str] = LEARNERS) -> Versions:
     """Return ours. The scheduler counts too, since it unpickles tasks."""
     # First without sending code, which would crash another Python.
     client = link.client
-    reports = link.ask(
-        lambda: client.scheduler.broadcast(
-            msg={"op": "versions"}, workers=list(workers), on_error="ignore"
-        )
-    )
+    broadcast = partial(client.scheduler.broadcast, msg={"op": "versions"}, on_error="ignore")
+    reports = link.ask_each(workers, broadcast)
     reports = _named(reports) | {"The scheduler": link.ask_scheduler("versions")}
     basics = {
         "Python": "{}.{}".format(*sys.version_info),

@@ -25,13 +25,21 @@ class HostLost(TryLater):
         super().__init__(f"The job ran beside worker {worker}, which was lost.")
 
 
+def _responsive_worker(link: Link) -> str:
+    """One with our versions. The job checks the learners, where it runs."""
+    while True:
+        checked = set(link.workers())
+        preflight.check_versions(link, checked, libraries=())
+        if remaining := checked.intersection(link.workers()):
+            return random.choice(list(remaining))
+
+
 class _Submission:
     def __init__(self, link: Link) -> None:
         self.link, self.key = link, f"dask-submit-{uuid.uuid4().hex}"
-        self.host = random.choice(list(link.workers()))
+        self.host = _responsive_worker(link)
         self.signal = 0  # the one that cancels the job
         self.is_signal_sent = False
-        link.on_roll_call = self._check_host
 
     def _on_host(self, function: Callable[..., Any], *arguments: Any, meanwhile: Any = None) -> Any:
         call = partial(self.link.client.run, function, self.key, *arguments, workers=[self.host], on_error="return")
@@ -67,12 +75,12 @@ class _Submission:
                 streams[event[0]].flush()
 
     def run(self, order: Order) -> int:
-        link, client = self.link, self.link.client
+        link = self.link
+        client = link.client
+        link.on_roll_call = self._check_host
         with link.explained():
             # The host ends the job once the scheduler forgets this task.
-            presence = client.submit(
-                hosting.hold, key=self.key, workers=[self.host], priority=1e12
-            )
+            presence = client.submit(hosting.hold, key=self.key, workers=[self.host], priority=1e12)
         try:
             while not link.ask_scheduler("get_task_status", keys=[self.key])[self.key]:
                 time.sleep(TICK_SECONDS / 4)
@@ -84,6 +92,7 @@ class _Submission:
                 raise
             return 128 + self.signal  # whatever stopped us stopped the cluster too
         finally:
+            link.on_roll_call = None
             presence.release()
 
 
@@ -91,8 +100,6 @@ def submit(connection: Connection, order: Order, can_resume: bool) -> int:
     """A job that `can_resume` is started again beside another worker if its own is lost."""
     with clusters.remote(connection) if connection.is_named else clusters.local(connection, processes=True) as client:
         link = Link(client, connection.timeout)
-        # The job checks the learners, where it runs.
-        preflight.check_versions(link, link.workers(), libraries=())
         for start in range(1, MOST_STARTS + 1):
             submission = _Submission(link)
             try:
