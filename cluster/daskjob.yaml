@@ -15,7 +15,7 @@ spec:
       securityContext: &user
         runAsNonRoot: true
         runAsUser: 10001
-        # No fsGroup: each mount would then change the group, mode and ctime of every file on the claim.
+        # No fsGroup: each mount would change the ctime of every file on the claim.
         runAsGroup: 10001
       volumes: &volumes
         - name: data

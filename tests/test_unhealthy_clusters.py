@@ -1,4 +1,4 @@
-"""Workers that keep dying, freeze, pause, come late or scale away never leave a job waiting in silence."""
+"""Workers that keep dying, freeze, pause, come late or scale away never leave a job waiting."""
 
 import ctypes
 import logging

@@ -41,7 +41,8 @@ def quiet_about_size() -> Any:
 @contextmanager
 def _without_dask_logs() -> Iterator[None]:
     """Dask's own way quiets only its own handler, which it does not have if the caller has one."""
-    names = [name for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")]
+    every_name = list(logging.root.manager.loggerDict)
+    names = [name for name in every_name if name.partition(".")[0] == "distributed"]
     with ExitStack() as stack:
         for logger in map(logging.getLogger, names):
             stack.callback(logger.setLevel, logger.level)

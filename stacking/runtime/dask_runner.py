@@ -33,13 +33,21 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def _run_task(driver_versions: preflight.Versions, function: Callable[..., Any], *arguments: Any) -> Any:
+def _run_task(
+    driver_versions: preflight.Versions,
+    function: Callable[..., Any],
+    *arguments: Any,
+) -> Any:
     if driver_versions:
         preflight.check_this_worker(driver_versions)
-    # A nanny sets this limit too. Without it, the last bits of a fit depend on which worker made it.
+    # A nanny sets this limit too. Without it, the last bits of a fit depend on the worker.
     _limit_blas(len(sys.modules))  # again after imports, which may bring another BLAS
     _reuse_freed_memory()
     return function(*arguments)
+
+
+def _memory_per_thread(worker: health.Report) -> float:
+    return float(worker["memory_limit"] or "inf") / int(worker["nthreads"])
 
 
 class DaskRunner(Runner):
@@ -53,9 +61,7 @@ class DaskRunner(Runner):
         self.versions = () if is_own else preflight.check_versions(link, self.checked_workers)
         workers = link.workers()  # without any that the check found frozen
         self.threads = sum(worker["nthreads"] for worker in workers.values())
-        self.memory_per_thread = min(
-            (worker["memory_limit"] or float("inf")) / worker["nthreads"] for worker in workers.values()
-        )
+        self.memory_per_thread = min(map(_memory_per_thread, workers.values()))
         self.shared_urls: set[str] = set()
         self.stall = health.Stall(link.timeout)
         self.events_read_until = max((time for time, _ in self._events("all")), default=0.0)

@@ -1,4 +1,4 @@
-"""Tell from a scheduler's reports which workers are frozen, and whether lost or paused workers have stalled a job."""
+"""Tell from a scheduler's reports which workers are frozen, and whether a job has stalled."""
 
 import time
 from collections import Counter
@@ -19,13 +19,12 @@ Workers = Mapping[str, Report]  # by address
 SECONDS_BETWEEN_ROLL_CALLS = 2.0
 SILENT_SECONDS = 10.0  # several heartbeats, even on a large cluster
 SECONDS_BETWEEN_LINES = 60.0
-MEMORY_ADVICE = "Give the workers more memory, or lower --partition-rows, or max_cells in the recipe."
+MEMORY_ADVICE = "Give the workers more memory, or lower --partition-rows or the recipe's max_cells."
 
 
 def workers_keep_dying(task: Hashable) -> StackingError:
-    return StackingError(
-        f"The task {key_split(task)} lost its worker several times, most likely for lack of memory. {MEMORY_ADVICE}"
-    )
+    loss = f"The task {key_split(task)} lost its worker several times"
+    return StackingError(f"{loss}, most likely for lack of memory. {MEMORY_ADVICE}")
 
 
 def is_computing(dask_worker: Nanny) -> bool:
@@ -89,7 +88,8 @@ class Stall:
 
     def note_roll_call(self, workers: Workers) -> None:
         paused = [address for address, worker in workers.items() if worker["status"] == "paused"]
-        running = sum(worker["metrics"].get("task_counts", {}).get("executing", 0) for worker in workers.values())
+        task_counts = [worker["metrics"].get("task_counts", {}) for worker in workers.values()]
+        running = sum(counts.get("executing", 0) for counts in task_counts)
         if paused and not running:
             self.paused_seconds += SECONDS_BETWEEN_ROLL_CALLS
         else:

@@ -99,8 +99,13 @@ class Link:
 
     def _is_computing(self, address: str) -> bool:
         async def ask_nanny() -> bool:
-            with suppress(TimeoutError, KeyError):  # the nanny is frozen too, or the worker has left
-                question = self.client.run(health.is_computing, workers=[address], nanny=True, on_error="ignore")
+            with suppress(TimeoutError, KeyError):  # a frozen nanny, or a worker that has left
+                question = self.client.run(
+                    health.is_computing,
+                    workers=[address],
+                    nanny=True,
+                    on_error="ignore",
+                )
                 return any((await asyncio.wait_for(question, NANNY_SECONDS)).values())
             return False
 
@@ -150,7 +155,11 @@ class Link:
             time.sleep(TICK_SECONDS)
         return workers
 
-    def ask_each(self, addresses: Collection[str], call: Callable[..., Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    def ask_each(
+        self,
+        addresses: Collection[str],
+        call: Callable[..., Awaitable[dict[str, Any]]],
+    ) -> dict[str, Any]:
         """Await `call(workers=[address])` for each. A worker that leaves meanwhile has no say."""
 
         async def ask_one(address: str) -> dict[str, Any]:
@@ -165,8 +174,13 @@ class Link:
 
         self._workers_now()
         answers = ChainMap(*self.ask(lambda: asyncio.gather(*map(ask_one, addresses))))
-        return {address: answer for address, answer in answers.items() if not isinstance(answer, OSError)}
+        return {name: answer for name, answer in answers.items() if not isinstance(answer, OSError)}
 
-    def on_workers(self, addresses: Collection[str], function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    def on_workers(
+        self,
+        addresses: Collection[str],
+        function: Callable[..., Any],
+        *arguments: Any,
+    ) -> dict[str, Any]:
         call = partial(self.client.run, function, *arguments, on_error="return")
         return self.ask_each(addresses, call)

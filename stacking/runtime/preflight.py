@@ -54,7 +54,11 @@ def _version_reader(libraries: Sequence[str]) -> Callable[[], dict[str, str]]:
     return versions
 
 
-def check_versions(link: Link, workers: Collection[str], libraries: Sequence[str] = LEARNERS) -> Versions:
+def check_versions(
+    link: Link,
+    workers: Collection[str],
+    libraries: Sequence[str] = LEARNERS,
+) -> Versions:
     """Return ours. The scheduler counts too, since it unpickles tasks."""
     # First without sending code, which would crash another Python.
     client = link.client
