@@ -24,6 +24,9 @@ from tests.processes import COMMANDS, Cluster, Process, is_gone, until
 from tests.test_connecting import _hide, _pretend
 from tests.test_submitting import credentials
 
+# A scheduler may go on dialling a worker that has just died, for 30 s by default.
+FEW_REDIALS = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
+
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch, caplog):
@@ -46,7 +49,7 @@ class TooLargeToSend:
 def test_result_that_kills_whoever_sends_it_stops_the_job(caplog):
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        Cluster(workers=3) as cluster,
+        Cluster(workers=3, env=FEW_REDIALS) as cluster,
         runner_on(cluster) as runner,
         pytest.raises(StackingError, match="TooLargeToSend lost its worker .* lack of memory"),
     ):
@@ -57,7 +60,7 @@ def test_result_that_kills_whoever_sends_it_stops_the_job(caplog):
 def test_losses_between_results_do_not_add_up():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        Cluster(workers=3) as cluster,
+        Cluster(workers=3, env=FEW_REDIALS) as cluster,
         runner_on(cluster) as runner,
     ):
         holder = runner.submit(os.getpid)
