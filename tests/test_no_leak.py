@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.conftest import train_on
-from tests.tables import meta_train, mixed_table
+from tests.tables import meta_train, mixed_table, number_table
 
 EVERY_STEP = {
     "steps": [
@@ -47,6 +47,61 @@ def test_noise_labels_score_as_chance(tmp_path, recipe):
     standard_error = np.sqrt((2500 + 1) / (12 * 250 * 2250))
     assert scores["stack"]["roc_auc"] == pytest.approx(0.5, abs=3 * standard_error)
     assert max(own["roc_auc"] for own in scores.values()) < 0.5 + 3 * standard_error  # a leak only ever raises it
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"max_cells": 12_000}, {"segment": "region"}, {"max_cells": 12_000, "time": "at"}],
+    ids=["the cap", "segments", "time with the cap"],
+)
+def test_no_way_to_outputs_lets_a_learner_recall_its_rows(tmp_path, options):
+    frame = number_table(3000, signal=0, positives=0.4).assign(region=np.arange(3000) % 4)
+    if "time" in options:
+        frame["at"] = pd.date_range("2020-01-01", periods=3000, freq="h")
+    frame.loc[:39, "region"] = 9  # too small for fits of its own
+    recipe = {"learners": [{"learner": "decision_tree"}], "meta": {"learner": "decision_tree"}} | options
+    result = train_on(frame, tmp_path, recipe=recipe)
+    assert (result["rows"]["fitted"] < 1500) == ("max_cells" in options)
+    assert max(scores["roc_auc"] for scores in result["out_of_fold"]["scores"].values()) < 0.54
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_cells": 12_000, "folds": {"column": "part"}},
+        {"segment": "region", "folds": {"column": "part"}},
+        {"max_cells": 12_000, "time": "at"},
+    ],
+    ids=["the cap", "segments", "time with the cap"],
+)
+def test_labels_of_rows_that_are_not_fitted_change_no_output(tmp_path, options):
+    key = np.arange(3000)
+    frame = number_table(3000, positives=0.5).assign(key=key, part=key % 3, region=key % 2)
+    frame["at"] = pd.date_range("2020-01-01", periods=3000, freq="h")
+    recipe = {"learners": [{"learner": "decision_tree"}], "id": "key"} | options
+    train_on(frame, tmp_path / "before", recipe=recipe)
+    before = meta_train(tmp_path / "before")
+    last_fold = before.fold == before.fold.max()
+    # The sampling reads the totals of the classes, so the labels only change places.
+    changed = before.key[last_fold].to_numpy()
+    frame.loc[changed, "y"] = np.random.default_rng(0).permutation(frame.y[changed])
+    train_on(frame, tmp_path / "after", recipe=recipe)
+    after = meta_train(tmp_path / "after")
+    assert not before.y.equals(after.y)
+    pd.testing.assert_series_equal(before.decision_tree[last_fold], after.decision_tree[last_fold])
+
+
+def test_smote_tells_a_search_nothing_of_its_held_rows(tmp_path):
+    """On noise, a deep forest looks best only if the children of held rows are fitted."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 20))).add_prefix("x")
+    frame["y"] = (frame.index % 10 == 0).astype(int)
+    search = {"params": {"max_depth": [1, 12]}}
+    learner = {"learner": "random_forest", "params": {"n_estimators": 15}, "steps": [{"step": "smote"}]}
+    recipe = {"folds": {"count": 2}, "learners": [learner | {"search": search}]}
+    train_on(frame, tmp_path / "searched", recipe=recipe)
+    recipe["learners"] = [learner | {"params": {"n_estimators": 15, "max_depth": 1}}]
+    train_on(frame, tmp_path / "shallow", recipe=recipe)
+    pd.testing.assert_frame_equal(meta_train(tmp_path / "searched"), meta_train(tmp_path / "shallow"))
 
 
 def test_a_meta_model_that_memorises_is_judged_on_other_rows(tmp_path):

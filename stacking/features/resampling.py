@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from stacking.errors import InputError
 from stacking.features.columnwise import Standardize
-from stacking.features.step import SYNTHETIC, Columns, FitRows, Setting, Step
+from stacking.features.step import PER_ROW, SYNTHETIC, Columns, FitRows, Setting, Step
 from stacking.model.form import in_blocks, sigmoid
 from stacking.model.records import Array
 
@@ -122,22 +122,28 @@ class Smote(Resample):
                 between = own + shares * (other - own)
             # A category or a missing value has no in-between, so it comes from the nearer parent.
             own[:] = np.where(np.isfinite(between) & (size == 0), between, np.where(shares < 0.5, own, other))
-        return replace(new, inner=np.full(count, SYNTHETIC))
+        if rows.times is not None:  # a row exists only once both its parents do
+            new = replace(new, times=np.maximum(rows.times[parents[bases]], rows.times[others]))
+        return replace(new, inner=np.full(count, SYNTHETIC), parents=np.array([new.inner, rows.inner[others]]))
 
     def run(self, rows: FitRows, setting: Setting) -> tuple[None, FitRows]:
         random = np.random.default_rng(setting.seed)
+        if rows.parents is None:
+            rows = replace(rows, parents=np.array([rows.inner, rows.inner]))
         # Rows that early stopping watches must have no children among the rows that are fitted.
         watched = rows.watched & setting.stops_early
         before = np.bincount(rows.y[~watched], minlength=rows.classes)
         after, parts = self.sizes(before), [rows]
         for label in np.flatnonzero(after > before):
-            parents = np.flatnonzero((rows.y == label) & ~watched)
+            parents = np.flatnonzero((rows.y == label) & ~watched & (rows.inner != SYNTHETIC))
+            if not len(parents):
+                continue
             parts.append(self._synthesise(rows, parents, after[label] - before[label], random))
         if watched.any():  # and they are weighted to the new balance
             growth = np.where(watched, (np.maximum(after, 1) / np.maximum(before, 1))[rows.y], 1)
             parts = [replace(part, weights=np.ones(len(part.y))) if part.weights is None else part for part in parts]
             parts[0] = replace(parts[0], weights=parts[0].weights * growth)
-        fields = [name for name in ("x", "y", "inner", "weights", "times") if getattr(parts[0], name) is not None]
+        fields = [name for name in PER_ROW if getattr(parts[0], name) is not None]
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in fields
         }

@@ -14,6 +14,7 @@ from stacking.tables.keys import name_key
 
 INNER_FOLDS = 8  # for target encoding; early stopping watches the last of them
 SYNTHETIC = -1.0  # the `inner` of a row that no inner split may hold out
+PER_ROW = ("x", "y", "inner", "weights", "times", "parents")  # the fields of `FitRows` that run over its rows
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ class FitRows:
     times: Array | None = None  # if folds run forward
     shifts: Array = field(default_factory=lambda: np.zeros(0))  # (classes,) the log-odds that undo sampling
     removed: tuple[tuple[str, int], ...] = ()  # rows that each filter took out
+    parents: Array | None = None  # (2, rows) after SMOTE: the `inner` of the rows that each was made from
 
     def take(self, rows: Array) -> "FitRows":
         """`rows` are indices."""
-        per_row = {name: getattr(self, name) for name in ("x", "y", "inner", "weights", "times")}
+        per_row = {name: getattr(self, name) for name in PER_ROW}
         return replace(self, **{name: each.take(rows, axis=-1) for name, each in per_row.items() if each is not None})
 
     def without(self, dropped: Array, step: str) -> "FitRows":

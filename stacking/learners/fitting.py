@@ -1,8 +1,10 @@
 """Fit one learner on one fit's rows, and return its form."""
 
 import copy
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -38,17 +40,37 @@ def _split_for_watching(rows: FitRows) -> tuple[FitRows, FitRows] | None:
     return rows.take(np.flatnonzero(~watched)), rows.take(np.flatnonzero(watched))
 
 
+def _rounds_for_all_rows(best_round: int, patience: int, limit: int) -> int:
+    """Forward in time the watched rows are the newest, so a second fit takes them in.
+
+    If they hold a new pattern, the first fit stops at once. The second still needs rounds to learn it.
+    """
+    return min(max(best_round, patience), limit)
+
+
 def _fit_lightgbm(estimator: Any, rows: FitRows, patience: int | None) -> None:
     import lightgbm
 
-    options: dict[str, Any] = {"categorical_feature": rows.columns.categories.tolist()}
+    categories = rows.columns.categories.tolist()
     if patience and (split := _split_for_watching(rows)):
-        rows, watched = split
-        options |= {"eval_X": (watched.x.T,), "eval_y": (watched.y,), "eval_sample_weight": [watched.weights]}
-        options["callbacks"] = [lightgbm.early_stopping(patience, verbose=False)]
+        fitted, watched = split
+        estimator.fit(
+            fitted.x.T,
+            fitted.y,
+            sample_weight=fitted.weights,
+            categorical_feature=categories,
+            eval_X=(watched.x.T,),
+            eval_y=(watched.y,),
+            eval_sample_weight=[watched.weights],
+            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
+        )
+        if rows.times is None:
+            return
+        best_round = estimator.best_iteration_ or estimator.n_estimators  # dart never stops early
+        estimator.set_params(n_estimators=_rounds_for_all_rows(best_round, patience, estimator.n_estimators))
     elif patience:
         estimator.set_params(n_estimators=min(estimator.n_estimators, ROUNDS_UNWATCHED))
-    estimator.fit(rows.x.T, rows.y, **options, **_weighted(rows))
+    estimator.fit(rows.x.T, rows.y, sample_weight=rows.weights, categorical_feature=categories)
 
 
 def _loss(converted: Converted, rows: FitRows) -> float:
@@ -60,29 +82,49 @@ def _loss(converted: Converted, rows: FitRows) -> float:
     return float(np.average(-np.log(own + 1e-12), weights=rows.weights))
 
 
-def _fit_perceptron(estimator: Any, rows: FitRows, patience: int) -> Converted:
-    """An epoch at a time, keeping the running mean of the weights that had the least loss on the watched rows.
-
-    The library's own early stopping watches accuracy, which says nothing where one class is rare.
-    """
-    rows, watched = _split_for_watching(rows) or (rows, None)
+def _epochs(estimator: Any, rows: FitRows) -> Iterator[Converted]:
+    """The running mean of a perceptron's weights after each epoch. The estimator itself stays unfitted."""
+    estimator = copy.deepcopy(estimator)
     x, y = np.ascontiguousarray(rows.x.T, np.float32), rows.y if rows.classes else rows.y.astype(np.float32)
     options = _weighted(rows) | ({"classes": np.arange(rows.classes)} if rows.classes else {})
     if isinstance(estimator.batch_size, int):  # small tables need several steps in an epoch
         estimator.set_params(batch_size=int(np.clip(len(y) // 16, min(16, len(y)), estimator.batch_size)))
     estimator.set_params(random_state=np.random.RandomState(estimator.random_state))  # or every epoch has one order
-    best, least, waited, mean = None, np.inf, 0, None
-    for _ in range(estimator.max_iter if watched else min(estimator.max_iter, ROUNDS_UNWATCHED // 4)):
+    mean = None
+    for _ in range(estimator.max_iter):
         latest, link = from_perceptron(estimator.partial_fit(x, y, **options))
         for weights in estimator.coefs_:  # those of dead units decay into subnormal numbers, which are very slow
             weights[np.abs(weights) < 1e-12] = 0
         mean = latest if mean is None else _between(mean, latest)
-        loss = _loss(Converted(mean, link), watched) if watched else 0.0
-        waited = 0 if loss < least * (1 - 1e-3) or not watched else waited + 1
-        if loss <= least or best is None:
-            best, least = Converted(mean, link), loss
+        yield Converted(mean, link)
+
+
+def _after_epochs(estimator: Any, rows: FitRows, count: int) -> Converted:
+    return next(islice(_epochs(estimator, rows), count - 1, None))
+
+
+def _fit_perceptron(estimator: Any, rows: FitRows, patience: int) -> Converted:
+    """Keep the epoch that had the least loss on the watched rows.
+
+    The library's own early stopping watches accuracy, which says nothing where one class is rare.
+    """
+    if not (split := _split_for_watching(rows)):
+        return _after_epochs(estimator, rows, min(estimator.max_iter, ROUNDS_UNWATCHED // 4))
+    fitted, watched = split
+    best = None
+    least_loss = np.inf
+    best_epoch = waited = 0
+    for epoch, converted in enumerate(_epochs(estimator, fitted), 1):
+        loss = _loss(converted, watched)
+        waited = 0 if loss < least_loss * (1 - 1e-3) else waited + 1
+        if loss <= least_loss or best is None:
+            best = converted
+            best_epoch = epoch
+            least_loss = loss
         if waited >= patience:
             break
+    if rows.times is not None:
+        return _after_epochs(estimator, rows, _rounds_for_all_rows(best_epoch, patience, estimator.max_iter))
     assert best is not None
     return best
 

@@ -22,15 +22,30 @@ class InnerSplits(BaseCrossValidator):
         return len(self.splits)
 
 
+def _at_fitted_balance(held: Array, rows: FitRows) -> Array:
+    """Repeat the held rows of each class that SMOTE has grown, so that candidates are judged as they are fitted."""
+    is_real = rows.inner != SYNTHETIC
+    if is_real.all():
+        return held
+    real_counts = np.bincount(rows.y[is_real], minlength=rows.classes)
+    growth = np.bincount(rows.y, minlength=rows.classes) / np.maximum(real_counts, 1)
+    return np.repeat(held, np.round(growth).astype(int)[rows.y[held]])
+
+
 def inner_splits(rows: FitRows, count: int, gap: float) -> list[tuple[Array, Array]]:
+    """The indices of the fitted and the held rows. No fitted row was made from a held one."""
     blocks = count + (rows.times is not None)  # forward in time, the first block is only fitted
-    folds = np.where(rows.inner == SYNTHETIC, -1, np.minimum(rows.inner * blocks, blocks - 1).astype(int))
+    sources = rows.inner[None] if rows.parents is None else rows.parents
+    source_folds = np.minimum(sources * blocks, blocks - 1).astype(int)
     splits = []
     for fold in range(blocks - count, blocks):
-        held = folds == fold
-        fitted = ~held if rows.times is None else rows.times < rows.times[held].min(initial=np.inf) - gap
+        comes_from_fold = (source_folds == fold).any(axis=0)
+        held = comes_from_fold & (rows.inner != SYNTHETIC)
+        fitted = ~comes_from_fold
+        if rows.times is not None:
+            fitted = rows.times < rows.times[held].min(initial=np.inf) - gap
         if held.any() and fitted.any():
-            splits.append((np.flatnonzero(fitted), np.flatnonzero(held)))
+            splits.append((np.flatnonzero(fitted), _at_fitted_balance(np.flatnonzero(held), rows)))
     return splits
 
 

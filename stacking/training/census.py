@@ -1,4 +1,4 @@
-"""Count the usable rows by segment and class, in one pass that reads no feature."""
+"""Count the usable rows by segment and class, in one pass that reads no feature unless rows have copies."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def bucket_of(groups: Array) -> Array:
 def count_partition(partition: Any, reader: RowReader) -> Census:
     schema = reader.schema
     classes, segments = max(len(schema.classes), 1), len(schema.segment.categories) if schema.segment else 0
-    buckets = GROUP_BUCKETS if reader.roles.group else 0
+    buckets = GROUP_BUCKETS if reader.roles.group or reader.roles.has_copies else 0
     census = Census(np.zeros((segments + 1, classes), np.int64), np.zeros((buckets, classes), np.int64), Counter())
     for batch in reader.batches(partition, features=False):
         rows, _ = reader.read(batch, False, census.skipped)

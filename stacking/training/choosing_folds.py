@@ -78,11 +78,12 @@ def choose_folds(
                 f"The fold column {roles.fold!r} needs two values or more, and no holdout or --group beside it."
             )
         folds.kind = "column"
-    elif roles.group:
+    elif roles.group or roles.has_copies:
         if (groups := np.count_nonzero(census.buckets.sum(axis=1))) < folds.parts:
-            raise InputError(
-                f"Column {roles.group!r} has {groups} groups, fewer than the {folds.parts} folds. Lower folds.count."
-            )
+            what = f"{table.name} has {groups} distinct rows"
+            if roles.group:
+                what = f"Column {roles.group!r} has {groups} groups"
+            raise InputError(f"{what}, fewer than the {folds.parts} folds. Lower folds.count.")
         folds.kind = "grouped"
         folds.dealt = [deal_groups(census.buckets, folds.parts, recipe.seed + repeat) for repeat in range(repeats)]
     elif schema.time:

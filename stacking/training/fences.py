@@ -13,9 +13,10 @@ from stacking.tables.quantiles import QUARTILES, exact_quantiles
 from stacking.tables.table import Table
 from stacking.tasks import Future, Runner
 from stacking.training.fit_tasks import table_fitter
-from stacking.training.fits import Quartiles, one_quiet_thread
+from stacking.training.fits import Quartiles
 from stacking.training.folds import Folds, Split, numbered_rows
 from stacking.training.plan import LevelPlan
+from stacking.training.quiet import one_quiet_thread
 from stacking.training.rows import RowReader
 from stacking.training.samples import Sample
 

@@ -15,9 +15,11 @@ from stacking.model.level import Shelved, rows_by_code, shelve
 from stacking.model.records import Array, Record, digest
 from stacking.runtime.checkpoints import Checkpoints
 from stacking.training.census import class_of
-from stacking.training.fits import Effort, Fitter, Quartiles, one_quiet_thread
+from stacking.training.code_digests import our_code_digest, user_code_digest
+from stacking.training.fits import Effort, Fitter, Quartiles
 from stacking.training.folds import REFIT, Split
 from stacking.training.plan import LevelPlan
+from stacking.training.quiet import one_quiet_thread
 from stacking.training.rows import Rows
 from stacking.training.samples import Known, Sample
 
@@ -48,8 +50,8 @@ def library_versions() -> dict[str, str]:
 def learner_digest(plan: LevelPlan, index: int) -> str:
     """Of all that decides a learner's fits, but for the rows."""
     learner, chains = plan.learners[index], [plan.chains[index], plan.chains[0] if plan.on_mixture else ()]
-    package = type(learner.estimator).__module__.partition(".")[0]
-    estimator = joblib.hash(learner.estimator), getattr(__import__(package), "__version__", "")
+    searched = learner.search.params if learner.search else {}
+    estimator = joblib.hash(learner.estimator), user_code_digest([learner.estimator, searched])
     settings = (
         replace(learner, estimator=None),
         chains,
@@ -60,7 +62,7 @@ def learner_digest(plan: LevelPlan, index: int) -> str:
         plan.seed,
         plan.gap,
     )
-    return digest([estimator, repr(settings), plan.on_mixture, library_versions()])
+    return digest([estimator, repr(settings), plan.on_mixture, library_versions(), our_code_digest()])
 
 
 def _saved(checkpoints: Checkpoints | None, key: list[Any], compute: Callable[[], Any]) -> Any:

@@ -1,18 +1,13 @@
 """What a worker does for a fit: run its steps, fit its learner, and predict its fold with the form."""
 
 import time
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from stacking.errors import InputError, StackingError
 from stacking.features.chain import Chain, SharedSteps, apply_forms, run_steps
@@ -28,6 +23,7 @@ from stacking.training.folds import Split, ranks_within
 from stacking.training.plan import LevelPlan
 from stacking.training.rows import Rows
 from stacking.training.samples import sampling_shifts
+from stacking.training.streams import Draw
 
 Quartiles = Mapping[tuple[Chain, Split], Array]  # by the chain that ends in the filter
 
@@ -48,31 +44,22 @@ class Effort(Record):
         return Effort(self.fits + other.fits, self.reused + other.reused, dict(seconds), dict(removed))
 
 
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_quiet_thread() -> Iterator[None]:
-    """Parameters were checked up front. A learner that stops short of convergence still has a score to show."""
-    warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    # Their replacements need scikit-learn 1.10, which Python 3.11 cannot have, and a recipe must work on both.
-    warnings.filterwarnings("ignore", "('C'|The solver 'liblinear') was deprecated", FutureWarning)
-    _thread_pools().limit(limits=1, user_api="openmp")  # holds for the calling thread only
-    with sklearn.config_context(skip_parameter_validation=True), np.errstate(all="ignore"):
-        yield
+def _stratified_places(labels: Array, seed: int) -> Array:
+    """A random place from 0 to 1 for each label, with each class spread evenly."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    labels = labels[order]
+    places = np.empty(len(labels))
+    places[order] = (ranks_within(labels) + 0.5) / np.bincount(labels)[labels]
+    return places
 
 
 def _inner_places(rows: Rows, seed: int) -> Array:
     if rows.times is not None:
         return np.searchsorted(np.sort(rows.times), rows.times) / len(rows)
-    if rows.groups is not None:
-        return uniform(rows.groups, seed)
-    order, places = np.random.default_rng(seed).permutation(len(rows)), np.empty(len(rows))
-    labels = class_of(rows)[order]
-    places[order] = (ranks_within(labels) + 0.5) / np.bincount(labels)[labels]
-    return places
+    if rows.groups is None:
+        return _stratified_places(class_of(rows), seed)
+    _, first_rows, group_of_row = np.unique(rows.groups, return_index=True, return_inverse=True)
+    return _stratified_places(class_of(rows)[first_rows], seed)[group_of_row]
 
 
 class Fitter:
@@ -120,7 +107,8 @@ class Fitter:
         forms, _ = self.shared.fit(self.plan.chains[0], self._setting(repeat))
         place, mixture = next((place, form) for place, form in enumerate(forms) if isinstance(form, MixtureColumns))
         components = mixture.gaussians.apply(apply_forms(forms[:place], self.shared.x)).argmax(axis=0)
-        order = np.lexsort((uniform(self.rows.numbers, self.plan.seed + repeat), components))
+        draws = uniform(self.rows.numbers, Draw.MIXTURE_FOLDS.stream(self.plan.seed + repeat))
+        order = np.lexsort((draws, components))
         return (np.argsort(order) % (max(split.fold for split in self.plan.splits) + 1)).astype(np.int16)
 
     def prepare(

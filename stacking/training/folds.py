@@ -11,6 +11,7 @@ from stacking.tables.batch import Batch
 from stacking.tables.keys import mix
 from stacking.training.census import bucket_of, class_of
 from stacking.training.rows import RowReader, Rows
+from stacking.training.streams import Draw
 
 NO_FOLD = -1  # a row that is only ever fitted
 REFIT = -2  # the fold of a fit on all rows
@@ -108,10 +109,8 @@ class Folds:
             size, extra = np.divmod(sizes, self.parts)
             return [np.maximum(ranks // (size + 1), (ranks - extra) // np.maximum(size, 1))] * self.repeats
         turns = (np.cumsum(totals) - totals)[strata]  # so that the remainders do not all go to the first folds
-        return [
-            (shuffled(ranks, sizes, mix(strata, self.seed + 1000 * r)) + turns) % self.parts
-            for r in range(self.repeats)
-        ]
+        streams = [Draw.FOLDS.stream(self.seed + 1000 * repeat) for repeat in range(self.repeats)]
+        return [(shuffled(ranks, sizes, mix(strata, stream)) + turns) % self.parts for stream in streams]
 
     def assign(self, rows: Rows, before: Array) -> Array:
         """(schemes, rows). `before` counts the table's earlier rows as the census does."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -25,6 +26,7 @@ from stacking.training import cap, samples
 from stacking.training.baseline import summarise
 from stacking.training.census import count_partition
 from stacking.training.choosing_folds import choose_folds
+from stacking.training.copies import count_repeats
 from stacking.training.fences import quartiles_over_partitions
 from stacking.training.fit_tasks import library_versions
 from stacking.training.leaks import leaking_columns
@@ -68,15 +70,24 @@ class Training:
             self.roles = assign_roles(table, runner, recipe, keep_numbers=as_estimator)
             if classes:
                 self.roles.schema.classes, self.roles.coded_labels = classes, True
-            self.schema, self.reader = self.roles.schema, runner.share(RowReader(table, self.roles))
-            parts = runner.gather(runner.map(count_partition, table.partitions, self.reader))
-            self.census = add_up(parts)
-            self.recipe = recipe = recipe.for_size(self.census.telling_rows, len(self.schema.features))
-            self.befores = list(accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts))
-            self.first_rows = list(
-                accumulate((int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0)
-            )
-            self.folds = choose_folds(table, runner, self.reader, self.roles, self.census, recipe, lenient=as_estimator)
+            self.schema = self.roles.schema
+            self._plan()
+        self._tell_of_table()
+
+    def _plan(self) -> None:
+        """Count the rows, and settle their folds, the levels and the sampling."""
+        runner = self.runner
+        self.reader = runner.share(RowReader(self.table, self.roles))
+        parts = runner.gather(runner.map(count_partition, self.table.partitions, self.reader))
+        self.census = add_up(parts)
+        self.recipe = recipe = self.recipe.for_size(self.census.telling_rows, len(self.schema.features))
+        self.befores = list(accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts))
+        self.first_rows = list(
+            accumulate((int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0)
+        )
+        self.folds = choose_folds(
+            self.table, runner, self.reader, self.roles, self.census, recipe, lenient=self.as_estimator
+        )
         self.rows, self.totals = int(self.census.counts.sum()), self.census.counts.sum(axis=0)
         self.plans = plan_levels(recipe, self.schema, self.folds, self.census.telling_rows, self.census.first_time)
         self.rates = cap.sampling_rates(self.census.counts, self.plans[0], self.folds, recipe.max_cells)
@@ -86,7 +97,6 @@ class Training:
         )
         caps = [level.max_cells or recipe.max_cells for level in recipe.levels] + [recipe.max_cells]
         self.later_rates = [self._pool_rates(*pair) for pair in zip(self.plans[1:], caps, strict=True)]
-        self._tell_of_table()
 
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
@@ -143,6 +153,17 @@ class Training:
             extra,
         )
 
+    def _has_copies(self, shards: list[Future]) -> bool:
+        if self.roles.group or self.schema.time:  # a copy has its row's group and time, and so its fold
+            return False
+        return bool(self.runner.map_reduce(count_repeats, add_up, shards).are_copies)
+
+    def _keep_copies_together(self) -> None:
+        self.roles = replace(self.roles, has_copies=True)
+        self._plan()
+        where = "an inner fold" if self.roles.fold else "a fold"
+        self.note(f"Some rows are copies of others, so rows with the same features share {where}.")
+
     def _refuse_leaks(self) -> None:
         if not self.as_estimator and "leak" not in self.recipe.accept:
             for column in self.runner.call(leaking_columns, self.sample, self.schema):
@@ -175,6 +196,10 @@ class Training:
         trainer = LevelTrainer(runner, checkpoints, bool((self.rates < 1).any()))
         with self.timed("gathering"):
             shards = self._gather(unlabeled)
+            if self._has_copies(shards):
+                del shards  # or the workers would hold two samples
+                self._keep_copies_together()
+                shards = self._gather(unlabeled)
             self.sample = shards[0]
             if pooled := self.plans[0].pooled:
                 sampling = self._pool_rates(pooled, self.recipe.max_cells * POOLED_CELL_SHARE)

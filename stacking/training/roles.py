@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime, time
 from typing import Any
 
 from stacking.errors import InputError, suggestion
@@ -16,6 +16,7 @@ from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.numbers import FALSE_WORDS, TRUE_WORDS
 from stacking.tables.table import Table
 from stacking.tasks import Runner
+from stacking.training.event_time import DateColumns
 
 MOST_SEGMENTS = 100_000
 MOST_FOLDS = 100
@@ -36,6 +37,7 @@ class Roles:
     left_out: dict[str, str]  # the reason, by column
     notes: list[str]
     coded_labels: bool = False  # the table holds indices into the schema's classes
+    has_copies: bool = False  # rows with the same features then make a group
 
 
 def _typed(label: Any) -> Any:
@@ -116,28 +118,35 @@ def _date_features(
     return [Feature(name, "date", part=part) for part, is_wanted in parts.items() if is_wanted]
 
 
-def _time_column(recipe: Recipe, named: str | None, columns: dict[str, Column], notes: list[str]) -> str | None:
-    other_folds = recipe.group or recipe.folds.column or recipe.folds.holdout
-    if named:
-        if other_folds:
-            raise InputError("--time gives the folds, so it cannot go with --group, a fold column or a holdout.")
-        if columns[named].kind not in ("date", "number") or (
-            columns[named].kind == "number" and recipe.gap[-1].isalpha()
-        ):
-            raise InputError(f"--time {named} must hold dates, or numbers with a --gap that is a plain number of them.")
-        if columns[named].kind == "date" and recipe.gap_length and not recipe.gap[-1].isalpha():
-            raise InputError(f"--gap {recipe.gap} needs a unit, as in {recipe.gap}d.")
-        return named
-    dated = [name for name, column in columns.items() if column.kind == "date" and not column.doubt]
-    is_ordered = len(dated) == 1 and (columns[dated[0]].span.rising or columns[dated[0]].span.falling)
-    if is_ordered and recipe.time is None and not other_folds:
-        notes.append(
-            f"The table is ordered by {dated[0]}, so its folds run forward in time. --time none shuffles them."
+def _has_other_folds(recipe: Recipe) -> bool:
+    return bool(recipe.group or recipe.folds.column or recipe.folds.holdout)
+
+
+def _check_time(recipe: Recipe, name: str, column: Column) -> None:
+    has_unit = recipe.gap[-1].isalpha()
+    if _has_other_folds(recipe):
+        raise InputError("--time gives the folds, so it cannot go with --group, a fold column or a holdout.")
+    if column.kind not in ("date", "number") or (column.kind == "number" and has_unit):
+        raise InputError(f"--time {name} must hold dates, or numbers with a --gap that is a plain number of them.")
+    if column.kind == "date" and recipe.gap_length and not has_unit:
+        raise InputError(f"--gap {recipe.gap} needs a unit, as in {recipe.gap}d.")
+
+
+def _inferred_time(recipe: Recipe, dates: DateColumns, event_times: list[str], notes: list[str]) -> str | None:
+    """The column that the folds run forward by, where the user has named none."""
+    if not event_times or recipe.time or _has_other_folds(recipe):
+        return None
+    name, *rivals = event_times
+    if rivals:
+        raise InputError(
+            f"Columns {name!r} and {rivals[0]!r} of {dates.table.name} could both say when a row happened. "
+            "Name the one that does with --time COLUMN, or pass --time none to shuffle the folds."
         )
-        return _time_column(recipe, dated[0], columns, notes)
-    if recipe.gap_length or recipe.as_of:
-        raise InputError("--gap and --as-of need to know each row's time. Name the column with --time.")
-    return None
+    if not (recipe.gap_length or recipe.as_of or dates.can_split(name)):
+        notes.append(f"Column {name} has too few distinct times to split forward, so the folds are shuffled.")
+        return None
+    notes.append(f"The folds are ordered by {name}, and run forward in time. --time none shuffles them.")
+    return name
 
 
 def _features(
@@ -164,12 +173,11 @@ def _is_zero_or_one(column: Column) -> bool:
     return column.kind == "flag" or (column.kind == "number" and span.whole and 0 <= span.low <= span.high <= 1)
 
 
-def _period(columns: dict[str, Column], time_column: str | None) -> dict[str, Any] | None:
-    """A date that the rows are not ordered by, such as a birthday, says nothing of when they happened."""
-    spans = {name: column.span for name, column in columns.items() if column.kind == "date" and column.span.count}
-    dated = [name for name, span in spans.items() if span.rising or span.falling]
-    if not (name := time_column or (dated[0] if len(dated) == 1 else None)):
+def _period(columns: dict[str, Column], event_times: list[str]) -> dict[str, Any] | None:
+    """When the rows happened, if just one column can say so."""
+    if len(event_times) != 1:
         return None
+    name = event_times[0]
     column = columns[name]
     return {"column": name, "kind": column.kind, "start": float(column.span.low), "end": float(column.span.high)}
 
@@ -202,8 +210,13 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     notes: list[str] = []
     where = f"Column {target!r} of {table.name}"
     task = _task(_one_spelling_each(columns[target]), recipe, where)
-    in_view = {name: columns[name] for name in (*candidates, named_time) if name}
-    time_column = _time_column(recipe, named_time, in_view, notes)
+    dates = DateColumns(table, runner, columns, rows)
+    event_times = [named_time] if named_time else dates.event_times(candidates)
+    time_column = named_time or _inferred_time(recipe, dates, event_times, notes)
+    if time_column:
+        _check_time(recipe, time_column, columns[time_column])
+    elif recipe.gap_length or recipe.as_of:
+        raise InputError("--gap and --as-of need to know each row's time. Name the column with --time.")
     has_dated_time = time_column is not None and columns[time_column].kind == "date"
     features, left_out = _features(
         {name: columns[name] for name in candidates}, named, time_column, has_dated_time, keep_numbers
@@ -225,8 +238,10 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     schema = Schema(features, target, task, classes, ids, segments, time_column, formats, orders)
     ripe_before = math.inf
     if has_dated_time and (recipe.gap_length or recipe.as_of):
-        ripe_before = datetime.combine(recipe.as_of or date.today(), time(), UTC).timestamp() - recipe.gap_length
-    period = _period(columns, time_column)
+        as_of = recipe.as_of or datetime.now(UTC).date()
+        ripe_before = datetime.combine(as_of, time(), UTC).timestamp() - recipe.gap_length
+    # A timestamp that is no feature gives no folds, but still says when the rows happened.
+    period = _period(columns, event_times or dates.event_times([name for name in stamps if name not in allowed]))
     fold_keys = in_order(list(columns[fold].counts)) if fold else []
     time_kind = "date" if has_dated_time else "number"
     return Roles(schema, rows, weight, group, amount, fold, fold_keys, time_kind, ripe_before, period, left_out, notes)

@@ -13,7 +13,7 @@ from stacking.errors import InputError
 from stacking.model.records import Array, Record
 from stacking.tables.batch import Batch
 from stacking.tables.cells import CellReader
-from stacking.tables.keys import as_keys, category_codes, hash_text
+from stacking.tables.keys import as_keys, category_codes, hash_text, mix
 from stacking.tables.table import Table
 from stacking.training.roles import Roles
 
@@ -58,6 +58,16 @@ class Rows(Record):
         )
 
 
+def content_hashes(rows: Rows) -> Array:
+    """(rows,): equal for rows that have the same segment and features."""
+    assert rows.x is not None
+    hashes = mix(rows.segments)
+    for values in rows.x:
+        one_spelling = np.where(np.isnan(values), np.nan, values + 0.0)  # NaN and 0 each have a sign
+        hashes = mix(hashes ^ one_spelling.view(np.uint64))
+    return hashes
+
+
 class RowReader:
     def __init__(self, table: Table, roles: Roles) -> None:
         self.roles, self.schema = roles, roles.schema
@@ -73,6 +83,7 @@ class RowReader:
         return pa.array(self.roles.fold_keys, pa.large_string())
 
     def columns(self, features: bool, more: Sequence[str] = ()) -> pa.Schema:
+        features = features or self.roles.has_copies
         names = dict.fromkeys([*self.facts, *(self.schema.columns if features else ()), *more])
         return pa.schema([self.types.field(name) for name in names])
 
@@ -114,8 +125,10 @@ class RowReader:
             if skipped is not None:
                 skipped[reason] += int((usable & is_so).sum())
             usable &= ~is_so
-        if features:
+        if features or roles.has_copies:
             rows.x = cells.all_features(batch).x
+        if roles.has_copies:
+            rows.groups = content_hashes(rows)
         rows = rows.where(usable)
         if self.schema.classes:
             rows.y = rows.y.astype(np.int16)

@@ -17,6 +17,7 @@ from stacking.tasks import Future, Runner
 from stacking.training.census import class_of
 from stacking.training.folds import Folds, numbered_rows
 from stacking.training.rows import RowReader, Rows
+from stacking.training.streams import Draw
 
 MOST_SHARDS = 128
 SHARD_ROWS = 8192
@@ -81,7 +82,8 @@ class Sampling:
     seed: int
 
     def keeps(self, rows: Rows) -> Array:
-        return uniform(rows.numbers, self.seed) < self.rates[rows.segments % len(self.rates), class_of(rows)]
+        draws = uniform(rows.numbers, Draw.SAMPLE.stream(self.seed))
+        return draws < self.rates[rows.segments % len(self.rates), class_of(rows)]
 
 
 def deal_segments(sizes: Array) -> Array:
