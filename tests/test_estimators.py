@@ -45,6 +45,7 @@ def split(frame):
 @pytest.mark.parametrize(
     ("cv", "passthrough", "classes"), [(5, False, 2), (KFold(3, shuffle=True, random_state=0), True, 3)]
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # from the oracle
 def test_with_refit_it_equals_stacking_classifier(cv, passthrough, classes):
     x, y = split(number_table())
     x, y = x.drop(columns="amount"), np.array(["no", "yes", "maybe"])[y + (classes == 3) * (x.b > 1) * (2 - y)]

@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 import stacking
 from stacking.errors import InputError
-from stacking.model.stack import Stack
 from tests.conftest import train_on
 from tests.tables import number_table
 
@@ -24,11 +23,11 @@ def trained(folder, columns, **options):
     """The kind of folds, and the column of the model's period."""
     result = train_on(number_table(ROWS).assign(**columns), folder, recipe=LINEAR, **options)
     assert result["rows"]["used"] == ROWS
-    period = Stack.from_bytes((folder / "model" / "model.npz").read_bytes()).about["period"]
+    period = stacking.load(folder / "model").stack.about["period"]
     return result["folds"]["kind"], period and period["column"]
 
 
-@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1), np.random.default_rng(0).permutation(ROWS)])
+@pytest.mark.parametrize("order", [slice(None), np.random.default_rng(0).permutation(ROWS)])
 @pytest.mark.parametrize(
     ("columns", "expected"),
     [

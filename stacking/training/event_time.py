@@ -88,5 +88,7 @@ class DateColumns:
 
     def can_split(self, name: str) -> bool:
         """Whether the rows are spread over enough distinct times for folds that run forward."""
-        sixths = [part / 6 for part in range(1, 6)]
+        last_rank = max(self.columns[name].span.count - 1, 1)
+        # At whole ranks, since a quantile between two rows would make up a third time.
+        sixths = [last_rank * part // 6 / last_rank for part in range(1, 6)]
         return len(np.unique(self._quantiles([name], sixths))) >= FEWEST_BLOCKS
