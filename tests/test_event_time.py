@@ -81,15 +81,16 @@ def test_today_is_the_same_in_every_zone(tmp_path, monkeypatch):
         time.tzset()
 
 
+@pytest.mark.parametrize("label", [0, 1])  # weights that were never fitted may point either way
 @pytest.mark.parametrize("learner", ["lightgbm", "mlp"])
-def test_a_learner_with_patience_learns_from_the_newest_rows(tmp_path, learner):
-    frame = number_table(2400).assign(at=pd.date_range("2024-01-01", periods=2400, freq="h"))
+def test_a_learner_with_patience_learns_from_the_newest_rows(tmp_path, learner, label):
+    frame = number_table(2400, positives=0.5).assign(at=pd.date_range("2024-01-01", periods=2400, freq="h"))
     frame["new_trick"] = ((frame.index > 2150) & (frame.index % 2 == 0)).astype(float)
-    frame.loc[frame.new_trick == 1, "y"] = 1
+    frame.loc[frame.new_trick == 1, "y"] = label
     fresh = number_table(400, seed=1).assign(at=frame["at"].max(), new_trick=np.arange(400) % 2 * 1.0)
     fresh.to_parquet(tmp_path / "fresh.parquet")
     params = {"mlp": {"learning_rate_init": 0.01, "max_iter": 20}}.get(learner, {})
     recipe = {"learners": [{"learner": learner, "patience": 5, "params": params}], "folds": {"count": 2}}
     train_on(frame, tmp_path, recipe=recipe, test=tmp_path / "fresh.parquet")
     outputs = pd.read_parquet(tmp_path / "model" / "meta_test.parquet")[learner]
-    assert roc_auc_score(fresh.new_trick, outputs) > 0.8
+    assert roc_auc_score(fresh.new_trick == label, outputs) > 0.8
