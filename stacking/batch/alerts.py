@@ -35,6 +35,14 @@ class Candidates(Record):
         return Candidates(scores[order], places[order], keys[order])
 
 
+def is_listed(hashes: Array, listed: Array) -> Array:
+    """`listed` is sorted, so a batch costs a search for each row and no pass over the list."""
+    if not len(listed):
+        return np.zeros(len(hashes), bool)
+    places = np.searchsorted(listed, hashes).clip(max=len(listed) - 1)
+    return np.asarray(listed[places] == hashes)
+
+
 @dataclass
 class AlertRule:
     count: int
@@ -50,7 +58,8 @@ class AlertRule:
             floor = max(floor, np.partition(scores, -self.count)[-self.count])
         rows, scores = rows[scores >= floor], scores[scores >= floor]
         if excluded is not None:
-            is_open = ~np.isin(hash_ids([batch.column(name).take(rows) for name in self.excluded_by]), excluded)
+            hashes = hash_ids([batch.column(name).take(rows) for name in self.excluded_by])
+            is_open = ~is_listed(hashes, excluded)
             rows, scores = rows[is_open], scores[is_open]
         places = first_place + rows
         keys = mix(places)
