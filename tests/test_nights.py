@@ -25,7 +25,8 @@ class Nights:
             self.write(day, self.rows[1000 * index : 1000 * (index + 1)])
 
     def write(self, day, rows):
-        rows.to_parquet(self.folder / f"{day}.parquet")
+        time = pd.Timestamp(day) + (rows.time - rows.time.dt.normalize())
+        rows.assign(time=time).to_parquet(self.folder / f"{day}.parquet")
 
     def score(self, date, model=None, **options):
         return stacking.score(model or self.model, self.folder / "{date}.parquet", self.out, date=date, **options)

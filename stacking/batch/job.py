@@ -1,9 +1,9 @@
 """The scoring job for one table: score its partitions, run the checks, and publish."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial, reduce
 from typing import Any
@@ -14,57 +14,37 @@ import pyarrow.parquet as pq
 
 import stacking
 from stacking.batch.alerts import ROW_BITS, AlertRule, excluded_ids
-from stacking.batch.drift import describe_drift, failed_checks
+from stacking.batch.checks.night import check_dated, check_rows
+from stacking.batch.drift import describe_drift
 from stacking.batch.layout import passed_through
 from stacking.batch.models import LoadedModel
+from stacking.batch.options import ScoreOptions
 from stacking.batch.partitions import REJECTED, Scored, Scoring, explain_alerts, score_partition
-from stacking.errors import CheckFailed, InputError, StackingError, suggestion
+from stacking.errors import CheckFailed, InputError, StackingError
 from stacking.model.level import rows_by_code
 from stacking.model.records import digest
 from stacking.progress import log
 from stacking.tables.cells import CellReader
 from stacking.tables.duplicates import count_duplicates
-from stacking.tables.files import File, Location, NoSuchTable, filesystem, list_files
+from stacking.tables.files import File, NoSuchTable, filesystem, list_files
 from stacking.tables.formats import Formats
+from stacking.tables.numbers import is_readable
 from stacking.tables.parts import count_rows, join_csv, join_parquet, write_bytes
 from stacking.tables.publishing import Output, SingleFile
 from stacking.tables.table import Table, open_table, open_table_for
 from stacking.tasks import Future, Runner
 
-CHECKS = ("empty", "min-rows", "rejected", "all-missing", "constant", "scale", "changed-input", "replace")
 SCORES_FORMAT = 1
 SHOWN_ALERTS = 20
 Render = Callable[[dict[str, Any], list[dict[str, Any]]], str]
 
 
-@dataclass(frozen=True)
-class ScoreOptions:
-    keep: Sequence[str] = ()
-    alerts: int | None = None
-    per: str | None = None
-    exclude: Location | None = None
-    min_rows: int = 1
-    max_rejected: float = 0.01
-    accept: Sequence[str] = ()
-    formats: Formats = field(default_factory=Formats)
-
-    def check(self, model: LoadedModel) -> None:
-        schema = model.stack.schema
-        for name in self.accept:
-            if name not in CHECKS:
-                raise InputError(f"Scoring has no check {name!r} to accept. {suggestion(name, CHECKS)}")
-        if self.alerts is None and (self.per or self.exclude):
-            raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")
-        if self.alerts is not None and (self.alerts < 1 or schema.task == "multiclass"):
-            raise InputError("--alerts needs a count of 1 or more, and a binary or regression model.")
-        if self.exclude and not (self.per or schema.ids):
-            raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
-        if not 0 <= self.max_rejected <= 1:
-            raise InputError("--max-rejected is a share, from 0 to 1.")
-
-
 def _merge(parts: list[Scored], alerts: int) -> Scored:
     return reduce(lambda first, later: first.absorb(later, alerts), parts)
+
+
+def _fingerprints(files: list[File]) -> list[dict[str, object]]:
+    return [{"url": file.url, "size": file.size, "version": file.version} for file in files]
 
 
 def _now() -> str:
@@ -87,7 +67,7 @@ class ScoreJob:
         key = digest([self.model.hash, sources, settings, vars(options.formats), stacking.__version__])
         with output.opened(), self.runner.scope():
             previous = output.previous() or {}
-            if previous.get("job") == key and not self._failed(previous["checks"], previous["rows"]):
+            if previous.get("job") == key and not options.stopping(previous["checks"], previous["rows"]):
                 log.info("%s is up to date.", output.url)
                 return previous | {"out": output.url, "unchanged": True}
             is_by_another = previous.get("model_hash", self.model.hash) != self.model.hash
@@ -102,8 +82,9 @@ class ScoreJob:
                 "date": day,
                 "model": self.model.url,
                 "model_hash": self.model.hash,
-                "inputs": [{"url": file.url, "size": file.size, "version": file.version} for file in files],
+                "inputs": _fingerprints(files),
                 "options": settings,
+                "exclude": self._about_exclusions(excluded),
                 "started": started,
                 **self._about_model(),
             }
@@ -118,6 +99,12 @@ class ScoreJob:
         with suppress(OSError):
             system.rm_file(path)
         return published | {"out": output.url, "unchanged": False}
+
+    def _about_exclusions(self, files: list[File]) -> dict[str, object] | None:
+        if not files:
+            return None
+        columns = self.options.alert_columns(self.model.stack.schema.ids)
+        return {"columns": columns, "files": _fingerprints(files)}
 
     def _about_model(self) -> dict[str, Any]:
         stack = self.model.stack
@@ -142,40 +129,39 @@ class ScoreJob:
                 f"{location} changed while it was being scored, so nothing is published. Run again once it is whole.",
             )
 
-    def _failed(self, findings: list[dict[str, str]], rows: dict[str, int]) -> list[dict[str, str]]:
-        """The checks that stop the job, given the findings of those on columns."""
-        options, counted = self.options, []
-        if not rows["read"]:
-            counted.append({"check": "empty", "finding": "It has no rows."})
-        elif rows["rejected"] > options.max_rejected * rows["read"]:
-            finding = (
-                f"{rows['rejected']:,} of {rows['read']:,} rows cannot be read, "
-                f"which is over {100 * options.max_rejected:g}% (--max-rejected)."
-            )
-            counted.append({"check": "rejected", "finding": finding})
-        if options.min_rows > max(rows["scored"], 1):
-            counted.append(
-                {
-                    "check": "min-rows",
-                    "finding": f"It has {rows['scored']:,} rows, fewer than --min-rows {options.min_rows}.",
-                }
-            )
-        return [each for each in counted + findings if each["check"] not in options.accept]
+    def _time_column(self, table: Table, day: str | None) -> str | None:
+        """The one that dated the training rows. Unless it makes a feature, only --date reads it."""
+        stack = self.model.stack
+        period = stack.about["period"]
+        if not period or period["kind"] != "date" or not (day or period["column"] in stack.schema.columns):
+            return None
+        try:
+            [column] = table.select([period["column"]])
+        except InputError:  # a night need not have it
+            return None
+        return column.name if is_readable(column.type) else None
 
-    def _scoring(self, table: Table, folder: str) -> Scoring:
+    def _scoring(self, table: Table, folder: str, day: str | None) -> Scoring:
         schema, options = self.model.stack.schema, self.options
         passed = passed_through(schema, [*schema.ids, *options.keep, *filter(None, [options.per])])
-        names = list(dict.fromkeys([*schema.columns, *passed]))
+        time = self._time_column(table, day)
+        names = list(dict.fromkeys([*schema.columns, *passed, *filter(None, [time])]))
         if table.schema.names:
             columns = table.select(names, "The model, --keep or --per needs it.")
         else:
             columns = pa.schema([(name, pa.string()) for name in names])
-        rule = (
-            AlertRule(options.alerts, options.per, [options.per] if options.per else schema.ids)
-            if options.alerts
-            else None
+        rule = None
+        if options.alerts:
+            rule = AlertRule(options.alerts, options.per, options.alert_columns(schema.ids))
+        return Scoring(
+            cells=CellReader(schema, table.formats),
+            columns=columns,
+            passed=passed,
+            batch_cells=table.batch_cells,
+            folder=folder,
+            alerts=rule,
+            time=time,
         )
-        return Scoring(CellReader(schema, table.formats), columns, passed, table.batch_cells, folder, rule)
 
     def _stage(
         self, location: str, files: list[File], blocked: list[File], output: Output, manifest: dict[str, Any]
@@ -184,7 +170,8 @@ class ScoreJob:
         runner.check_paths([files[0].url])
         table = open_table_for(stack.schema, location, files, runner, options.formats)
         layout = [[(piece.start, piece.end) for piece in partition.pieces] for partition in table.partitions]
-        job = self._scoring(table, folder := output.staging(runner, digest([manifest["job"], layout])))
+        folder = output.staging(runner, digest([manifest["job"], layout]))
+        job = self._scoring(table, folder, day := manifest["date"])
         excluded = None
         if blocked and job.alerts:
             excluded = excluded_ids(
@@ -206,14 +193,18 @@ class ScoreJob:
             **scored.counts,
             "duplicate_ids": count_duplicates(runner, scored.hashes),
         }
-        findings = [{"check": check, "finding": finding} for check, finding in failed_checks(stack, scored.histograms)]
+        findings = list(check_rows(stack, scored))
+        if day:
+            published = (output.previous() or {}).get("rows", {}).get("scored", 0)
+            findings += check_dated(scored, day=day, time=job.time, out=output.url, published_rows=published)
+            manifest["row_sketch"] = scored.evidence.sketch.as_text()
         manifest |= {
             "rows": rows,
             "unseen": scored.unseen,
             "checks": findings,
             "drift": describe_drift(stack, scored.histograms, scored.unseen),
         }
-        if failed := self._failed(findings, rows):
+        if failed := options.stopping(findings, rows):
             write_bytes(
                 report := output.side_note("stopped.html"), self.render(manifest | {"stopped": failed}, []).encode()
             )

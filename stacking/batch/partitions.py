@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from stacking.batch import drift
 from stacking.batch.alerts import ROW_BITS, AlertRule, Candidates
+from stacking.batch.evidence import Evidence, EvidenceReader
 from stacking.batch.layout import score_table
 from stacking.batch.reasons import column_effects, reason_columns
 from stacking.metrics.histograms import Histograms
@@ -34,6 +35,7 @@ REJECTED = pa.schema(
 class Scored(Record):
     histograms: Histograms
     best: Candidates
+    evidence: Evidence
     counts: dict[str, int] = field(default_factory=dict)
     unseen: dict[str, int] = field(default_factory=dict)
     first_rejection: str = ""
@@ -45,6 +47,7 @@ class Scored(Record):
         return Scored(
             self.histograms + later.histograms,
             self.best.best_with(later.best, alerts),
+            self.evidence + later.evidence,
             dict(Counter(self.counts) + Counter(later.counts)),
             dict(Counter(self.unseen) + Counter(later.unseen)),
             self.first_rejection or later.first_rejection,
@@ -64,6 +67,7 @@ class Scoring:
     batch_cells: int
     folder: str = ""
     alerts: AlertRule | None = None
+    time: str | None = None  # the column that says which day a row is of
 
     def leading(self, table: pa.Table) -> dict[str, pa.Array]:
         return {name: table[column] for column, name in self.passed.items()}
@@ -87,7 +91,13 @@ def _rejections(batch: Batch, encoded: Encoded, ids: list[str]) -> pa.Table:
 def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Array | None) -> Scored:
     schema, stem = stack.schema, f"{job.folder}/{index}"
     nothing = np.zeros((len(schema.features), 0))
-    result = Scored(drift.measure(stack, nothing, np.zeros((1, 0))), Candidates.none(), parts=[f"{stem}.part"])
+    result = Scored(
+        histograms=drift.measure(stack, nothing, np.zeros((1, 0))),
+        best=Candidates.none(),
+        evidence=Evidence.none(len(schema.features)),
+        parts=[f"{stem}.part"],
+    )
+    witness = EvidenceReader(job.cells, job.time)
     counts: Counter[str] = Counter()
     unseen: Counter[str] = Counter()
     rejections, hashes = [], []
@@ -116,8 +126,13 @@ def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Arr
                 counts.update(pooled=int(np.count_nonzero(stack.levels[0].route(segments) == POOLED)))
             if schema.task == "binary":
                 counts.update(predicted_positive=int(stack.decide(scores).sum(dtype=int)))
+            id_hashes = np.zeros(len(rows), np.uint64)
             if schema.ids:
-                hashes.append(hash_ids([table[name].combine_chunks() for name in schema.ids], same_types=True))
+                id_hashes = hash_ids([table[name].combine_chunks() for name in schema.ids], same_types=True)
+                hashes.append(id_hashes)
+            result.evidence = witness.add(
+                result.evidence, batch, rows=rows, x=x, id_hashes=id_hashes, first_place=place
+            )
             if job.alerts:
                 result.best = job.alerts.add(result.best, batch, rows, scores[0], place, excluded)
             place += len(batch)

@@ -35,6 +35,11 @@ class Schema(Record):
         return list(dict.fromkeys(feature.column for feature in self.features))
 
     @property
+    def clock_columns(self) -> list[str]:
+        """Those whose time of day is a feature."""
+        return [feature.column for feature in self.features if feature.part == "hour"]
+
+    @property
     def columns(self) -> list[str]:
         """All that is needed to score a row."""
         segment = [self.segment.column] if self.segment else []
@@ -52,3 +57,12 @@ class Baseline(Record):
     mode_shares: Array  # the share of the commonest value among those present
     follows_calendar: Array  # calendar columns and counters, which may be constant or grow in a healthy batch
     typical: Array  # (features, values): what a reason compares a value with
+    # The rest is for a night's checks, and has no row for the score. Models of release 1.0 lack it.
+    leaned_on: Array | None = None  # whether shuffling the feature's column moves the score much
+    blank_shares: dict[str, Array] | None = None  # "missing", "zero", "unseen": (7 weekdays, features)
+    negative_shares: Array | None = None  # among the values that are not 0
+    anchors: list[int] = field(default_factory=list)  # the numbers that the model leans on most
+    correlations: Array | None = None  # (features, anchors), by rank
+
+    def is_leaned_on(self, index: int) -> bool:
+        return self.leaned_on is None or bool(self.leaned_on[index])

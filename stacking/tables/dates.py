@@ -21,6 +21,9 @@ _SHORT = r"^(?P<first>\d\d)[./-]\d\d?[./-](?P<last>\d\d)\b"
 _NAMED = rf"^([a-z]+, )?(\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
 _DATE = rf"({_COMPACT}|{_YEAR_FIRST}|{_YEAR_LAST}(\d{{4}}|\d\d)|{_NAMED})($|,?[ t]\d\d?:\d\d)"
+_ZONED = r"(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?)$"
+_OFFSET = r"[+-][0:]*[1-9][\d:]*$"
+ZONE_SAMPLE = 100  # cells
 
 
 def is_temporal(kind: pa.DataType) -> bool:
@@ -29,6 +32,27 @@ def is_temporal(kind: pa.DataType) -> bool:
 
 def looks_like_dates(cells: pa.Array) -> bool:
     return bool(mask(pc.match_substring_regex(folded(cells), _DATE)).any())
+
+
+def zone_style(cells: pa.Array) -> str | None:
+    """How most of the first times are written: "none", "utc" or "offset". None if there are none."""
+    words = folded(cells.drop_null()[:ZONE_SAMPLE].cast(pa.large_string()))
+    words = words.filter(pc.match_substring_regex(words, _DATE))
+    if not len(words):
+        return None
+    zoned = words.filter(pc.match_substring_regex(words, _ZONED))
+    if len(zoned) <= len(words) / 2:
+        return "none"
+    return "offset" if mask(pc.match_substring_regex(zoned, _OFFSET)).any() else "utc"
+
+
+def wall_clock(cells: pa.Array) -> pa.Array:
+    """The same times without their zone, as a clock in that zone showed them."""
+    if pa.types.is_timestamp(cells.type):
+        return pc.local_timestamp(cells)
+    if is_temporal(cells.type):
+        return cells
+    return pc.replace_substring_regex(folded(cells), _ZONED, r"\1")
 
 
 def _seconds(cells: pa.Array) -> Array:

@@ -1,14 +1,18 @@
 """Summarise the training rows for the model to keep: drift and reasons are measured against this."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
+from stacking.metrics.correlations import rank_correlations
+from stacking.metrics.curve import ratio
 from stacking.metrics.histograms import BINS, Histograms
 from stacking.model.outputs import logit
 from stacking.model.records import Array
 from stacking.model.schema import Baseline, Feature
 from stacking.model.stack import Stack
+from stacking.tables.dates import date_part
 from stacking.tables.keys import uniform
 from stacking.training.census import class_of
 from stacking.training.rows import Rows
@@ -22,6 +26,11 @@ CALENDAR_NAME = re.compile(
 )
 MEASURE_NAME = re.compile(r"(^|_)(last|past|prev|per|since|age|window|count|n|nb|num|avg|mean|sum|total|max|\d+)(_|$)")
 IMPORTANCE_SCORES = 40_000
+RELIANCE_SCORES = 10_000  # enough to tell the columns that matter from those that do not
+LEAST_RELIANCE = 0.1  # of that on the most important column
+MOST_ANCHORS = 32
+FEWEST_WEEKDAY_ROWS = 50
+NEWEST_SHARE = 0.2
 
 
 def representative_rows(sample: Sample, most: int) -> Rows:
@@ -49,11 +58,83 @@ def _typical(values: Array) -> Array:
     return np.sort(np.where(np.isinf(values), np.nan, values))[(np.array(TYPICAL_SHARES) * len(values)).astype(int)]
 
 
+def _served_scores(stack: Stack, x: Array, segments: Array) -> Array:
+    return stack.scores(x, segments if stack.schema.segment else None)
+
+
+def _usual_scores(stack: Stack, rows: Rows, out_of_fold: Known) -> Array:
+    """Forward folds are fitted on the early rows alone, and score unlike the model that is served."""
+    if stack.schema.time:
+        assert rows.x is not None
+        return _served_scores(stack, rows.x, rows.segments)
+    return out_of_fold.outputs_of(rows.numbers)
+
+
+def _earlier_and_newest(rows: Rows) -> list[Array]:
+    order = np.argsort(rows.numbers if rows.times is None else rows.times, kind="stable")
+    return np.split(order, [int(len(order) * (1 - NEWEST_SHARE))])
+
+
+def _weekday_shares(stack: Stack, rows: Rows, is_blank: Array) -> Array:
+    """(7, features), since a column may be blank on every healthy Sunday.
+
+    No share is under that of all rows, or of the newest, which the nights will follow.
+    """
+    shares = np.tile(is_blank.mean(axis=1), (7, 1))
+    if rows.times is None:
+        return shares
+    shares = np.maximum(shares, is_blank[:, _earlier_and_newest(rows)[1]].mean(axis=1))
+    if (stack.about.get("period") or {}).get("kind") == "date":
+        weekdays = date_part(rows.times, "weekday")
+        for weekday in range(7):
+            if np.count_nonzero(is_that_day := weekdays == weekday) >= FEWEST_WEEKDAY_ROWS:
+                shares[weekday] = np.maximum(shares[weekday], is_blank[:, is_that_day].mean(axis=1))
+    return np.asarray(shares)
+
+
+def _unseen_shares(features: list[Feature], rows: Rows) -> Array:
+    """The share of the newest rows whose category no earlier row has, as is usual of devices."""
+    assert rows.x is not None
+    earlier, newest = _earlier_and_newest(rows)
+    shares = np.zeros((7, len(features)))
+    for index, feature in enumerate(features):
+        if feature.kind == "category":
+            codes = rows.x[index]
+            is_new = ~np.isin(codes[newest], codes[earlier]) & ~np.isnan(codes[newest])
+            shares[:, index] = is_new.mean()
+    return shares
+
+
+def _with_checks(baseline: Baseline, stack: Stack, sample: Sample, rows: Rows) -> Baseline:
+    """Add what a night's checks compare with."""
+    assert rows.x is not None
+    features = stack.schema.features
+    moves = importance(stack, sample, RELIANCE_SCORES)
+    reliance = np.array([moves[feature.column] for feature in features])
+    anchors = [
+        index
+        for index in np.argsort(-reliance, kind="stable").tolist()
+        if features[index].kind != "category" and not baseline.follows_calendar[index]
+    ][:MOST_ANCHORS]
+    return replace(
+        baseline,
+        leaned_on=reliance >= LEAST_RELIANCE * reliance.max(),
+        blank_shares={
+            "missing": _weekday_shares(stack, rows, np.isnan(rows.x)),
+            "zero": _weekday_shares(stack, rows, rows.x == 0),
+            "unseen": _unseen_shares(features, sample.rows),
+        },
+        negative_shares=ratio((rows.x < 0).sum(axis=1), (np.abs(rows.x) > 0).sum(axis=1)),
+        anchors=anchors,
+        correlations=rank_correlations(rows.x, np.array(anchors, int)),
+    )
+
+
 def summarise(stack: Stack, sample: Sample, scores: Known) -> Baseline:
     schema = stack.schema
     rows = representative_rows(sample, min(MOST_ROWS, max(MOST_CELLS // len(schema.features), 1000)))
     assert rows.x is not None
-    x = np.vstack([rows.x, scores.outputs_of(rows.numbers).max(axis=0)])
+    x = np.vstack([rows.x, _usual_scores(stack, rows, scores).max(axis=0)])
     edges, modes, calendar = np.zeros((len(x), BINS - 1)), np.ones(len(x)), np.zeros(len(x), bool)
     for index, feature in enumerate([*schema.features, Feature("", "number")]):
         present = x[index][np.isfinite(x[index])]
@@ -65,9 +146,9 @@ def summarise(stack: Stack, sample: Sample, scores: Known) -> Baseline:
             modes[index], calendar[index] = counts.max() / len(present), _follows_calendar(feature, present, counts)
     histograms = Histograms.of(x, edges)
     histograms.counts[-1, -1] = 0  # rows with no out-of-fold score
-    return Baseline(
-        edges, histograms.shares, histograms.magnitudes, modes, calendar, np.array([_typical(each) for each in rows.x])
-    )
+    typical = np.array([_typical(values) for values in rows.x])
+    baseline = Baseline(edges, histograms.shares, histograms.magnitudes, modes, calendar, typical)
+    return _with_checks(baseline, stack, sample, rows)
 
 
 def importance(stack: Stack, sample: Sample, scores: int = IMPORTANCE_SCORES) -> dict[str, float]:
@@ -82,7 +163,8 @@ def importance(stack: Stack, sample: Sample, scores: int = IMPORTANCE_SCORES) ->
     moves: dict[str, float] = {}
 
     def margins(x: Array) -> Array:
-        return logit(stack.scores(x)) if stack.schema.classes else stack.scores(x)
+        served = _served_scores(stack, x, np.tile(rows.segments, x.shape[1] // len(rows)))
+        return logit(served) if stack.schema.classes else served
 
     unchanged = margins(rows.x)
     for start in range(0, len(columns), step := max(2**21 // rows.x.size, 1)):
