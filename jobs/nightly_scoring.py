@@ -7,6 +7,8 @@ import argparse
 from datetime import UTC, datetime, timedelta
 
 import stacking
+from stacking.cli.running import run
+from stacking.reports.terminal import show_scoring
 
 
 def main() -> None:
@@ -19,10 +21,9 @@ def main() -> None:
     parser.add_argument("--per", default="card", help="one alert for each of this column's values")
     parser.add_argument("--min-rows", type=int, default=1)
     parser.add_argument("--replace", action="store_true", help="replace days that another model scored")
+    parser.add_argument("--accept", action="append", default=[], metavar="CHECK", help="override it")
 
-    result = stacking.score(**vars(parser.parse_args()))
-    for night in result.get("days", [result]):
-        print(f"{night['out']}: {night['rows']['scored']:,} rows, {night['rows']['alerts']:,} alerts")
+    run(stacking.score, show_scoring, as_json=False, **vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

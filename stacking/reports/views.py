@@ -10,13 +10,14 @@ from markupsafe import Markup
 from stacking.batch.reasons import reasons_of
 from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.reports import charts
-from stacking.reports.wording import figure
+from stacking.reports.wording import counted, figure, shortened
 
 Result = dict[str, Any]
 MOST_CLASSES = 12
 MOST_DRIFTING = 20
 MOST_COLUMNS = 400
 LARGE_PSI = 0.25
+FEWEST_FOR_DRIFT = 200  # rows: with fewer, chance alone gives a large PSI
 LARGE_RISE = 0.05  # in the share of missing or unseen cells
 
 
@@ -83,19 +84,47 @@ def reasons(alert: Result) -> list[Result]:
     return found
 
 
-def drifting(features: Result) -> list[Result]:
-    """Those that moved most. Missing values are a bin of PSI, and unseen categories are not."""
-    rows = [
+def _marked(features: Result) -> list[Result]:
+    return [
         own
         | {
             "name": name,
-            "has_moved": own["psi"] >= LARGE_PSI,
+            "has_moved": own["psi"] >= LARGE_PSI and not own["follows_calendar"],
             "has_gaps": own["missing"] - own["missing_in_training"] >= LARGE_RISE,
             "has_unseen": own["unseen"] >= LARGE_RISE,
         }
         for name, own in features.items()
     ]
+
+
+def drifting(features: Result) -> list[Result]:
+    """Those that moved most. Missing values are a bin of PSI, and unseen categories are not."""
+    rows = _marked(features)
     return sorted(rows, key=lambda row: -max(row["psi"], row["unseen"] * LARGE_PSI / LARGE_RISE))[:MOST_DRIFTING]
+
+
+def concerns(rows: dict[str, int], drift: Result) -> list[str]:
+    """What stops no night, and still needs a look. Calendar columns move on every healthy one."""
+    notes = []
+    if rows["rejected"]:
+        notes.append(
+            f"{counted(rows['rejected'], 'row')} could not be read. _rejected.parquet has each with its reason."
+        )
+    if rows["duplicate_ids"]:
+        notes.append(f"The table has {counted(rows['duplicate_ids'], 'repeated id')}.")
+    if rows["scored"] < FEWEST_FOR_DRIFT:
+        return notes
+    if drift["score"]["psi"] >= LARGE_PSI:
+        notes.append(f"The model's output has moved: its PSI is {drift['score']['psi']:.2f}.")
+    for feature in _marked(drift["features"]):
+        name = shortened(feature["name"], 80)
+        if feature["has_gaps"]:
+            notes.append(f"{name} is missing in {feature['missing']:.0%} of the rows.")
+        elif feature["has_unseen"]:
+            notes.append(f"{name} has an unseen category in {feature['unseen']:.0%} of the rows.")
+        elif feature["has_moved"]:
+            notes.append(f"{name} has moved: its PSI is {feature['psi']:.2f}.")
+    return notes
 
 
 def score_chart(score: Result) -> Markup:
