@@ -24,8 +24,13 @@ KOREAN = "거래금액"
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    sync_api = pytest.importorskip("playwright.sync_api")
+    with sync_api.sync_playwright() as playwright:
+        try:
+            launched = playwright.chromium.launch(executable_path=chromium)
+        except sync_api.Error as error:  # Ubuntu's `chromium` may be a stub that asks for a snap
+            pytest.skip(f"Chromium does not start: {error}")
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -85,21 +90,32 @@ def test_names_stay_text_in_the_terminal(odd, capsys):
     assert "\x1b" not in printed and printed.count(r"[/red]\x1b[2J") == 2
 
 
-def test_korean_labels_have_glyphs_and_fit_their_chart(show, odd):
+def test_korean_labels_fit_their_chart(show, odd):
     page = show(odd / "profile.html")
     chart = page.locator("#correlation svg").bounding_box()
     labels = page.locator("#correlation text", has_text=KOREAN).all()
     assert len(labels) == 2
     for box in (label.bounding_box() for label in labels):
         assert chart["x"] <= box["x"] <= chart["x"] + chart["width"] - box["width"] and box["y"] >= chart["y"]
-    pixels = """letter => {
+
+
+def test_korean_labels_have_glyphs_where_a_font_has_them(show, odd):
+    page = show(odd / "profile.html")
+    font = page.evaluate('getComputedStyle(document.querySelector("#correlation text")).font')
+    pixels = """([letter, font]) => {
         const pen = document.createElement("canvas").getContext("2d");
-        pen.font = getComputedStyle(document.querySelector("#correlation text")).font;
+        pen.font = font;
         pen.fillText(letter, 0, 20);
         return pen.canvas.toDataURL();
     }"""
-    # Letters that no font has are all drawn as the same box.
-    assert len({page.evaluate(pixels, letter) for letter in KOREAN}) == len(KOREAN), "install fonts-noto-cjk"
+
+    def distinct_glyphs(font):
+        """Letters that no font has are all drawn as the same box."""
+        return len({page.evaluate(pixels, [letter, font]) for letter in KOREAN})
+
+    if distinct_glyphs("16px sans-serif") < len(KOREAN):
+        pytest.skip("no Korean font is installed")
+    assert distinct_glyphs(font) == len(KOREAN)
 
 
 def test_a_forward_run_with_a_test_table_shows_its_metrics(show, cards):
