@@ -37,7 +37,7 @@ def payments(first_day, rows=2000, days=1, seed=1):
             "billed": random.choice(["fr", "de", "es"], rows, p=[0.8, 0.15, 0.05]),
             "shipped": random.choice(["fr", "de", "es"], rows, p=[0.2, 0.3, 0.5]),
             "device": random.integers(50_000, size=rows),
-        }
+        },
     )
     frame["branch"] = np.where(frame.time.dt.day_of_week == 6, 0, random.integers(1, 9, rows))
     margin = np.log(frame.amount) + frame.tries / 2 + frame.spend - trend + frame.branch / 3
@@ -58,7 +58,12 @@ def models(tmp_path_factory):
     train_on(history.drop(columns=["key", "time", "device"]), folder / "bare")
     stack = load_model(folder / "timed/model").stack
     stack.baseline = replace(
-        stack.baseline, leaned_on=None, blank_shares=None, negative_shares=None, anchors=[], correlations=None
+        stack.baseline,
+        leaned_on=None,
+        blank_shares=None,
+        negative_shares=None,
+        anchors=[],
+        correlations=None,
     )
     save_model(stack, folder / "released/model")
     return folder
@@ -69,7 +74,13 @@ def score(models, tmp_path):
     def score(frame, model="timed", day=DAY, suffix="parquet", **options):
         getattr(frame, f"to_{suffix}")(tmp_path / f"{day}.{suffix}", index=False)
         table = tmp_path / f"{{date}}.{suffix}"
-        return stacking.score(models / model / "model", table, tmp_path / "scores", date=day, **options)
+        return stacking.score(
+            models / model / "model",
+            table,
+            tmp_path / "scores",
+            date=day,
+            **options,
+        )
 
     return score
 
@@ -234,4 +245,8 @@ def test_a_batch_costs_no_copy_of_the_exclusions():
 def test_rank_correlations_equal_pandas():
     frame = payments(DAY)[["tries", "usual", "spend", "branch"]]
     expected = frame.corr("spearman").to_numpy()[:, [2, 0]]
-    np.testing.assert_allclose(rank_correlations(frame.to_numpy().T, np.array([2, 0])), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        rank_correlations(frame.to_numpy().T, np.array([2, 0])),
+        expected,
+        atol=1e-12,
+    )

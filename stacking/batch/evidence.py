@@ -118,7 +118,14 @@ class EvidenceReader:
     time: str | None  # the column that says which day a row is of
 
     def add(
-        self, known: Evidence, batch: Batch, *, rows: Array, x: Array, id_hashes: Array, first_place: int
+        self,
+        known: Evidence,
+        batch: Batch,
+        *,
+        rows: Array,
+        x: Array,
+        id_hashes: Array,
+        first_place: int,
     ) -> Evidence:
         """`rows` are those of the batch that have the features `x` and the `id_hashes`."""
         lots = mix(first_place + rows)

@@ -133,7 +133,9 @@ class ScoreJob:
         """The one that dated the training rows. Unless it makes a feature, only --date reads it."""
         stack = self.model.stack
         period = stack.about["period"]
-        if not period or period["kind"] != "date" or not (day or period["column"] in stack.schema.columns):
+        if not period or period["kind"] != "date":
+            return None
+        if not day and period["column"] not in stack.schema.columns:
             return None
         try:
             [column] = table.select([period["column"]])

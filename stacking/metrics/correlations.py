@@ -17,7 +17,7 @@ def _centred_ranks(values: Array) -> Array:
 
 
 def rank_correlations(x: Array, anchors: Array) -> Array:
-    """(columns, anchors), from values of the shape (columns, rows) and the indices of some columns."""
+    """(columns, anchors), from `x` of the shape (columns, rows) and some columns' indices."""
     if not len(anchors):
         return np.zeros((len(x), 0))
     ranks = np.array([_centred_ranks(values) for values in x])

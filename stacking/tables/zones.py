@@ -19,7 +19,7 @@ def _first_styles(partition: Partition, columns: pa.Schema) -> dict[str, str]:
 
 
 def zone_styles(runner: Runner, table: Table, names: list[str]) -> dict[str, str]:
-    """By column, in the last partition that has any of its times, which is nearest to the nights."""
+    """By column, in the last partition that has any of its times."""
     styles: dict[str, str] = {}
     for partition in reversed(table.partitions):
         if not (unknown := [name for name in names if name not in styles]):

@@ -63,7 +63,7 @@ def _served_scores(stack: Stack, x: Array, segments: Array) -> Array:
 
 
 def _usual_scores(stack: Stack, rows: Rows, out_of_fold: Known) -> Array:
-    """Forward folds are fitted on the early rows alone, and score unlike the model that is served."""
+    """Forward folds are fitted on early rows alone, and score unlike the served model."""
     if stack.schema.time:
         assert rows.x is not None
         return _served_scores(stack, rows.x, rows.segments)

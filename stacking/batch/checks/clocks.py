@@ -1,4 +1,4 @@
-"""Checks on the columns whose hour is a feature: have they lost their time of day, or their zone?"""
+"""Has a column whose hour is a feature lost its time of day, or its zone?"""
 
 from collections import Counter
 from collections.abc import Iterator

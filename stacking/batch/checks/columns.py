@@ -18,7 +18,12 @@ LEAST_VARIED = 0.01  # with fewer values off its mode, training knew too little 
 SCALE_FACTOR = 8  # catches a tenfold change, whatever the noise
 
 
-def check_columns(stack: Stack, seen: Histograms, unseen: Mapping[str, int], times: Array) -> Iterator[Finding]:
+def check_columns(
+    stack: Stack,
+    seen: Histograms,
+    unseen: Mapping[str, int],
+    times: Array,
+) -> Iterator[Finding]:
     """At most one finding for each feature. `times` are those of some of the rows, or NaN."""
     usual_blanks = _usual_blanks(stack, times)
     for index, feature in enumerate(stack.schema.features):
@@ -39,7 +44,8 @@ def _usual_blanks(stack: Stack, times: Array) -> dict[str, Array]:
     if baseline.blank_shares is None:
         return _bounds_on_blanks(stack)
     weekdays = date_part(times, "weekday")
-    tonight = [day for day in range(7) if np.sum(weekdays == day) > LEAST_WEEKDAY_SHARE * len(times)]
+    fewest = LEAST_WEEKDAY_SHARE * len(times)
+    tonight = [day for day in range(7) if np.sum(weekdays == day) > fewest]
     if not tonight:
         return {blank: np.median(shares, axis=0) for blank, shares in baseline.blank_shares.items()}
     return {blank: shares[tonight].max(axis=0) for blank, shares in baseline.blank_shares.items()}
@@ -54,10 +60,19 @@ def _bounds_on_blanks(stack: Stack) -> dict[str, Array]:
     quantiles_at_zero = np.count_nonzero(edges == 0, axis=1)
     zero = np.minimum((quantiles_at_zero + 1) / BINS, baseline.mode_shares[:-1])
     categories = np.array([len(feature.categories) for feature in stack.schema.features])
-    return {"missing": missing, "zero": zero * (1 - missing), "unseen": categories / stack.about["rows"]}
+    return {
+        "missing": missing,
+        "zero": zero * (1 - missing),
+        "unseen": categories / stack.about["rows"],
+    }
 
 
-def _without_variety(stack: Stack, seen: Histograms, index: int, usual: Mapping[str, float]) -> Finding | None:
+def _without_variety(
+    stack: Stack,
+    seen: Histograms,
+    index: int,
+    usual: Mapping[str, float],
+) -> Finding | None:
     baseline = stack.baseline
     assert baseline is not None
     feature = stack.schema.features[index]
@@ -80,7 +95,10 @@ def _without_variety(stack: Stack, seen: Histograms, index: int, usual: Mapping[
     what = "one value"
     if feature.categories and low == UNSEEN:
         what = "only categories that training never met"
-    return Finding(check="constant", finding=f"Column {feature.column!r} has {what}, and it varied in training.")
+    return Finding(
+        check="constant",
+        finding=f"Column {feature.column!r} has {what}, and it varied in training.",
+    )
 
 
 def _has_lost_most(blanks: int, rows: int, usual_share: float) -> bool:
@@ -91,7 +109,11 @@ def _has_lost_most(blanks: int, rows: int, usual_share: float) -> bool:
 
 
 def _mostly_blank(
-    stack: Stack, seen: Histograms, index: int, usual: Mapping[str, float], unseen: int
+    stack: Stack,
+    seen: Histograms,
+    index: int,
+    usual: Mapping[str, float],
+    unseen: int,
 ) -> Finding | None:
     baseline = stack.baseline
     assert baseline is not None

@@ -17,7 +17,7 @@ from stacking.model.transforms import UNSEEN
 
 FEWEST_ROWS = 50
 LEAST_DISTANCE = 0.04
-LEAST_DISTANCE_BY_VALUES = 0.3  # with no correlations to tell, a drifting mean may look mirrored
+LEAST_DISTANCE_BY_VALUES = 0.6  # with no correlations to tell, a drifting mean may look mirrored
 NOISE = 2.5  # over the root of the rows: a distance that chance does not reach
 MOST_LEFT = 0.45  # of the distance, once the fault is undone
 MOST_SUSPECTS = 60
@@ -32,7 +32,7 @@ def bin_distance(baseline: Baseline, index: int, values: Array) -> float:
 
 
 class _Comparison:
-    """How unlike a feature of training a column of the night is, in its values and its ties to others."""
+    """How far a night's column is from a feature of training, in values and correlations."""
 
     def __init__(self, features: list[Feature], baseline: Baseline, x: Array) -> None:
         self.features = features
@@ -41,8 +41,15 @@ class _Comparison:
         self.anchors = np.array(baseline.anchors, int)
         self.correlations = rank_correlations(x, self.anchors)
 
-    def distance(self, index: int, source: int, *, sign: int = 1, partner: int | None = None) -> float:
-        """Were column `source`, times `sign`, the feature `index`. Ties to `partner` do not count."""
+    def distance(
+        self,
+        index: int,
+        source: int,
+        *,
+        sign: int = 1,
+        partner: int | None = None,
+    ) -> float:
+        """Of column `source`, times `sign`, from feature `index`, apart from its `partner`."""
         if self.features[index].kind == "category":
             return bin_distance(self.baseline, index, self._recoded(index, source))
         distance = bin_distance(self.baseline, index, sign * self.x[source])
@@ -79,10 +86,10 @@ def _has_changed_sign(baseline: Baseline, index: int, values: Array) -> bool:
         was_negative = RARE_SIGN
     else:
         return False
-    negative = np.count_nonzero(values < 0)
-    positive = np.count_nonzero(values > 0)
+    negative = int(np.count_nonzero(values < 0))
+    positive = int(np.count_nonzero(values > 0))
     if was_negative <= RARE_SIGN:
-        return bool(negative > max(positive, FEWEST_ROWS / 2))
+        return negative > max(positive, FEWEST_ROWS / 2)
     return bool(was_negative >= 1 - RARE_SIGN and positive > max(negative, FEWEST_ROWS / 2))
 
 
@@ -115,7 +122,8 @@ def check_mixups(features: list[Feature], baseline: Baseline, x: Array) -> Itera
     for index in steady:
         if features[index].kind != "number" or index in swapped or not baseline.is_leaned_on(index):
             continue
-        is_mirrored = index in suspects and comparison.distance(index, index, sign=-1) <= MOST_LEFT * distances[index]
+        turned = comparison.distance(index, index, sign=-1)
+        is_mirrored = index in suspects and turned <= MOST_LEFT * distances[index]
         if is_mirrored or _has_changed_sign(baseline, index, x[index]):
             yield Finding(
                 check="negated",

@@ -20,7 +20,14 @@ def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
     yield from check_columns(stack, scored.histograms, scored.unseen, evidence.sample.times)
 
 
-def check_dated(scored: Scored, *, day: str, time: str | None, out: str, published_rows: int) -> Iterator[Finding]:
+def check_dated(
+    scored: Scored,
+    *,
+    day: str,
+    time: str | None,
+    out: str,
+    published_rows: int,
+) -> Iterator[Finding]:
     """For a night of --date, whose folder `out` already holds `published_rows` scores."""
     yield from delivery.check_day(scored.evidence.sample.times, time, day)
     yield from delivery.check_neighbours(scored.evidence.sketch, out, day)
