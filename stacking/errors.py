@@ -4,11 +4,16 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+from stacking.credentials import without_credentials
+
 
 class StackingError(Exception):
     """A failure whose message says all that the user needs."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_credentials(message))
 
 
 class InputError(StackingError, ValueError):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import date as Day
 from typing import Any
 
-from stacking.errors import CheckFailed, InputError
+from stacking.errors import CheckFailed, InputError, TryLater
 from stacking.runtime.connecting import Connection, connect
 from stacking.tables.files import File, Location, NoSuchTable, list_files
 from stacking.tables.formats import Formats
+from stacking.tables.locations import checks_paths
 
 # Each function imports what it needs, so that scoring never loads a training library.
 
@@ -46,6 +47,7 @@ def _for_training(found: Any, processes: bool) -> str:
     return "processes" if processes and is_long else "threads"
 
 
+@checks_paths
 def train(
     table: Location,
     target: str | None = None,
@@ -76,6 +78,7 @@ def train(
         )
 
 
+@checks_paths
 def compare(
     table: Location,
     target: str | None = None,
@@ -99,6 +102,7 @@ def compare(
         return compare_recipes(runner, inputs, store)
 
 
+@checks_paths
 def score(
     model: Location,
     table: Location,
@@ -129,7 +133,7 @@ def score(
     settings.check(loaded)
     try:
         files = nights[0].files() if len(nights) == 1 else list_files(nights[-1].location)
-    except NoSuchTable:
+    except (NoSuchTable, TryLater):
         if len(nights) == 1:
             raise
         files = []
@@ -137,6 +141,7 @@ def score(
         return score_nights(ScoreJob(runner, loaded, runner.share(loaded.stack), settings, night_page), nights)
 
 
+@checks_paths
 def evaluate(
     judged: Location,
     table: Location,
@@ -179,6 +184,7 @@ def evaluate(
     return result
 
 
+@checks_paths
 def explain(model: Location, table: Location, row: Any, *, trust: Sequence[str] = (), **options: Any) -> dict[str, Any]:
     """The score of the row with this id, and the columns that raised it most."""
     from stacking.batch.explaining import explain_row
@@ -191,6 +197,7 @@ def explain(model: Location, table: Location, row: Any, *, trust: Sequence[str] 
         return explain_row(runner, stack, open_table_for(stack.schema, str(table), files, runner, formats), str(row))
 
 
+@checks_paths
 def profile(table: Location, target: str | None = None, *, out: Location, **options: Any) -> dict[str, Any]:
     """Describe a table's columns, by class if there is a target, and write the page `out`."""
     from stacking.metrics.profile import profile_table
@@ -201,21 +208,21 @@ def profile(table: Location, target: str | None = None, *, out: Location, **opti
     connection, formats = _reading(options)
     refuse_to_replace(out, "profile", files := list_files(table))
     with connect(connection, _local(files)) as runner:
-        runner.check_paths([files[0].url])
+        runner.check_paths([files[0].address])
         result = profile_table(runner, open_table(str(table), files, runner, formats), target)
     refuse_to_replace(out, "profile", files)  # a file may have appeared meanwhile
     return {"out": save_page(out, profile_page(result)), **result}
 
 
+@checks_paths
 def inspect(model: Location, *, trust: Sequence[str] = ()) -> dict[str, Any]:
     """What a model needs and holds, with the metrics of its training if they are beside it."""
     from stacking.batch.models import load_model
     from stacking.reports.inspection import describe_model
-    from stacking.tables.parts import read_bytes
 
     loaded = load_model(model, _names(trust))
     try:
-        metrics = json.loads(read_bytes(f"{loaded.url}/metrics.json"))
+        metrics = json.loads(loaded.read_side_file("metrics.json"))
     except (OSError, ValueError):
         metrics = None
     return {"model": loaded.url, "model_hash": loaded.hash, **describe_model(loaded.stack), "metrics": metrics}

@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +17,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from stacking.simulation import segmented_tables
+from stacking.simulation import card_transactions, segmented_tables
 from tests.conftest import ROOT
 from tests.kills import QUICK_TOML
 from tests.processes import COMMANDS, PATIENCE, is_gone, until
@@ -53,7 +52,7 @@ def test_segmented_training_scores_its_test_table(run_job, tmp_path):
 def test_nightly_job_on_the_local_cluster_with_the_installed_commands(cards, tmp_path):
     yesterday = datetime.now(UTC).date() - timedelta(1)
     for day in (yesterday, yesterday + timedelta(1)):  # midnight may pass
-        shutil.copy(cards / "night.parquet", tmp_path / f"{day}.parquet")
+        card_transactions(day, 1, per_day=3000).to_parquet(tmp_path / f"{day}.parquet")
     env = os.environ | COMMANDS | {"STACKING_CERTIFICATE": f"{tmp_path}/keys/local.pem"}
     start = [ROOT / "cluster/local.sh", tmp_path / "keys", "--nworkers=1", "--no-nanny"]
     cluster = subprocess.Popen(start, env=env, start_new_session=True)
@@ -61,7 +60,7 @@ def test_nightly_job_on_the_local_cluster_with_the_installed_commands(cards, tmp
         submit = ROOT / "cluster/with-tls.sh", "dask-submit", "--scheduler-file", tmp_path / "keys/scheduler.json"
         job = ROOT / "jobs/nightly_scoring.py", cards / "model", "{date}.parquet", "scores", "--alerts=5"
         done = subprocess.run([*submit, *job], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
-        assert done.returncode == 0 and done.stdout.endswith("3,000 rows, 5 alerts\n"), done.stderr
+        assert done.returncode == 0 and done.stdout.endswith("(3,000 rows scored, 5 alerts)\n"), done.stderr
         family = psutil.Process(cluster.pid).children(recursive=True)
         assert {each.laddr.ip for member in family for each in member.net_connections()} == {"127.0.0.1"}
         assert (tmp_path / "keys/local.key").stat().st_mode & 0o077 == 0

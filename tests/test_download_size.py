@@ -47,6 +47,8 @@ def downloads(monkeypatch):
     [
         (2000, read_ahead.HELD_BYTES, {}),
         (ROWS, read_ahead.HELD_BYTES, {}),
+        (2000, read_ahead.HELD_BYTES, {"alerts": 100}),
+        (ROWS, read_ahead.HELD_BYTES, {"alerts": 100}),
         (ROWS, 2**23, {}),  # a row group too large to hold
     ],
 )

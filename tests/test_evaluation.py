@@ -131,7 +131,9 @@ def test_a_failed_gate_still_prints_its_tables(cards, past):
 def test_csv_scores_keep_ids_and_classes_that_start_with_a_sign(tmp_path):
     def table(seed):
         frame = number_table(seed=seed)
-        return frame.assign(key=[f"{'-+=@'[row % 4]}x{seed}-{row}" for row in frame.index], y=frame.y.map({0: "-ok", 1: "+bad"}))
+        return frame.assign(
+            key=[f"{'-+=@'[row % 4]}x{seed}-{row}" for row in frame.index], y=frame.y.map({0: "-ok", 1: "+bad"})
+        )
 
     model = train_on(table(0), tmp_path, id="key")["model"]
     table(1).to_parquet(tmp_path / "later.parquet")

@@ -110,7 +110,7 @@ def assert_reads_as(clean, path, **formats):
 
 def test_the_clean_table_is_read_as_it_was_made(clean):
     features, x, y = clean[1]
-    names = ["amount", "items", "km", "city", "online", "day (weekday)", "day (day)", "day (days)"]
+    names = ["amount", "items", "km", "city", "online", "day (weekday)", "day (day)"]
     assert [name for name, _ in features] == names
     assert_array_equal(x[[0, 1, 2, 4]], FRAME[["amount", "items", "km", "online"]].astype(float).T)
     assert_array_equal(np.array(features[3][1])[x[3].astype(int)], FRAME.city.str.lower())

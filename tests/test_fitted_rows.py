@@ -106,6 +106,8 @@ def test_compare_does_not_depend_on_which_recipe_is_sampled(tmp_path):
     number_table(8000, positives=0.05).to_parquet(tmp_path / "train.parquet")
     recipes = [{"learners": [{"learner": "logistic"}]}, QUICK | {"folds": {}, "max_cells": 12_000}]
     for order in (recipes, recipes[::-1]):
-        first, second = (each["out_of_fold"] for each in jobs.compare(tmp_path / "train.parquet", "y", recipes=order)["recipes"])
+        first, second = (
+            each["out_of_fold"] for each in jobs.compare(tmp_path / "train.parquet", "y", recipes=order)["recipes"]
+        )
         for metric, gap in second["against_first"].items():
             assert gap["difference"] == pytest.approx(second["scores"][metric] - first["scores"][metric])

@@ -183,6 +183,6 @@ def test_kept_columns_overwrite_nothing(model, tmp_path):
 def test_rows_with_no_label_are_counted_and_left_out(tmp_path):
     frame = pd.concat([FRAME.assign(y=np.where(FRAME.index < 9, None, FRAME.y)), FRAME[-2:]])
     table = write(tmp_path / "train.csv", frame.to_csv(index=False, na_rep="NA"))
-    result = stacking.train(table, "y", tmp_path / "model", recipe=QUICK, id="id")
+    result = stacking.train(table, "y", tmp_path / "model", recipe=QUICK, id="id", time="none")
     assert (result["rows"]["no_label"], result["rows"]["duplicate_ids"]) == (9, 2)
     assert pd.read_parquet(tmp_path / "model/meta_train.parquet").id.tolist() == frame.id[9:].tolist()

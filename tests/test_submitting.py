@@ -113,6 +113,13 @@ def test_job_has_the_submitters_umask(submit, tmp_path):
     assert (tmp_path / "made").stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.parametrize("umask", [0o077, 0o002])
+def test_files_that_workers_wrote_follow_the_submitters_umask(submit, cards, tmp_path, umask):
+    night = cards / "night.parquet"
+    submit("score", cards / "model", night, "--out", tmp_path / "s", umask=umask).finish()
+    assert {file.stat().st_mode & 0o777 for file in (tmp_path / "s").iterdir()} == {0o666 & ~umask}
+
+
 def test_our_errors_keep_their_status_in_a_script(submit, tmp_path):
     job = script(tmp_path, "import stacking\nraise stacking.TryLater('Not yet.')")
     assert submit(job).finish(75).err == "Error: Not yet.\n"

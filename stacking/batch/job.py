@@ -115,7 +115,7 @@ class ScoreJob:
         return {
             "schema": schema,
             "threshold": stack.threshold,
-            "training_period": stack.about["period"],
+            "training_period": stack.training_period,
             "versions": versions,
         }
 
@@ -169,7 +169,7 @@ class ScoreJob:
         self, location: str, files: list[File], blocked: list[File], output: Output, manifest: dict[str, Any]
     ) -> dict[str, str]:
         runner, stack, options = self.runner, self.model.stack, self.options
-        runner.check_paths([files[0].url])
+        runner.check_paths([files[0].address])
         table = open_table_for(stack.schema, location, files, runner, options.formats)
         layout = [[(piece.start, piece.end) for piece in partition.pieces] for partition in table.partitions]
         folder = output.staging(runner, digest([manifest["job"], layout]))
@@ -207,9 +207,7 @@ class ScoreJob:
             "drift": describe_drift(stack, scored.histograms, scored.unseen),
         }
         if failed := options.stopping(findings, rows):
-            write_bytes(
-                report := output.side_note("stopped.html"), self.render(manifest | {"stopped": failed}, []).encode()
-            )
+            report = output.write_side_note("stopped.html", self.render(manifest | {"stopped": failed}, []).encode())
             first = f" The first: {scored.first_rejection}." if failed[0]["check"] == "rejected" else ""
             raise CheckFailed.named(
                 failed[0]["check"], f"{location}: {failed[0]['finding']}{first} Nothing is published; see {report}."
@@ -223,9 +221,14 @@ class ScoreJob:
                 REJECTED,
                 staged.setdefault("_rejected.parquet", f"{folder}/rejected.joined"),
             )
+        if scored.fitted_parts:  # so that no evaluation counts them, whatever becomes of the model
+            output_types = job.output_schema(stack)
+            ids = pa.schema([output_types.field(job.passed[name]) for name in stack.schema.ids])
+            staged["_fitted.parquet"] = f"{folder}/fitted.joined"
+            runner.call(join_parquet, tuple(scored.fitted_parts), ids, staged["_fitted.parquet"])
         shown = []
         if job.alerts:
-            alerts, buffer = self._alerts(table, scored, job, shared), io.BytesIO()
+            alerts, buffer = self._alerts(scored, job, shared), io.BytesIO()
             pq.write_table(alerts, buffer)
             write_bytes(staged.setdefault("_alerts.parquet", f"{folder}/alerts.joined"), buffer.getvalue())
             rows["alerts"], shown = len(alerts), alerts.slice(0, SHOWN_ALERTS).to_pylist()
@@ -247,12 +250,10 @@ class ScoreJob:
         )
         return {name: joined}
 
-    def _alerts(self, table: Table, scored: Scored, job: Scoring, shared: Future) -> pa.Table:
+    def _alerts(self, scored: Scored, job: Scoring, shared: Future) -> pa.Table:
         places = scored.best.places
         tasks = [
-            self.runner.submit(
-                explain_alerts, table.partitions[index], places[own] & (1 << ROW_BITS) - 1, own + 1, self.stack, shared
-            )
+            self.runner.submit(explain_alerts, index, places[own], own + 1, self.stack, shared)
             for index, own in rows_by_code(places >> ROW_BITS)
         ]
         if not tasks:

@@ -7,7 +7,8 @@ from typing import Any
 from stacking.batch.job import ScoreJob
 from stacking.errors import InputError, StackingError, TryLater
 from stacking.progress import log
-from stacking.tables.files import File, Location, NoSuchTable, filesystem, list_files
+from stacking.tables.files import File, Location, NoSuchTable, list_files
+from stacking.tables.locations import names_in
 from stacking.tables.publishing import output_at, refuse_overlap
 
 MOST_DAYS = 3660
@@ -40,11 +41,7 @@ class Night:
 
 
 def _refuse_undated_content(out: str) -> None:
-    system, path = filesystem(out)
-    names = (
-        [name.rstrip("/").rpartition("/")[2] for name in system.ls(path, detail=False)] if system.exists(path) else []
-    )
-    if others := [name for name in names if not name.startswith(("date=", ".", "_"))]:
+    if others := [name for name in sorted(names_in(out)) if not name.startswith(("date=", ".", "_"))]:
         raise InputError(
             f"{out} holds {others[0]!r}, and dated scores need a folder of their own. Choose another --out."
         )

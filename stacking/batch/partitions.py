@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.batch import drift
+from stacking.batch.alert_rows import AlertRows
 from stacking.batch.alerts import ROW_BITS, AlertRule, Candidates
 from stacking.batch.evidence import Evidence, EvidenceReader
 from stacking.batch.layout import score_table
@@ -19,7 +20,7 @@ from stacking.model.level import POOLED
 from stacking.model.outputs import output_width
 from stacking.model.records import Array, Record, pack, unpack
 from stacking.model.stack import Stack
-from stacking.tables.batch import Batch, Origin
+from stacking.tables.batch import Batch
 from stacking.tables.cells import CellReader, Encoded
 from stacking.tables.duplicates import save_hashes
 from stacking.tables.files import filesystem
@@ -41,6 +42,7 @@ class Scored(Record):
     first_rejection: str = ""
     parts: list[str] = field(default_factory=list)
     rejected_parts: list[str] = field(default_factory=list)
+    fitted_parts: list[str] = field(default_factory=list)  # the ids of rows that the model was fitted on
     hashes: dict[str, list[int]] = field(default_factory=dict)
 
     def absorb(self, later: "Scored", alerts: int) -> "Scored":
@@ -53,6 +55,7 @@ class Scored(Record):
             self.first_rejection or later.first_rejection,
             self.parts + later.parts,
             self.rejected_parts + later.rejected_parts,
+            self.fitted_parts + later.fitted_parts,
             self.hashes | later.hashes,
         )
 
@@ -68,6 +71,9 @@ class Scoring:
     folder: str = ""
     alerts: AlertRule | None = None
     time: str | None = None  # the column that says which day a row is of
+
+    def alert_rows_url(self, index: int) -> str:
+        return f"{self.folder}/{index}.alerts"
 
     def leading(self, table: pa.Table) -> dict[str, pa.Array]:
         return {name: table[column] for column, name in self.passed.items()}
@@ -101,6 +107,8 @@ def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Arr
     counts: Counter[str] = Counter()
     unseen: Counter[str] = Counter()
     rejections, hashes = [], []
+    fitted_ids = []
+    alert_rows = AlertRows(job.columns.empty_table())
 
     def tables(place: int) -> Iterator[pa.Table]:
         for batch in partition.batches(job.columns, job.batch_cells):
@@ -130,15 +138,26 @@ def _score(partition: Any, index: int, stack: Stack, job: Scoring, excluded: Arr
             if schema.ids:
                 id_hashes = hash_ids([table[name].combine_chunks() for name in schema.ids], same_types=True)
                 hashes.append(id_hashes)
+            if schema.ids and stack.fitted_rows:
+                ids = table.select(schema.ids).rename_columns([job.passed[name] for name in schema.ids])
+                is_fitted = stack.fitted_rows.includes(x, hash_ids([cells.combine_chunks() for cells in ids.columns]))
+                if is_fitted.any():
+                    fitted_ids.append(ids.filter(is_fitted))
             result.evidence = witness.add(
                 result.evidence, batch, rows=rows, x=x, id_hashes=id_hashes, first_place=place
             )
             if job.alerts:
                 result.best = job.alerts.add(result.best, batch, rows, scores[0], place, excluded)
+                alert_rows.update(batch, place, result.best.places)
             place += len(batch)
             yield score_table(stack, job.leading(table), scores)
 
     write_parquet(result.parts[0], job.output_schema(stack), tables(index << ROW_BITS))
+    if job.alerts:
+        alert_rows.save(job.alert_rows_url(index))
+    if fitted_ids:
+        write_parquet(f"{stem}.fitted", fitted_ids[0].schema, fitted_ids)
+        result.fitted_parts = [f"{stem}.fitted"]
     if rejections:
         write_parquet(f"{stem}.rejected", REJECTED, rejections)
         first = rejections[0].slice(0, 1).to_pylist()[0]
@@ -156,10 +175,10 @@ def score_partition(partition: Any, index: int, stack: Stack, job: Scoring, excl
     marker = f"{job.folder}/{index}.done"
     with suppress(Exception):
         result = unpack(read_bytes(marker))
-        if all(
-            system.exists(path)
-            for system, path in map(filesystem, [*result.parts, *result.rejected_parts, *result.hashes])
-        ):
+        written = [*result.parts, *result.rejected_parts, *result.fitted_parts, *result.hashes]
+        if job.alerts:
+            written.append(job.alert_rows_url(index))
+        if all(system.exists(path) for system, path in map(filesystem, written)):
             result.counts["resumed"] = result.counts.get("read", 0)
             return result
     write_bytes(marker, pack(result := _score(partition, index, stack, job, excluded)))
@@ -174,22 +193,11 @@ def explain_rows(batch: Batch, stack: Stack, job: Scoring) -> pa.Table:
     return table
 
 
-def explain_alerts(partition: Any, rows: Array, ranks: Array, stack: Stack, job: Scoring) -> pa.Table:
-    """Read the partition again for its alerts, which is cheaper than keeping every candidate's cells."""
-    picked: list[Batch] = []
-    start, order = 0, np.argsort(rows)
-    for batch in partition.batches(job.columns, job.batch_cells):
-        own = rows[order][(rows[order] >= start) & (rows[order] < start + len(batch))] - start
-        origins = [Origin(file, row - 1, 1) for file, row in map(batch.locate, own)]
-        found = Batch(batch.table.take(own), origins, batch.decimals)
-        picked[-1:] = (
-            [Batch.concat([picked[-1], found])]
-            if picked and picked[-1].decimals == found.decimals
-            else [*picked[-1:], found]
-        )
-        if (start := start + len(batch)) > rows.max():
-            break
-    table = pa.concat_tables(explain_rows(batch, stack, job) for batch in picked if len(batch))
+def explain_alerts(index: int, places: Array, ranks: Array, stack: Stack, job: Scoring) -> pa.Table:
+    """The alerts of one partition, from the cells that were kept when it was scored."""
+    order = np.argsort(places)
+    picked = AlertRows.load(job.alert_rows_url(index)).batches(places)
+    table = pa.concat_tables(explain_rows(batch, stack, job) for batch in picked)
     if not job.passed:  # nothing else says which row an alert is
         origins = [origin for batch in picked for origin in batch.origins]
         table = table.add_column(0, "row", pa.array([origin.first_row + 1 for origin in origins]))

@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from stacking.errors import StackingError
+from stacking.credentials import without_credentials
+from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
 from stacking.reports import terminal
 from stacking.runtime.signals import handling_signals
@@ -37,7 +38,7 @@ def _is_about_storage(error: Exception) -> bool:
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(terminal.printable(record.getMessage()), file=sys.stderr, flush=True)
+        print(terminal.printable(without_credentials(record.getMessage())), file=sys.stderr, flush=True)
 
 
 def _escape_what_the_locale_lacks() -> None:
@@ -78,9 +79,17 @@ def as_command(is_script: bool = False) -> Iterator[None]:
 def run(
     job: Callable[..., dict[str, Any]], show: Callable[[dict[str, Any]], None], as_json: bool, **arguments: Any
 ) -> None:
+    def print_result(result: dict[str, Any]) -> None:
+        if as_json:
+            print(json.dumps(result, indent=1, default=str))
+        else:
+            show(result)
+
     with as_command():
-        result = job(**arguments)
-    if as_json:
-        print(json.dumps(result, indent=1, default=str))
-    else:
-        show(result)
+        try:
+            result = job(**arguments)
+        except CheckFailed as failure:
+            if failure.result:
+                print_result(failure.result)
+            raise
+    print_result(result)

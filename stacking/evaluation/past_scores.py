@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from stacking.batch.alerts import ROW_BITS
 from stacking.batch.layout import passed_through, score_names
+from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import Period, Scores, owner_keys
@@ -98,7 +99,7 @@ class PastScores:
             raise InputError(f"{location} has no id to join labels by. Train with --id, or evaluate the model itself.")
         nights = [Night.of(url, manifest) for url, manifest in zip(places, manifests, strict=True)]
         night_of_file = {file: places[url] for file, url in manifest_of_file.items()}
-        return cls(str(location), files, schema, nights, night_of_file)
+        return cls(without_credentials(str(location)), files, schema, nights, night_of_file)
 
     def open(self, runner: Runner) -> Table:
         return open_table(self.location, self.files, runner, Formats(encoding="utf-8", decimal="."))

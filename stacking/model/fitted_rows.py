@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,6 +35,11 @@ def _group_hashes(x: Array) -> Array:
 
 def _contents(group_hashes: Array) -> Array:
     return group_hashes.sum(axis=0).astype(np.uint32)
+
+
+def content_hashes(x: Array) -> Array:
+    """(rows,): equal for rows that have the same features."""
+    return _group_hashes(x).sum(axis=0)
 
 
 @dataclass(eq=False)
@@ -84,6 +90,13 @@ class FittedRows(Record):
         require(self.contents.ndim == 1 and len(self.contents), "fitted rows")
         require(self.sketches.shape == (COLUMN_GROUPS, len(self.ids)), "fitted rows")
 
+    @cached_property
+    def _id_filter(self) -> Array:
+        """By the last bits of an id, whether it may be here. It spares most rows a binary search."""
+        may_be_here = np.zeros(2 ** (len(self.ids).bit_length() + 3), bool)
+        may_be_here[self.ids % np.uint64(len(may_be_here))] = True
+        return may_be_here
+
     def has_twin(self, x: Array) -> Array:
         """Whether some fitted row has the same features. That can be chance: see `twin_share`."""
         has_twin = np.zeros(x.shape[1], bool)
@@ -98,7 +111,9 @@ class FittedRows(Record):
         """
         is_included = np.zeros(len(ids), bool)
         if len(self.ids):
-            rows, places = _places_among(self.ids, ids)
+            candidates = np.flatnonzero(self._id_filter[ids & np.uint64(len(self._id_filter) - 1)])
+            found, places = _places_among(self.ids, ids[candidates])
+            rows = candidates[found]
             groups = min(len(x), COLUMN_GROUPS)
             sketches = _group_hashes(x.take(rows, axis=1)).astype(np.uint8)
             agreements = (sketches == self.sketches[:, places])[:groups].sum(axis=0)

@@ -19,6 +19,7 @@ from stacking.tables.locations import as_os_errors, filesystem, is_local
 from stacking.tables.numbers import is_text
 from stacking.tables.versions import hash_content
 
+FORMULA_START = r"(\s*[=+\-@＝＋－＠]|[\t\r])"
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -116,14 +117,28 @@ def join_parquet(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
 def _inert(cells: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula. Plain numbers stay."""
     is_number = pc.match_substring_regex(cells, r"^[+-]?[0-9.,]+([eE][+-]?[0-9]+)?$")
-    return pc.if_else(is_number, cells, pc.replace_substring_regex(cells, r"^(\s*[=+\-@＝＋－＠]|[\t\r])", r"'\1"))
+    return pc.if_else(is_number, cells, pc.replace_substring_regex(cells, f"^{FORMULA_START}", r"'\1"))
+
+
+def as_written(names: Sequence[str]) -> list[str]:
+    """Column names as `join_csv` writes them."""
+    return list(_inert(pa.array(names)).to_pylist())
+
+
+def from_csv_text(table: pa.Table) -> pa.Table:
+    """Take the apostrophes that `join_csv` added off the names and the cells."""
+
+    def plain(cells: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(cells, f"^'{FORMULA_START}", r"\1")
+
+    return pa.table([plain(cells) for cells in table.columns], plain(pa.array(table.column_names)).to_pylist())
 
 
 def join_csv(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
     for field in schema:
         if pa.types.is_nested(field.type) or "binary" in str(field.type):
             raise InputError(f"A CSV file cannot hold column {field.name!r}, of {field.type}. Score to a folder.")
-    names = _inert(pa.array(schema.names)).to_pylist()
+    names = as_written(schema.names)
     with whole_file(url) as stream:
         stream.write("\ufeff".encode())  # without it, Excel reads UTF-8 as a code page
         with pyarrow.csv.CSVWriter(stream, pa.schema(zip(names, schema.types, strict=True))) as writer:

@@ -10,6 +10,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from glob import has_magic
 from typing import Any
 
@@ -124,6 +125,13 @@ class Output(ABC):
         self._refuse_foreign_files()
         self.lock.confirm()
         manifest = {"maker": MAKER, "kind": self.kind, **manifest, "files": list(files)}
+        if is_local(self.system):
+            # Workers have a umask of their own. The staging folder was made under ours.
+            new_file = Access(mode=os.stat(self.staged).st_mode & 0o666)
+            for staged in files.values():
+                written = Access.of(staged)
+                if written and written.mode != new_file.mode:
+                    set_access(staged, replace(written, mode=new_file.mode))
         self._swap(files, manifest)
         return manifest
 

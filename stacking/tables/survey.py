@@ -1,6 +1,6 @@
 """One pass over the partitions that learns what each column holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -193,7 +193,7 @@ def survey_partition(partition: Any, schema: pa.Schema, formats: Formats, counte
     return survey
 
 
-def add_up(items: Sequence[Any]) -> Any:
+def add_up(items: Iterable[Any]) -> Any:
     return reduce(lambda first, second: first + second, items)
 
 

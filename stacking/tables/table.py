@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from stacking.credentials import without_credentials
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Schema
 from stacking.tables.batch import BATCH_BYTES, Batch
@@ -132,6 +133,9 @@ class Table:
     about_rows: int = 0  # exact for parquet, and a guess from the size for CSV
     batch_cells: int = BATCH_CELLS
 
+    def has(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.schema.names)
+
     def find(self, names: Sequence[str], remedy: str = "") -> list[str]:
         """The table's own spelling of each name."""
         found = match_columns(names, self.schema.names, self.name, remedy)
@@ -252,7 +256,7 @@ def open_table(
     partitions = _in_partitions(pieces, 0 if formats.partition_rows else min(cells, share))
     schema = common_schema([schema for _, schemas in opened for schema in schemas])
     rows = sum(piece.cells // len(piece.names) for piece in pieces)
-    return Table(name, schema, partitions, formats, files, _learnt_formats(pieces, formats), rows)
+    return Table(without_credentials(name), schema, partitions, formats, files, _learnt_formats(pieces, formats), rows)
 
 
 def open_table_for(schema: Schema, name: str, files: list[File], runner: Runner, formats: Formats) -> Table:

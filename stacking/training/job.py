@@ -52,7 +52,7 @@ class TrainingInput:
 
     def start(self, runner: Runner) -> tuple[Training, Table | None, Table | None]:
         """The training, its test table and its unlabeled table, all checked before any fit."""
-        runner.check_paths([files[0].url for files in self.files.values()])
+        runner.check_paths([files[0].address for files in self.files.values()])
         formats = Formats(**Formats.take_from(dict(self.recipe)))
         training = Training(
             runner, open_table(self.locations["train"], self.files["train"], runner, formats), self.recipe, self.name

@@ -15,6 +15,7 @@ from stacking.metrics.tally import Tallies, Tally, add_tallies
 from stacking.model.level import Level, level_inputs
 from stacking.model.records import Array
 from stacking.model.stack import Stack
+from stacking.tables.batch import compacted
 from stacking.tables.cells import CellReader
 from stacking.tables.duplicates import save_hashes
 from stacking.tables.keys import hash_ids, uniform
@@ -61,6 +62,7 @@ class MetaPart:
         if url and self.tables:
             write_parquet(url, self.schema, self.tables)
             self.tables, self.urls = [], [url]
+        self.tables = list(map(compacted, self.tables))
         return self
 
     @staticmethod

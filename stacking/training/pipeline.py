@@ -12,6 +12,7 @@ import numpy as np
 from stacking.errors import CheckFailed, InputError
 from stacking.metrics.tally import is_coarse
 from stacking.metrics.thresholds import choose_threshold
+from stacking.model.fitted_rows import FittedRows, RowHashes
 from stacking.model.level import Level
 from stacking.model.schema import Schema
 from stacking.model.stack import Stack
@@ -46,10 +47,21 @@ SKIPPED = {
 }
 
 
+def _row_hashes(shard: Sample) -> RowHashes:
+    assert shard.rows.x is not None
+    return RowHashes.of(shard.rows.x, shard.rows.ids)
+
+
 def _assemble(
-    levels: list[Level], schema: Schema, threshold: float, sample: Sample, scores: Known, about: dict[str, Any]
+    levels: list[Level],
+    schema: Schema,
+    threshold: float,
+    sample: Sample,
+    scores: Known,
+    about: dict[str, Any],
+    hashes: list[RowHashes],
 ) -> Stack:
-    stack = Stack(schema, levels, threshold, None, about)
+    stack = Stack(schema, levels, threshold, None, about, FittedRows.of(hashes))
     stack.baseline = summarise(stack, sample, scores)
     return stack
 
@@ -227,7 +239,16 @@ class Training:
             )
         about = {"recipe": self.name, "rows": self.rows, "period": period, "versions": library_versions()}
         serving = [level.serving for level in self.levels]
-        return runner.submit(_assemble, serving, self.schema, self.threshold, self.sample, self.levels[-1].known, about)
+        return runner.submit(
+            _assemble,
+            serving,
+            self.schema,
+            self.threshold,
+            self.sample,
+            self.levels[-1].known,
+            about,
+            runner.map(_row_hashes, shards),
+        )
 
     def _reduce(self, folder: str | None) -> MetaPart:
         runner, is_partial = (

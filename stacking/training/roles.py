@@ -15,6 +15,7 @@ from stacking.tables.keys import key_of
 from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.numbers import FALSE_WORDS, TRUE_WORDS
 from stacking.tables.table import Table
+from stacking.tables.zones import zone_styles
 from stacking.tasks import Runner
 from stacking.training.event_time import DateColumns
 
@@ -236,6 +237,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     classes = _classes(columns[target], task, recipe.positive, where)
     formats = table.learnt_formats | {"zero_or_one": [name for name in surveyed if _is_zero_or_one(columns[name])]}
     schema = Schema(features, target, task, classes, ids, segments, time_column, formats, orders)
+    schema.formats["zones"] = zone_styles(runner, table, schema.clock_columns)
     ripe_before = math.inf
     if has_dated_time and (recipe.gap_length or recipe.as_of):
         as_of = recipe.as_of or datetime.now(UTC).date()

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.model import fitted_rows
 from stacking.model.records import Array, Record
 from stacking.tables.batch import Batch
 from stacking.tables.cells import CellReader
-from stacking.tables.keys import as_keys, category_codes, hash_text, mix
+from stacking.tables.keys import as_keys, category_codes, hash_ids, hash_text, mix
 from stacking.tables.table import Table
 from stacking.training.roles import Roles
 
@@ -32,6 +33,7 @@ class Rows(Record):
     groups: Array | None = None
     amounts: Array | None = None
     given_folds: Array | None = None
+    ids: Array | None = None  # hashes
 
     def __len__(self) -> int:
         return len(self.y)
@@ -61,11 +63,7 @@ class Rows(Record):
 def content_hashes(rows: Rows) -> Array:
     """(rows,): equal for rows that have the same segment and features."""
     assert rows.x is not None
-    hashes = mix(rows.segments)
-    for values in rows.x:
-        one_spelling = np.where(np.isnan(values), np.nan, values + 0.0)  # NaN and 0 each have a sign
-        hashes = mix(hashes ^ one_spelling.view(np.uint64))
-    return hashes
+    return mix(rows.segments) ^ fitted_rows.content_hashes(rows.x)
 
 
 class RowReader:
@@ -84,7 +82,7 @@ class RowReader:
 
     def columns(self, features: bool, more: Sequence[str] = ()) -> pa.Schema:
         features = features or self.roles.has_copies
-        names = dict.fromkeys([*self.facts, *(self.schema.columns if features else ()), *more])
+        names = dict.fromkeys([*self.facts, *((*self.schema.columns, *self.schema.ids) if features else ()), *more])
         return pa.schema([self.types.field(name) for name in names])
 
     def batches(self, partition: Any, features: bool, more: Sequence[str] = ()) -> Iterator[Batch]:
@@ -127,6 +125,8 @@ class RowReader:
             usable &= ~is_so
         if features or roles.has_copies:
             rows.x = cells.all_features(batch).x
+            if self.schema.ids:
+                rows.ids = hash_ids([batch.column(name) for name in self.schema.ids])
         if roles.has_copies:
             rows.groups = content_hashes(rows)
         rows = rows.where(usable)
