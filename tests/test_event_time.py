@@ -87,7 +87,7 @@ def test_a_learner_with_patience_learns_from_the_newest_rows(tmp_path, learner, 
     frame = number_table(2400, positives=0.5).assign(at=pd.date_range("2024-01-01", periods=2400, freq="h"))
     frame["new_trick"] = ((frame.index > 2150) & (frame.index % 2 == 0)).astype(float)
     frame.loc[frame.new_trick == 1, "y"] = label
-    fresh = number_table(400, seed=1).assign(at=frame["at"].max(), new_trick=np.arange(400) % 2 * 1.0)
+    fresh = number_table(400, seed=1).assign(at=pd.Timestamp("2024-04-11"), new_trick=np.arange(400) % 2 * 1.0)
     fresh.to_parquet(tmp_path / "fresh.parquet")
     params = {"mlp": {"learning_rate_init": 0.01, "max_iter": 20}}.get(learner, {})
     recipe = {"learners": [{"learner": learner, "patience": 5, "params": params}], "folds": {"count": 2}}

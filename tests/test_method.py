@@ -41,7 +41,7 @@ def test_meta_sets_equal_a_plain_loop(tmp_path, output):
     recipe = {"learners": learners, "output": output, "meta": {"learner": meta}}
     train_on(frame, tmp_path, recipe=recipe, test=tmp_path / "new.parquet")
     ours, ours_on_new = meta_train(tmp_path), pd.read_parquet(tmp_path / "model" / "meta_test.parquet")
-    assert list(ours) == ["fold", "y", *libraries] and list(ours_on_new) == ["y", *libraries]
+    assert list(ours) == ["fold", "y", *libraries, "stack"] and list(ours_on_new) == ["y", *libraries, "stack"]
     convert = {"probability": np.asarray, "logit": logit, "label": lambda p: (p > 0.5) * 1.0}[output]
     for learner in learners:
         x, x_new = (each.drop(columns="y").to_numpy() for each in (frame, new))
@@ -63,7 +63,10 @@ def test_classic_on_breast_cancer(tmp_path):
     test.to_parquet(tmp_path / "test.parquet")
     result = train_on(frame, tmp_path, "target", "classic", test=tmp_path / "test.parquet")
     ours, on_test = meta_train(tmp_path), pd.read_parquet(tmp_path / "model" / "meta_test.parquet")
-    assert (ours.drop(columns=["fold", "target"]).shape, on_test.drop(columns="target").shape) == ((455, 4), (114, 4))
+    assert (ours.drop(columns=["fold", "target"]).shape, on_test.drop(columns="target").shape) == (
+        (455, 5),
+        (114, 5),
+    )  # with the stack
     for fold, (_, held) in enumerate(KFold(7).split(frame)):
         assert (ours.fold[held] == fold).all()
     assert np.trace(result["test"]["decisions"]["confusion"]) >= 109

@@ -34,7 +34,7 @@ def content(cards):
 
 def test_it_holds_only_plain_arrays(content):
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        assert archive["version"] == 1 and all(archive[name].dtype.kind in "fiub" for name in archive)
+        assert archive["version"] == 2 and all(archive[name].dtype.kind in "fiub" for name in archive)
 
 
 @given(place=st.floats(0, 1, exclude_max=True), cut=st.booleans())

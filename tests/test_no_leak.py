@@ -35,7 +35,7 @@ def test_labels_of_a_fold_change_none_of_its_outputs(tmp_path):
     train_on(frame, tmp_path / "before", recipe=recipe)
     frame.loc[frame.part == 1, "y"] = np.random.default_rng(0).integers(2, size=400)
     train_on(frame, tmp_path / "after", recipe=recipe)
-    before, after = (meta_train(tmp_path / name).drop(columns="y") for name in ("before", "after"))
+    before, after = (meta_train(tmp_path / name).drop(columns=["y", "stack"]) for name in ("before", "after"))
     pd.testing.assert_frame_equal(before[before.fold == 1], after[after.fold == 1], check_exact=True)
     assert (before[before.fold == 0] != after[after.fold == 0]).drop(columns="fold").any().all()
 
@@ -135,4 +135,5 @@ def test_forward_folds_see_neither_the_future_nor_the_gap(tmp_path):
     for name, start, is_same in (("gap", first_unseen, True), ("earlier", first_unseen - 48, False)):
         train_on(frame.assign(y=frame.y.mask(frame.key >= start, 1 - frame.y)), tmp_path / name, **options)
         after = meta_train(tmp_path / name)
-        assert before[before.fold == 2].drop(columns="y").equals(after[after.fold == 2].drop(columns="y")) == is_same
+        outputs = [meta[meta.fold == 2].drop(columns=["y", "stack"]) for meta in (before, after)]
+        assert outputs[0].equals(outputs[1]) == is_same

@@ -40,6 +40,7 @@ def s3(cards):
         system.put_file(cards / "train.parquet", "bank/history/train.parquet")
         system.put_file(cards / "night.parquet", "bank/in/2025-02-01.parquet")
         yield system
+        system.rm("bank", recursive=True)  # the servers of one process share their buckets
         s3fs.S3FileSystem.clear_instance_cache()
     server.stop()
 

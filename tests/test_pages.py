@@ -152,7 +152,10 @@ def test_other_kinds_of_run(show, tmp_path, kind):
     frame["y"], recipe = labels.get(kind, frame.y > 1), {"folds": {"count": 3}, "learners": QUICK["learners"][:1]}
     if kind == "wide":
         frame = frame.join(pd.DataFrame(np.random.default_rng(1).normal(size=(400, 60))).add_prefix("x"))
-    train_on(frame, tmp_path, recipe=recipe, test=tmp_path / "train.parquet" if kind != "wide" else None, **options)
+    frame[300:].to_parquet(tmp_path / "test.parquet")
+    train_on(
+        frame[:300], tmp_path, recipe=recipe, test=tmp_path / "test.parquet" if kind != "wide" else None, **options
+    )
     page = show(tmp_path / "model/report.html")
     expected = {"multiclass": "12 of 14 classes", "regression": "RMSE", "segmented": "2 segments", "wide": "20 of 64"}
     assert expected[kind] in page.inner_text("body")

@@ -91,7 +91,7 @@ class Sums:
     def of(cls, rows: LabelledRows, measures: Measures, no_label: int = 0) -> "Sums":
         labelled = rows.where(~np.isnan(rows.y))
         unfitted = labelled.where(~labelled.fitted)
-        is_twin = unfitted.twins.any(axis=0)
+        is_twin = unfitted.twins.sum(axis=0) > 0
         return cls(
             fresh=Judged.of(unfitted.where(~is_twin), measures),
             twins=Judged.of(unfitted.where(is_twin), measures),

@@ -124,8 +124,9 @@ class Paired:
             rankings = []
             for scores in rows.values:
                 order = np.argsort(-scores)
-                ranked = (for_kernel(each[order]) for each in (scores, rows.strata, weights))
-                rankings.append(_drawn_rankings(*ranked, pool, starts[order], draws))
+                ranked = for_kernel(scores[order])
+                y = for_kernel(rows.strata[order])
+                rankings.append(_drawn_rankings(ranked, y, weights[order], pool, starts[order], draws))
             metrics["roc_auc"], metrics["average_precision"] = np.swapaxes(rankings, 0, 1)
         return metrics
 

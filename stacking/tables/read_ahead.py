@@ -30,7 +30,7 @@ class ReadAhead(io.RawIOBase):
 
     def __init__(self, file: File) -> None:
         self.size = file.size
-        self.system, self.path = filesystem(file.url)
+        self.system, self.path = filesystem(file.address)
         self.position = 0
         self.runs: list[_Run] = []
         self.request_bytes = LARGEST_REQUEST
