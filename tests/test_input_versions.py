@@ -120,7 +120,7 @@ def test_credentials_are_neither_stored_nor_a_change(host, night, tmp_path, temp
 
     results = [score(1), jobs.profile(url("night.csv"), out=tmp_path / "p.html"), jobs.inspect(url("model"))]
     results.append(jobs.evaluate(url("model"), url("night.csv")))
-    roles = {"id": "transaction", "drop": "card", "test": url("night.csv")}
+    roles = {"id": "transaction", "drop": "card", "unlabeled": url("night.csv")}
     results.append(stacking.train(url("night.csv"), "fraud", tmp_path / "m", recipe=QUICK, **roles))
     assert results[0]["inputs"][0]["url"] == f"http://{host}/night.csv"
     assert results[2]["metrics"]

@@ -33,10 +33,6 @@ def _group_hashes(x: Array) -> Array:
     return _hash_groups(single.view(np.uint32))
 
 
-def _contents(group_hashes: Array) -> Array:
-    return group_hashes.sum(axis=0).astype(np.uint32)
-
-
 def content_hashes(x: Array) -> Array:
     """(rows,): equal for rows that have the same features."""
     return _group_hashes(x).sum(axis=0)
@@ -51,7 +47,7 @@ class RowHashes(PerRow):
     @classmethod
     def of(cls, x: Array, ids: Array | None) -> "RowHashes":
         group_hashes = _group_hashes(x)
-        return cls(_contents(group_hashes), group_hashes.astype(np.uint8), ids)
+        return cls(group_hashes.sum(axis=0), group_hashes.astype(np.uint8), ids)
 
 
 def _twin_share(copies: Array) -> float:
@@ -100,7 +96,7 @@ class FittedRows(Record):
     def has_twin(self, x: Array) -> Array:
         """Whether some fitted row has the same features. That can be chance: see `twin_share`."""
         has_twin = np.zeros(x.shape[1], bool)
-        has_twin[_places_among(self.contents, _contents(_group_hashes(x)))[0]] = True
+        has_twin[_places_among(self.contents, content_hashes(x))[0]] = True
         return has_twin
 
     def includes(self, x: Array, ids: Array) -> Array:
