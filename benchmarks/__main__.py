@@ -11,7 +11,9 @@ ON_REQUEST = ["large", "ladder", "soak"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*USUAL, *ON_REQUEST}:
-        sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(USUAL + ON_REQUEST)}.")
+        sys.exit(
+            f"There is no benchmark {min(unknown)}. Choose from: {', '.join(USUAL + ON_REQUEST)}."
+        )
     WORK.mkdir(exist_ok=True)
     compileall.compile_dir(ROOT / "stacking", quiet=1)
     for name in sys.argv[1:] or USUAL:

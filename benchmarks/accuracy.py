@@ -25,12 +25,23 @@ def judge(table, predictions):
         return metrics.root_mean_squared_error(y, values), metrics.r2_score(y, values)
     shares = predictions[[str(label) for label in np.unique(y)]].to_numpy(float)
     shares = shares / shares.sum(axis=1, keepdims=True)
-    return metrics.log_loss(y, shares), metrics.accuracy_score(y, np.unique(y)[shares.argmax(axis=1)])
+    return metrics.log_loss(y, shares), metrics.accuracy_score(
+        y, np.unique(y)[shares.argmax(axis=1)]
+    )
 
 
 def ours(table):
     model, scores = WORK / "accuracy" / table.name, WORK / "accuracy" / f"{table.name}-scores"
-    training = run(*STACKING, "train", table.path("train"), *table.flags(), "--out", model, "--checkpoints", "none")
+    training = run(
+        *STACKING,
+        "train",
+        table.path("train"),
+        *table.flags(),
+        "--out",
+        model,
+        "--checkpoints",
+        "none",
+    )
     run(*STACKING, "score", model, table.path("test"), "--out", scores)
     found = pd.read_parquet(scores).drop(columns=list(table.id))
     names = {name: name.removeprefix("score_") for name in found} | {"score": str(table.positive)}
@@ -41,9 +52,17 @@ def scoring_speeds():
     """Ours is a whole process. AutoGluon scores fewer rows, so it is timed without its start-up."""
     for table in (each for each in TABLES if each.task == "binary"):
         shutil.rmtree(out := WORK / "accuracy" / "drawn-scores", ignore_errors=True)
-        flags = "--out", out, "--accept", "constant"  # a value too rare for the test rows is in none of their copies
+        flags = (
+            "--out",
+            out,
+            "--accept",
+            "constant",
+        )  # a value too rare for the test rows is in none of their copies
         own = run(*STACKING, "score", WORK / "accuracy" / table.name, table.drawn(OUR_ROWS), *flags)
-        speeds = OUR_ROWS / own.seconds, THEIR_ROWS / float(autogluon.scoring(table, THEIR_ROWS).output)
+        speeds = (
+            OUR_ROWS / own.seconds,
+            THEIR_ROWS / float(autogluon.scoring(table, THEIR_ROWS).output),
+        )
         yield table.name, *(f"{speed:,.0f}" for speed in speeds), f"{speeds[0] / speeds[1]:.1f}"
 
 
@@ -57,7 +76,10 @@ def main():
         their_run, (our_run, own) = json.loads((folders[0] / "run.json").read_text()), ours(table)
         if table.task == "binary":
             ratios.append(own[0] / best[0])
-            our_seconds, their_seconds = our_seconds + our_run.seconds, their_seconds + their_run["seconds"]
+            our_seconds, their_seconds = (
+                our_seconds + our_run.seconds,
+                their_seconds + their_run["seconds"],
+            )
         figures = [f"{first:.5g} / {second:.4f}" for first, second in (own, best)]
         costs = [
             f"{our_run.seconds:.1f} / {their_run['seconds']:.0f}",

@@ -9,7 +9,9 @@ PRESETS = {"best_quality": 150, "medium_quality": 120}
 
 
 def command(job, **arguments):
-    python = peer_python("autogluon", "autogluon.tabular[lightgbm,catboost,xgboost]", "torch==2.13.0")
+    python = peer_python(
+        "autogluon", "autogluon.tabular[lightgbm,catboost,xgboost]", "torch==2.13.0"
+    )
     return python, "benchmarks/peers/autogluon_peer.py", job, json.dumps(arguments, default=str)
 
 
@@ -23,11 +25,20 @@ def trained(table, preset):
         limits = {"preset": preset, "seconds": PRESETS[preset]}
         training = run(*command("train", table=table.path("train"), **common, **meaning, **limits))
         run(*command("score", table=table.path("test"), out=folder / "scores.parquet", **common))
-        (folder / "run.json").write_text(json.dumps({"seconds": training.seconds, "peak_mib": training.peak_mib}))
+        (folder / "run.json").write_text(
+            json.dumps({"seconds": training.seconds, "peak_mib": training.peak_mib})
+        )
     return folder
 
 
 def scoring(table, rows):
     """A run of `best_quality` on drawn rows. Its output is the seconds that it took once its model was loaded."""
     files = {"model": trained(table, "best_quality") / "model", "table": table.drawn(rows)}
-    return run(*command("score", **files, out=WORK / "autogluon" / "scores.parquet", categorical=table.categorical))
+    return run(
+        *command(
+            "score",
+            **files,
+            out=WORK / "autogluon" / "scores.parquet",
+            categorical=table.categorical,
+        )
+    )

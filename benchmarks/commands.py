@@ -24,7 +24,17 @@ def seconds_by_command(folder, rows):
         "train, CSV": ["train", csv, *MEANING, "--out", model, "--checkpoints", "none"],
         "score, parquet": ["score", model, parquet, "--out", folder / "from parquet"],
         "score, CSV to CSV": ["score", model, csv, "--out", folder / "scores.csv"],
-        "score, 100 alerts per card": ["score", model, later, "--out", scores, "--alerts", 100, "--per", "card"],
+        "score, 100 alerts per card": [
+            "score",
+            model,
+            later,
+            "--out",
+            scores,
+            "--alerts",
+            100,
+            "--per",
+            "card",
+        ],
         "evaluate a model": ["evaluate", model, later],
         "evaluate scores": ["evaluate", scores, later],
         "explain": ["explain", model, parquet, "--row", frame.transaction[7]],
@@ -45,4 +55,6 @@ def main():
         folder.mkdir(parents=True)
         columns.append(seconds_by_command(folder, rows))
     header = ["seconds", *(f"{rows:,} rows" for rows in SIZES.values())]
-    print_table(header, [[name, *(f"{column[name]:.3g}" for column in columns)] for name in columns[0]])
+    print_table(
+        header, [[name, *(f"{column[name]:.3g}" for column in columns)] for name in columns[0]]
+    )

@@ -8,7 +8,15 @@ import warnings
 import lightgbm
 import numpy as np
 from scipy.special import expit
-from sklearn import discriminant_analysis, ensemble, linear_model, neighbors, neural_network, svm, tree
+from sklearn import (
+    discriminant_analysis,
+    ensemble,
+    linear_model,
+    neighbors,
+    neural_network,
+    svm,
+    tree,
+)
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
@@ -18,7 +26,9 @@ from stacking.learners.forms import to_form
 from stacking.model.fit import Bank, Fit, compact
 
 FOLDS = 5
-BOOSTER = lightgbm.LGBMClassifier(n_estimators=300, num_leaves=31, learning_rate=0.05, n_jobs=1, verbose=-1)
+BOOSTER = lightgbm.LGBMClassifier(
+    n_estimators=300, num_leaves=31, learning_rate=0.05, n_jobs=1, verbose=-1
+)
 # The estimator, the rows that it is fitted on, and the rows that it scores.
 OTHERS = {
     "random forest, 100 trees": (ensemble.RandomForestClassifier(), 5000, 50_000),
@@ -56,10 +66,24 @@ def race(estimator, x, y, new):
         own = np.arange(len(y)) % FOLDS != fold
         with warnings.catch_warnings(action="ignore"):
             fitted.append(clone(estimator).fit(x[own], y[own]))
-        fits.append(Fit(0, 0, fold, [], *to_form(fitted[-1], x[own], y[own], True), np.arange(2), np.zeros(2)))
+        fits.append(
+            Fit(
+                0,
+                0,
+                fold,
+                [],
+                *to_form(fitted[-1], x[own], y[own], True),
+                np.arange(2),
+                np.zeros(2),
+            )
+        )
 
     def library(each):
-        return each.predict_proba(new)[:, 1] if hasattr(each, "predict_proba") else expit(each.decision_function(new))
+        return (
+            each.predict_proba(new)[:, 1]
+            if hasattr(each, "predict_proba")
+            else expit(each.decision_function(new))
+        )
 
     bank, columns = Bank(compact(fits), 1, 2, "probability"), new.T.copy()
     bank.apply(columns[:, :1])
@@ -83,12 +107,21 @@ def tree_rows(rows=50_000, new_rows=100_000, estimator=BOOSTER, with_lleaves=Tru
     ours, theirs, fitted, scores = race(estimator, x, y, new)
     found = [("LightGBM, 300 trees of 31 leaves", ours, theirs, new_rows)]
     if with_lleaves:
-        found.append(("the same, against lleaves", ours, lleaves_seconds(fitted, new, scores), new_rows))
+        found.append(
+            ("the same, against lleaves", ours, lleaves_seconds(fitted, new, scores), new_rows)
+        )
     for table in (x, new):
         table[:, :3] = np.digitize(table[:, :3], np.linspace(-4, 4, 20))
         table[np.random.default_rng(0).random(table.shape) < 0.1] = np.nan
     with_categories = clone(estimator).set_params(categorical_column=[0, 1, 2])
-    return [*found, ("LightGBM, with 10% NaN and 3 category columns", *race(with_categories, x, y, new)[:2], new_rows)]
+    return [
+        *found,
+        (
+            "LightGBM, with 10% NaN and 3 category columns",
+            *race(with_categories, x, y, new)[:2],
+            new_rows,
+        ),
+    ]
 
 
 @threadpool_limits.wrap(limits=1)

@@ -34,15 +34,21 @@ def climb(learner):
     for place, steps in enumerate(RUNGS.values()):
         (folder / f"{place}.toml").write_text(RECIPE.format(steps, learner))
         flags += ["--recipe", folder / f"{place}.toml"]
-    for recipe in run(*STACKING, "compare", TABLES[0].path("train"), *TABLES[0].flags(), *flags).json()["recipes"]:
-        decisions, gap = recipe["test"]["decisions"], (recipe["test"]["against_first"] or {}).get("average_precision")
-        figures = (
-            f"{decisions['precision']:.3f} / {decisions['recall']:.3f} / {recipe['test']['scores']['roc_auc']:.3f}"
+    for recipe in run(
+        *STACKING, "compare", TABLES[0].path("train"), *TABLES[0].flags(), *flags
+    ).json()["recipes"]:
+        decisions, gap = (
+            recipe["test"]["decisions"],
+            (recipe["test"]["against_first"] or {}).get("average_precision"),
         )
+        figures = f"{decisions['precision']:.3f} / {decisions['recall']:.3f} / {recipe['test']['scores']['roc_auc']:.3f}"
         yield figures, "{difference:+.3f} ({low:+.3f} to {high:+.3f})".format(**gap) if gap else ""
 
 
 def main():
     columns = zip(RUNGS, *(list(climb(learner)) for learner in LEARNERS.values()), strict=True)
-    header = ["", *(title for name in LEARNERS for title in (name, "average precision against raw"))]
+    header = [
+        "",
+        *(title for name in LEARNERS for title in (name, "average precision against raw")),
+    ]
     print_table(header, [[name, *first, *second] for name, first, second in columns])

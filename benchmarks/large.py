@@ -24,14 +24,23 @@ def simulate(rows, columns, seed, cut=5.6, **more):
     """With the usual cut, about 1% of the rows are positive."""
     random = np.random.default_rng(seed)
     x = random.standard_normal((columns, rows), np.float32)
-    y = x[0] + x[1] * x[2] + np.abs(x[3]) + x[4:10].sum(axis=0) / 3 + random.logistic(size=rows) / 2 > cut
+    y = (
+        x[0] + x[1] * x[2] + np.abs(x[3]) + x[4:10].sum(axis=0) / 3 + random.logistic(size=rows) / 2
+        > cut
+    )
     numbers = {f"x{place}": values for place, values in enumerate(x)}
     return pa.table({**delivery_columns(seed * rows, rows, random), **numbers, "y": y, **more})
 
 
 def write(path, make):
     if not path.exists():
-        pq.write_table(make(), path, row_group_size=250_000, use_dictionary=["card", "note"], compression="none")
+        pq.write_table(
+            make(),
+            path,
+            row_group_size=250_000,
+            use_dictionary=["card", "note"],
+            compression="none",
+        )
     return path
 
 
@@ -40,7 +49,11 @@ def millions(count):
     (folder := FOLDER / f"{count}m").mkdir(parents=True, exist_ok=True)
     for index in range(count):
         if not (link := folder / f"{index}.parquet").exists():
-            link.symlink_to(write(FOLDER / f"{index}.parquet", lambda index=index: simulate(FILE_ROWS, 30, index)))
+            link.symlink_to(
+                write(
+                    FOLDER / f"{index}.parquet", lambda index=index: simulate(FILE_ROWS, 30, index)
+                )
+            )
     return folder
 
 
@@ -72,20 +85,26 @@ def train(name, table, *flags):
         "none",
         *flags,
     )
-    assert pq.read_metadata(FOLDER / "model" / "meta_train.parquet").num_rows == result["rows"]["read"]
+    assert (
+        pq.read_metadata(FOLDER / "model" / "meta_train.parquet").num_rows == result["rows"]["read"]
+    )
     return row
 
 
 def score(name, table):
     shutil.rmtree(FOLDER / "scores", ignore_errors=True)
-    row, result = measure(f"score {name}", "score", FOLDER / "model", table, "--out", FOLDER / "scores")
+    row, result = measure(
+        f"score {name}", "score", FOLDER / "model", table, "--out", FOLDER / "scores"
+    )
     assert result["rows"]["scored"] == result["rows"]["read"]
     return row
 
 
 def cases():
     (filtered := FOLDER / "filtered.toml").write_text(FILTERED)
-    (linear := FOLDER / "linear.toml").write_text('learners = [{ learner = "logistic" }, { learner = "qda" }]')
+    (linear := FOLDER / "linear.toml").write_text(
+        'learners = [{ learner = "logistic" }, { learner = "qda" }]'
+    )
     for count in (3, 30):
         yield train(f"{count} million rows, default", millions(count))
     for count in (10, 100):
@@ -93,9 +112,17 @@ def cases():
     for count in (3, 30):
         yield train(f"{count} million rows, IQR and SMOTE", millions(count), "--recipe", filtered)
     segments = write(
-        FOLDER / "segments.parquet", lambda: simulate(1_000_000, 10, 0, cut=2, shop=np.arange(1_000_000) % 10_000)
+        FOLDER / "segments.parquet",
+        lambda: simulate(1_000_000, 10, 0, cut=2, shop=np.arange(1_000_000) % 10_000),
     )
-    yield train("10,000 segments of 100 rows, logistic and QDA", segments, "--segment", "shop", "--recipe", linear)
+    yield train(
+        "10,000 segments of 100 rows, logistic and QDA",
+        segments,
+        "--segment",
+        "shop",
+        "--recipe",
+        linear,
+    )
     yield score("the same", segments)
     wide = write(FOLDER / "wide.parquet", lambda: simulate(4000, 5000, 0))
     yield train("4,000 rows of 5,000 columns, default", wide)
@@ -104,4 +131,6 @@ def cases():
 
 def main():
     FOLDER.mkdir(exist_ok=True)
-    print_table(["", "seconds", "driver, peak MiB", "worker, peak MiB", "processes started"], cases())
+    print_table(
+        ["", "seconds", "driver, peak MiB", "worker, peak MiB", "processes started"], cases()
+    )

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from stacking import StackClassifier
-from stacking.features.chain import apply_forms
 from stacking.learners import fitting, forms
 from stacking.learners.histogram_forest import HistogramForestClassifier
+from stacking.steps.chain import apply_forms
 
 
 class ThroughLibraries(ClassifierMixin, BaseEstimator):
@@ -33,7 +33,9 @@ class ThroughLibraries(ClassifierMixin, BaseEstimator):
         for steps, members in self.chains.items():
             x = np.ascontiguousarray(apply_forms(steps, np.asarray(X).T.copy()).T)
             for learner, estimator, shift, share in members:
-                scores = estimator.predict_proba(x.astype(np.float32) if hasattr(estimator, "coefs_") else x)[:, 1]
+                scores = estimator.predict_proba(
+                    x.astype(np.float32) if hasattr(estimator, "coefs_") else x
+                )[:, 1]
                 outputs[learner] += share * expit(logit(scores) + shift)
         scores = expit(self.meta.apply(outputs)[0])
         return np.column_stack([1 - scores, scores])
@@ -63,14 +65,18 @@ def fit_with_libraries(x, y):
         if meta.fits[0].form.weights[fit.learner]:
             estimator = estimators.get(fit.form) or _perceptron(fit.form)
             share = len(first.learners) / len(first.fits)
-            chains[tuple(fit.steps)].append((fit.learner, estimator, fit.shifts[1] - fit.shifts[0], share))
+            chains[tuple(fit.steps)].append(
+                (fit.learner, estimator, fit.shifts[1] - fit.shifts[0], share)
+            )
     return ours, ThroughLibraries(dict(chains), meta.fits[0].form)
 
 
 def fit_like_learners(same, x, y):
     """One refit of each learner that we score, with the rounds that early stopping chose, on as many rows."""
     by_learner, learners = defaultdict(list), []
-    for learner, estimator, *_ in (member for members in same.chains.values() for member in members):
+    for learner, estimator, *_ in (
+        member for members in same.chains.values() for member in members
+    ):
         by_learner[learner].append(estimator)
     for own in by_learner.values():
         if isinstance(own[0], LGBMClassifier):
@@ -79,7 +85,13 @@ def fit_like_learners(same, x, y):
         elif isinstance(own[0], HistogramForestClassifier):
             learners.append(HistogramForestClassifier(**own[0].get_params()))
         else:
-            last = MLPClassifier((64, 32), max_iter=10) if hasattr(own[0], "coefs_") else LogisticRegression()
+            last = (
+                MLPClassifier((64, 32), max_iter=10)
+                if hasattr(own[0], "coefs_")
+                else LogisticRegression()
+            )
             learners.append(make_pipeline(StandardScaler(), last))
     rows = (y == 1) | (np.random.default_rng(0).random(len(y)) < 25_000 / len(y))
-    return StackingClassifier([(str(place), each) for place, each in enumerate(learners)], cv=2).fit(x[rows], y[rows])
+    return StackingClassifier(
+        [(str(place), each) for place, each in enumerate(learners)], cv=2
+    ).fit(x[rows], y[rows])

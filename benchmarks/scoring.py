@@ -20,7 +20,9 @@ FOLDER, TABLE = WORK / "scoring", TABLES[0]
 def ours(count, *flags, repeats=REPEATS):
     out = FOLDER / "scores"
     command = [*STACKING, "score", FOLDER / "model", TABLE.drawn(count), "--out", out, *flags]
-    return median_run(*command, repeats=repeats, before=lambda: shutil.rmtree(out, ignore_errors=True))
+    return median_run(
+        *command, repeats=repeats, before=lambda: shutil.rmtree(out, ignore_errors=True)
+    )
 
 
 def pickled(how, name, count, repeats=REPEATS):

@@ -11,8 +11,8 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import print_table
-from tests.kills import alternating_jobs
-from tests.processes import Cluster
+from tests.support.kills import alternating_jobs
+from tests.support.processes import Cluster
 
 VICTIMS = ("driver", "scheduler")
 
@@ -25,7 +25,9 @@ def main(kills: int = 100, seed: int = 0) -> None:
         while met.total() < kills:
             name, victim = chance.choice(list(jobs)), chance.choice(VICTIMS)
             # Publishing takes milliseconds, so half the moments are drawn from the driver's steps and not the clock.
-            moment = chance.choice([{"step": chance.randint(1, jobs[name].steps)}, {"share": chance.random()}])
+            moment = chance.choice(
+                [{"step": chance.randint(1, jobs[name].steps)}, {"share": chance.random()}]
+            )
             try:
                 outcome = jobs[name].survive(victim, **moment)
             except AssertionError as failure:

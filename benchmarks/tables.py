@@ -13,7 +13,8 @@ from benchmarks.harness import DATA, WORK
 GROUP_ROWS = 250_000
 CARDS = 950_000
 NOTES = [
-    f"Order {number} was placed online and sent to the address that the customer last gave. " * (1 + number % 3)
+    f"Order {number} was placed online and sent to the address that the customer last gave. "
+    * (1 + number % 3)
     for number in range(1000)
 ]
 
@@ -55,9 +56,13 @@ class PublicTable:
             test, random = pd.read_parquet(self.path("test")), np.random.default_rng(0)
             fractions = [name for name in test.select_dtypes(float) if (test[name] % 1 > 0).any()]
             schema = pa.Schema.from_pandas(test, preserve_index=False)
-            with pq.ParquetWriter(path, schema, use_dictionary=list(test.columns.drop(fractions))) as writer:
+            with pq.ParquetWriter(
+                path, schema, use_dictionary=list(test.columns.drop(fractions))
+            ) as writer:
                 for start in range(0, count, GROUP_ROWS):
-                    rows = test.sample(min(GROUP_ROWS, count - start), replace=True, random_state=random)
+                    rows = test.sample(
+                        min(GROUP_ROWS, count - start), replace=True, random_state=random
+                    )
                     rows[fractions] *= 1 + random.normal(size=(len(rows), 1)) / 100
                     writer.write_table(pa.Table.from_pandas(rows, schema, preserve_index=False))
         return path
@@ -77,7 +82,12 @@ AMAZON_COLUMNS = (
 )  # fmt: skip
 TABLES = [
     PublicTable("creditcard", "Class", drop=("Time",)),
-    PublicTable("handbook", "TX_FRAUD", id=("TRANSACTION_ID",), drop=("TX_DATETIME", "CUSTOMER_ID", "TERMINAL_ID")),
+    PublicTable(
+        "handbook",
+        "TX_FRAUD",
+        id=("TRANSACTION_ID",),
+        drop=("TX_DATETIME", "CUSTOMER_ID", "TERMINAL_ID"),
+    ),
     PublicTable("santander", "TARGET", id=("ID",)),
     PublicTable("adult", "income", positive=">50K"),
     PublicTable("bank", "y", positive="yes"),

@@ -6,7 +6,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import DATA, STACKING, WORK, median_run, peer_python, print_table, requirements
+from benchmarks.harness import (
+    DATA,
+    STACKING,
+    WORK,
+    median_run,
+    peer_python,
+    print_table,
+    requirements,
+)
 from benchmarks.large import millions
 
 RECIPE = """
@@ -24,7 +32,8 @@ PEERS = ["scikit-learn", "vecstack", "mlxtend"]
 
 def write_tables(folder):
     train, test = (
-        pd.read_parquet(DATA / "creditcard" / f"{part}.parquet").drop(columns="Time") for part in ("train", "test")
+        pd.read_parquet(DATA / "creditcard" / f"{part}.parquet").drop(columns="Time")
+        for part in ("train", "test")
     )
     features = train.columns.drop("Class")
     scaler = StandardScaler().fit(train[features])
@@ -49,13 +58,22 @@ def main():
     (folder := WORK / "training").mkdir(exist_ok=True)
     truth = write_tables(folder)
     (folder / "recipe.toml").write_text(RECIPE)
-    flags = ["--target", "Class", "--recipe", folder / "recipe.toml", "--test", folder / "test.parquet"]
+    flags = [
+        "--target",
+        "Class",
+        "--recipe",
+        folder / "recipe.toml",
+        "--test",
+        folder / "test.parquet",
+    ]
     outputs = ["--out", folder / "model", "--checkpoints", "none", "--json"]
     train = [*STACKING, "train", folder / "train.parquet", *flags, *outputs]
     ours = median_run(*train)
     area = ours.json()["test"]["scores"]["stack"]["roc_auc"]
     rows = [["ours", f"{ours.seconds:.1f}", "", f"{ours.peak_mib:.0f}", f"{area:.4f}"]]
-    python = peer_python("stackers", "vecstack", "mlxtend", *requirements("scikit-learn", "lightgbm", "pyarrow"))
+    python = peer_python(
+        "stackers", "vecstack", "mlxtend", *requirements("scikit-learn", "lightgbm", "pyarrow")
+    )
     for peer in PEERS:
         theirs = median_run(python, "benchmarks/peers/stackers.py", peer, folder)
         their_area = roc_auc_score(truth, np.load(folder / "scores.npy"))
@@ -70,8 +88,13 @@ def main():
         )
         if peer == "vecstack":  # it also averages the folds' fits, and keeps its meta set
             own = pd.read_parquet(folder / "model" / "meta_train.parquet")
-            np.testing.assert_allclose(own[["lightgbm", "mlp"]], np.load(folder / "meta.npy")[:, [0, 3]], atol=1e-4)
+            np.testing.assert_allclose(
+                own[["lightgbm", "mlp"]], np.load(folder / "meta.npy")[:, [0, 3]], atol=1e-4
+            )
     print_table(["", "seconds", "times ours", "peak MiB", "test ROC AUC"], rows)
     long = [*STACKING, "train", millions(1), "--target", "y", "--id", "id", *outputs]
     jobs = {"that job": train, "the default recipe on a million rows": long}
-    print_table(["", "one worker, s", "two, s", "ratio"], ([name, *scaling(job)] for name, job in jobs.items()))
+    print_table(
+        ["", "one worker, s", "two, s", "ratio"],
+        ([name, *scaling(job)] for name, job in jobs.items()),
+    )

@@ -19,7 +19,9 @@ TCP_TIMEOUT = "600s"
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--cores", type=int, default=8, help="of each job")
     parser.add_argument("--memory", default="32GB", help="of each job")
@@ -35,7 +37,9 @@ def main() -> int:
 
     with (
         dask.config.set({"distributed.comm.timeouts.tcp": TCP_TIMEOUT}),
-        tempfile.TemporaryDirectory(prefix=".dask-keys-", dir=os.getcwd()) as keys,  # the nodes must see it
+        tempfile.TemporaryDirectory(
+            prefix=".dask-keys-", dir=os.getcwd()
+        ) as keys,  # the nodes must see it
         SLURMCluster(
             **options,
             processes=options["cores"],

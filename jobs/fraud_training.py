@@ -19,14 +19,20 @@ def promote(model: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("table")
     parser.add_argument("models")
-    parser.add_argument("--day", default=str(datetime.now(UTC).date()), help="on which labels are known [today]")
+    parser.add_argument(
+        "--day", default=str(datetime.now(UTC).date()), help="on which labels are known [today]"
+    )
     parser.add_argument("--recipe", default="default")
     parser.add_argument("--target", default="fraud")
     parser.add_argument("--id", default="transaction")
-    parser.add_argument("--card", default="card", help="the column that names the card, which is not a feature")
+    parser.add_argument(
+        "--card", default="card", help="the column that names the card, which is not a feature"
+    )
     parser.add_argument("--time", default="time")
     parser.add_argument("--gap", default="7d", help="how late labels arrive")
     parser.add_argument("--promote", action="store_true")

@@ -7,7 +7,10 @@ PASSWORD = re.compile(r"(?<=://)(?:[^/?\s]*:[^/\s]*|[^/?\s:\[]*:(?![0-9]*/)[^?\s
 # Elsewhere a lone name is no secret, as in `abfss://container@account`.
 WEB_USER = re.compile(r"(https?://)[^/?\s]*@", re.IGNORECASE)
 # Outside the web, `?` is a wildcard unless `name=` follows it.
-QUERY = re.compile(r"(https?://[^?#\s]*(?=[?#])|://[^?\s]*(?=\?[\w.%-]+=))\S*?(?=[.,:;)'\"]*(?:\s|$))", re.IGNORECASE)
+QUERY = re.compile(
+    r"(https?://[^?#\s]*(?=[?#])|://[^?\s]*(?=\?[\w.%-]+=))\S*?(?=[.,:;)'\"]*(?:\s|$))",
+    re.IGNORECASE,
+)
 
 
 def without_credentials(text: str) -> str:

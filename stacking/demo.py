@@ -6,10 +6,9 @@ from typing import Any
 from stacking.jobs import score, train
 from stacking.progress import log
 from stacking.simulation import card_transactions
-from stacking.tables.files import Location
-from stacking.tables.parts import write_bytes
-from stacking.tables.publishing import output_at
-from stacking.tasks import Threads
+from stacking.storage.files import Location
+from stacking.storage.parts import write_bytes
+from stacking.storage.publishing import output_at
 
 FIRST_DAY, DAYS = date(2025, 1, 1), 90
 
@@ -21,16 +20,25 @@ def demo(out: Location, **connection: Any) -> dict[str, Any]:
         "night": card_transactions(FIRST_DAY + timedelta(DAYS), 1, per_day=5000),
     }
     with output_at(f"{out}/data", "demo").opened() as data:
-        folder = data.staging(Threads(1))
+        folder = data.staging()
         for name, frame in tables.items():
             write_bytes(f"{folder}/{name}", frame.to_parquet())
         data.publish({f"{name}.parquet": f"{folder}/{name}" for name in tables}, {})
     history, night = (f"{data.url}/{name}.parquet" for name in tables)
     trained = train(
-        history, "fraud", f"{out}/model", test=night, id="transaction", drop="card", checkpoints="none", **connection
+        history,
+        "fraud",
+        f"{out}/model",
+        test=night,
+        id="transaction",
+        drop="card",
+        checkpoints="none",
+        **connection,
     )
     return {
         "data": data.url,
         "train": trained,
-        "score": score(trained["model"], night, f"{out}/scores", alerts=20, per="card", **connection),
+        "score": score(
+            trained["model"], night, f"{out}/scores", alerts=20, per="card", **connection
+        ),
     }

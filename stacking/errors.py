@@ -47,4 +47,6 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     known = {choice.lower(): choice for choice in choices}
     if close := difflib.get_close_matches(name.lower(), known, n=1):
         return f"Did you mean {known[close[0]]!r}?"
-    return f"Choose from: {', '.join(list(known.values())[:20])}{', ...' if len(known) > 20 else ''}."
+    return (
+        f"Choose from: {', '.join(list(known.values())[:20])}{', ...' if len(known) > 20 else ''}."
+    )

@@ -6,7 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, is_classifier
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    RegressorMixin,
+    TransformerMixin,
+    is_classifier,
+)
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,16 +24,21 @@ from stacking.model.level import output_names
 from stacking.model.records import Array
 from stacking.predictor import Model
 from stacking.recipes.recipe import Recipe, load_recipe, read_recipe, recipe_name
-from stacking.runtime.checkpoints import Checkpoints
 from stacking.runtime.connecting import Connection, connect
-from stacking.tables.files import Location
+from stacking.storage.checkpoints import Checkpoints
+from stacking.storage.files import Location
+from stacking.storage.publishing import real_name
 from stacking.tables.memory import is_lazy
-from stacking.tables.publishing import real_name
 from stacking.training.frames import FOLD, GROUP, LABEL, WEIGHT, frame_table
 from stacking.training.pipeline import Training
 from stacking.training.plan import check_recipe
 
-OUTPUTS = {"auto": None, "predict_proba": "probability", "decision_function": "logit", "predict": "label"}
+OUTPUTS = {
+    "auto": None,
+    "predict_proba": "probability",
+    "decision_function": "logit",
+    "predict": "label",
+}
 
 
 class _Stack(TransformerMixin, BaseEstimator):
@@ -91,7 +102,9 @@ class _Stack(TransformerMixin, BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         self.estimators = params.pop("estimators", self.estimators)
         if params.keys() & self._named().keys():
-            self.estimators = [(name, params.pop(name, estimator)) for name, estimator in self._named().items()]
+            self.estimators = [
+                (name, params.pop(name, estimator)) for name, estimator in self._named().items()
+            ]
         return super().set_params(**params)
 
     def _checked(self, X: Any, reset: bool) -> Any:
@@ -106,11 +119,15 @@ class _Stack(TransformerMixin, BaseEstimator):
                 skip_check_array=True,
             )
             return X
-        return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False, ensure_min_samples=2 * reset)
+        return validate_data(
+            self, X, reset=reset, dtype=None, ensure_all_finite=False, ensure_min_samples=2 * reset
+        )
 
     def _given_folds(self, X: Any, y: Any, groups: Any) -> Array:
         folds, size = np.full(len(y), -1), 0
-        for fold, (fitted, held) in enumerate(check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)):
+        for fold, (fitted, held) in enumerate(
+            check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+        ):
             folds[held], size = fold, size + len(held)
             if len(fitted) + len(held) != len(y) or size > len(y):
                 size = -1
@@ -127,78 +144,141 @@ class _Stack(TransformerMixin, BaseEstimator):
         content = read_recipe(self.recipe)
         if self.estimators is not None:
             content = content if self.recipe != "default" else {}
-            content["learners"] = [{"name": name, "learner": each} for name, each in self.estimators if each != "drop"]
+            content["learners"] = [
+                {"name": name, "learner": each} for name, each in self.estimators if each != "drop"
+            ]
         if self.final_estimator is not None or (self.passthrough and "meta" not in content):
-            content["meta"] = {"learner": "logistic" if self.final_estimator is None else self.final_estimator}
+            content["meta"] = {
+                "learner": "logistic" if self.final_estimator is None else self.final_estimator
+            }
         if self.passthrough:
-            content["meta"] = content["meta"] | {"reads": ["features", 1 + len(content.get("levels", ()))]}
+            content["meta"] = content["meta"] | {
+                "reads": ["features", 1 + len(content.get("levels", ()))]
+            }
         if self.cv is not None:
             content["folds"] = (
-                {"column": FOLD} if FOLD in extras else content.get("folds", {}) | {"count": int(self.cv)}
+                {"column": FOLD}
+                if FOLD in extras
+                else content.get("folds", {}) | {"count": int(self.cv)}
             )
         seed = self.random_state
         if seed is not None:
-            seed = int(seed) % 2**30 if isinstance(seed, Integral) else check_random_state(seed).randint(2**30)
+            seed = (
+                int(seed) % 2**30
+                if isinstance(seed, Integral)
+                else check_random_state(seed).randint(2**30)
+            )
         options |= {
             name: getattr(self, name)
-            for name in ("refit", "threshold", "id", "drop", "categorical", "segment", "time", "gap")
+            for name in (
+                "refit",
+                "threshold",
+                "id",
+                "drop",
+                "categorical",
+                "segment",
+                "time",
+                "gap",
+            )
         }
         options |= {"output": OUTPUTS[self.stack_method], "seed": seed}
-        options |= {role: name for role, name in (("weight", WEIGHT), ("group", GROUP)) if name in extras}
+        options |= {
+            role: name for role, name in (("weight", WEIGHT), ("group", GROUP)) if name in extras
+        }
         return load_recipe(
-            content, {name: value.tolist() if hasattr(value, "tolist") else value for name, value in options.items()}
+            content,
+            {
+                name: value.tolist() if hasattr(value, "tolist") else value
+                for name, value in options.items()
+            },
         )
 
     def _classes(self, y: Any) -> Array | None:
         return None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabeled: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabeled: Any = None
+    ) -> Self:
         """`X` is (rows, columns), from NumPy, pandas or Dask. Rows of one group share a fold."""
         if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         X = self._checked(X, reset=True)
-        names = [str(name) for name in getattr(X, "columns", [f"x{place}" for place in range(self.n_features_in_)])]
+        names = [
+            str(name)
+            for name in getattr(X, "columns", [f"x{place}" for place in range(self.n_features_in_)])
+        ]
         if is_lazy(y) and y.ndim == 2 and y.shape[1] == 1:
             y = y[y.columns[0]] if hasattr(y, "columns") else y[:, 0]
-        own_name = y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) else LABEL
+        own_name = (
+            y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) else LABEL
+        )
         target = next(name for name in (own_name, LABEL, f"the {LABEL}") if name not in names)
         if not is_lazy(y):
-            y = y.to_numpy() if hasattr(y, "iloc") else y  # keeps the type of nullable labels with no missing one
+            y = (
+                y.to_numpy() if hasattr(y, "iloc") else y
+            )  # keeps the type of nullable labels with no missing one
             y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         classes, extras = self._classes(y), {target: y, WEIGHT: sample_weight, GROUP: groups}
         # As in scikit-learn, a number of folds for its estimators means the unshuffled ones.
         if self.cv is not None and (
-            not isinstance(self.cv, Integral) or (self.estimators and not (is_lazy(X) or self.time) and groups is None)
+            not isinstance(self.cv, Integral)
+            or (self.estimators and not (is_lazy(X) or self.time) and groups is None)
         ):
             extras |= {
-                FOLD: self._given_folds(np.empty((len(y), 0)) if is_lazy(X) else X, np.asarray(y), groups),
+                FOLD: self._given_folds(
+                    np.empty((len(y), 0)) if is_lazy(X) else X, np.asarray(y), groups
+                ),
                 GROUP: None,
             }
-        extras = {name: own if is_lazy(own) else np.asarray(own) for name, own in extras.items() if own is not None}
+        extras = {
+            name: own if is_lazy(own) else np.asarray(own)
+            for name, own in extras.items()
+            if own is not None
+        }
         if isinstance(weights := extras.get(WEIGHT), np.ndarray) and not weights.any():
             raise InputError("Every sample weight is zero. At least one must be more.")
         task = "regression" if classes is None else "multiclass"
         positive = 1 if classes is not None and len(classes) == 2 else None
         recipe = self._recipe(
             extras,
-            {"target": target, "task": task, "positive": positive, "unlabeled": None if unlabeled is None else "given"},
+            {
+                "target": target,
+                "task": task,
+                "positive": positive,
+                "unlabeled": None if unlabeled is None else "given",
+            },
         )
         check_recipe(recipe)
         labels = (
             []
             if classes is None
-            else [each if isinstance(each, bool | int | float | str) else str(each) for each in classes.tolist()]
+            else [
+                each if isinstance(each, bool | int | float | str) else str(each)
+                for each in classes.tolist()
+            ]
         )
         store = Checkpoints(real_name(self.checkpoints)) if self.checkpoints else None
         with connect(Connection(), "inline", self.n_jobs) as runner:
             table = frame_table(runner, X, names, extras, target, classes)
             training = Training(
-                runner, table, recipe, "custom" if self.estimators else recipe_name(self.recipe), labels
+                runner,
+                table,
+                recipe,
+                "custom" if self.estimators else recipe_name(self.recipe),
+                labels,
             )
-            future = training.run(None if unlabeled is None else frame_table(runner, unlabeled, names, {}), store, None)
+            future = training.run(
+                None if unlabeled is None else frame_table(runner, unlabeled, names, {}),
+                store,
+                None,
+            )
             self.model_ = Model(runner.gather([future])[0], names, classes)
         self.meta_train_ = pa.concat_tables(training.meta_train.tables).to_pandas()
-        self.metrics_ = without_plots(describe_tallies(training.meta_train.tallies, training.threshold))
+        self.metrics_ = without_plots(
+            describe_tallies(training.meta_train.tallies, training.threshold)
+        )
         return self
 
     def predict(self, X: Any) -> Any:
@@ -234,7 +314,9 @@ class StackClassifier(ClassifierMixin, _Stack):
             check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
-            raise InputError(f"y has one class, {self.classes_.tolist()[0]!r}. Add rows of another.")
+            raise InputError(
+                f"y has one class, {self.classes_.tolist()[0]!r}. Add rows of another."
+            )
         return self.classes_
 
     def predict_proba(self, X: Any) -> Any:

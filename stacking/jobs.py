@@ -7,13 +7,15 @@ from typing import Any
 
 from stacking.errors import CheckFailed, InputError, TryLater
 from stacking.runtime.connecting import Connection, connect
-from stacking.tables.files import File, Location, NoSuchTable, list_files
+from stacking.storage.files import File, Location, NoSuchTable, list_files
+from stacking.storage.locations import checks_paths
 from stacking.tables.formats import Formats
-from stacking.tables.locations import checks_paths
 
 # Each function imports what it needs, so that scoring never loads a training library.
 
-INLINE_BYTES = 2**26  # with less input than this, a job that fits nothing is over before a cluster is up
+INLINE_BYTES = (
+    2**26
+)  # with less input than this, a job that fits nothing is over before a cluster is up
 
 
 def _local(files: Sequence[File]) -> str:
@@ -43,7 +45,9 @@ def _training_input(table: Location, recipe: Any, options: dict[str, Any]) -> An
 
 def _for_training(found: Any, processes: bool) -> str:
     """Many small fits hold the GIL, and long ones repay the seconds that processes take to start."""
-    is_long = found.recipe.segment or sum(file.size for file in found.files["train"]) >= INLINE_BYTES
+    is_long = (
+        found.recipe.segment or sum(file.size for file in found.files["train"]) >= INLINE_BYTES
+    )
     return "processes" if processes and is_long else "threads"
 
 
@@ -64,17 +68,24 @@ def train(
     may start worker processes, which need the script to have a `__main__` guard.
     """
     from stacking.reports.pages import training_page
-    from stacking.tables.publishing import output_at
+    from stacking.storage.publishing import output_at
     from stacking.training.job import default_checkpoints, refuse_overlaps, train_to_folder
 
     if out is None:
         raise InputError("Name the model's folder with --out.")
     connection = Connection.take_from(options)
-    found, output = _training_input(table, recipe, options | {"target": target}), output_at(out, "model")
+    found, output = (
+        _training_input(table, recipe, options | {"target": target}),
+        output_at(out, "model"),
+    )
     refuse_overlaps(found, out)
     with output.opened(), connect(connection, _for_training(found, processes)) as runner:
         return train_to_folder(
-            runner, found, output, default_checkpoints(output, checkpoints, found.recipe), training_page
+            runner,
+            found,
+            output,
+            default_checkpoints(output, checkpoints, found.recipe),
+            training_page,
         )
 
 
@@ -89,15 +100,19 @@ def compare(
     **options: Any,
 ) -> dict[str, Any]:
     """Train several recipes on the same folds, and compare each with the first."""
-    from stacking.runtime.checkpoints import Checkpoints
-    from stacking.tables.publishing import real_name
-    from stacking.training.comparing import compare_recipes
+    from stacking.storage.checkpoints import Checkpoints
+    from stacking.storage.publishing import real_name
+    from stacking.training.compare import compare_recipes
 
     if len(recipes) < 2:
         raise InputError("Give --recipe at least twice.")
     connection = Connection.take_from(options)
     inputs = [_training_input(table, recipe, options | {"target": target}) for recipe in recipes]
-    store = Checkpoints(real_name(checkpoints), inputs[0].recipe.trust) if checkpoints not in (None, "none") else None
+    store = (
+        Checkpoints(real_name(checkpoints), inputs[0].recipe.trust)
+        if checkpoints not in (None, "none")
+        else None
+    )
     with connect(connection, _for_training(inputs[0], processes)) as runner:
         return compare_recipes(runner, inputs, store)
 
@@ -121,15 +136,17 @@ def score(
     **options: Any,
 ) -> dict[str, Any]:
     """Score a table, or each day of a range, and publish the scores in the folder or CSV file `out`."""
-    from stacking.batch.job import ScoreJob, ScoreOptions
-    from stacking.batch.models import load_model
-    from stacking.batch.nights import plan_nights, score_nights
     from stacking.reports.pages import night_page
+    from stacking.scoring.job import ScoreJob, ScoreOptions
+    from stacking.scoring.nights import plan_nights, score_nights
+    from stacking.storage.models import load_model
 
     connection, formats = _reading(options)
     nights, loaded = plan_nights(table, out, date), load_model(model, _names(trust))
     accepted = (*_names(accept), *["replace"] * replace)
-    settings = ScoreOptions(_names(keep), alerts, per, exclude, min_rows, max_rejected, accepted, formats)
+    settings = ScoreOptions(
+        _names(keep), alerts, per, exclude, min_rows, max_rejected, accepted, formats
+    )
     settings.check(loaded)
     try:
         files = nights[0].files() if len(nights) == 1 else list_files(nights[-1].location)
@@ -138,7 +155,9 @@ def score(
             raise
         files = []
     with connect(connection, _local(files)) as runner:
-        return score_nights(ScoreJob(runner, loaded, runner.share(loaded.stack), settings, night_page), nights)
+        return score_nights(
+            ScoreJob(runner, loaded, runner.share(loaded.stack), settings, night_page), nights
+        )
 
 
 @checks_paths
@@ -154,21 +173,26 @@ def evaluate(
     **options: Any,
 ) -> dict[str, Any]:
     """Judge a model, or past scores, by a table's labels. `against` is the champion that it should beat."""
-    from stacking.batch.models import load_model, model_file
     from stacking.evaluation.engine import ModelSide, Side
     from stacking.evaluation.job import evaluate_sides
     from stacking.evaluation.past_scores import PastScores
+    from stacking.storage.models import load_model, model_file
     from stacking.tables.table import open_table_for
 
     connection, formats = _reading(options)
     if require_better and against is None:
         raise InputError("--require-better needs a champion to beat. Name it with --against.")
     locations = [judged] if against is None else [judged, against]
-    found = [load_model(each, _names(trust)) if model_file(each) else PastScores.find(each) for each in locations]
+    found = [
+        load_model(each, _names(trust)) if model_file(each) else PastScores.find(each)
+        for each in locations
+    ]
     files = list_files(table)
     with connect(connection, "inline") as runner:
         sides: list[Side] = [
-            each if isinstance(each, PastScores) else ModelSide.on_workers(runner, runner.share(each.stack))
+            each
+            if isinstance(each, PastScores)
+            else ModelSide.on_workers(runner, runner.share(each.stack))
             for each in found
         ]
         opened = open_table_for(sides[0].schema, str(table), files, runner, formats)
@@ -185,22 +209,31 @@ def evaluate(
 
 
 @checks_paths
-def explain(model: Location, table: Location, row: Any, *, trust: Sequence[str] = (), **options: Any) -> dict[str, Any]:
+def explain(
+    model: Location, table: Location, row: Any, *, trust: Sequence[str] = (), **options: Any
+) -> dict[str, Any]:
     """The score of the row with this id, and the columns that raised it most."""
-    from stacking.batch.explaining import explain_row
-    from stacking.batch.models import load_model
+    from stacking.scoring.explaining import explain_row
+    from stacking.storage.models import load_model
     from stacking.tables.table import open_table_for
 
     connection, formats = _reading(options)
     stack, files = load_model(model, _names(trust)).stack, list_files(table)
     with connect(connection, _local(files)) as runner:
-        return explain_row(runner, stack, open_table_for(stack.schema, str(table), files, runner, formats), str(row))
+        return explain_row(
+            runner,
+            stack,
+            open_table_for(stack.schema, str(table), files, runner, formats),
+            str(row),
+        )
 
 
 @checks_paths
-def profile(table: Location, target: str | None = None, *, out: Location, **options: Any) -> dict[str, Any]:
+def profile(
+    table: Location, target: str | None = None, *, out: Location, **options: Any
+) -> dict[str, Any]:
     """Describe a table's columns, by class if there is a target, and write the page `out`."""
-    from stacking.metrics.profile import profile_table
+    from stacking.profiling.job import profile_table
     from stacking.reports.pages import profile_page
     from stacking.reports.saving import refuse_to_replace, save_page
     from stacking.tables.table import open_table
@@ -217,12 +250,17 @@ def profile(table: Location, target: str | None = None, *, out: Location, **opti
 @checks_paths
 def inspect(model: Location, *, trust: Sequence[str] = ()) -> dict[str, Any]:
     """What a model needs and holds, with the metrics of its training if they are beside it."""
-    from stacking.batch.models import load_model
     from stacking.reports.inspection import describe_model
+    from stacking.storage.models import load_model
 
     loaded = load_model(model, _names(trust))
     try:
         metrics = json.loads(loaded.read_side_file("metrics.json"))
     except (OSError, ValueError):
         metrics = None
-    return {"model": loaded.url, "model_hash": loaded.hash, **describe_model(loaded.stack), "metrics": metrics}
+    return {
+        "model": loaded.url,
+        "model_hash": loaded.hash,
+        **describe_model(loaded.stack),
+        "metrics": metrics,
+    }

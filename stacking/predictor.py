@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from stacking.batch.models import load_model, save_model
 from stacking.errors import InputError
+from stacking.features.reader import CellReader
 from stacking.model.level import output_names
 from stacking.model.records import Array
 from stacking.model.stack import Stack
+from stacking.storage.files import Location
+from stacking.storage.models import load_model, save_model
 from stacking.tables.batch import Batch, Origin
-from stacking.tables.cells import CellReader
-from stacking.tables.files import Location
 from stacking.tables.memory import IN_MEMORY, is_lazy, to_arrow
 from stacking.tables.table import match_columns
 
@@ -23,7 +23,9 @@ BLOCK_CELLS = 2**21
 class Model:
     """A data frame's columns are found by name. An array's are `columns`, in that order."""
 
-    def __init__(self, stack: Stack, columns: Sequence[str] | None = None, classes: Array | None = None) -> None:
+    def __init__(
+        self, stack: Stack, columns: Sequence[str] | None = None, classes: Array | None = None
+    ) -> None:
         self.stack = stack
         self.columns = list(columns or stack.schema.columns)
         self.classes_ = np.array(stack.schema.classes) if classes is None else classes
@@ -36,12 +38,17 @@ class Model:
 
     def predict(self, X: Any) -> Any:
         """Labels, by the model's threshold if there are two, or values."""
-        return self._run(X, "_predictions", None, self.classes_.dtype if len(self.classes_) else float)
+        return self._run(
+            X, "_predictions", None, self.classes_.dtype if len(self.classes_) else float
+        )
 
     def transform(self, X: Any) -> Any:
         """The meta set of these rows: (rows, outputs of the first level)."""
         return self._run(
-            X, "_first_level", output_names(self.stack.levels[0].learners, self.stack.schema.classes), float
+            X,
+            "_first_level",
+            output_names(self.stack.levels[0].learners, self.stack.schema.classes),
+            float,
         )
 
     def save(self, path: Location) -> None:
@@ -72,8 +79,12 @@ class Model:
 
     def _encode(self, data: Any) -> tuple[Array, Array | None]:
         needed = self.stack.schema.columns
-        own_names = [str(name) for name in getattr(data, "column_names", getattr(data, "columns", ()))]
-        is_unnamed = own_names == [str(place) for place in range(len(own_names))] and not {*needed} <= {*own_names}
+        own_names = [
+            str(name) for name in getattr(data, "column_names", getattr(data, "columns", ()))
+        ]
+        is_unnamed = own_names == [str(place) for place in range(len(own_names))] and not {
+            *needed
+        } <= {*own_names}
         if is_unnamed:
             if data.ndim != 2 or data.shape[1] != len(self.columns):
                 raise InputError(
@@ -107,7 +118,11 @@ class Model:
             max(BLOCK_CELLS * (16 if self.stack.schema.segment else 1) // len(self.columns), 2048),
             getattr(data, "iloc", data),
         )
-        blocks = [data] if len(data) <= size else (rows[start : start + size] for start in range(0, len(data), size))
+        blocks = (
+            [data]
+            if len(data) <= size
+            else (rows[start : start + size] for start in range(0, len(data), size))
+        )
         return np.concatenate([getattr(self, method)(*self._encode(block)) for block in blocks])
 
     def _run(self, data: Any, method: str, names: list[str] | None, dtype: Any) -> Any:
@@ -115,21 +130,32 @@ class Model:
             return self._compute(data, method)
         import dask
 
-        model = dask.delayed(self, traverse=False)  # one copy in the graph, however many partitions there are
+        model = dask.delayed(
+            self, traverse=False
+        )  # one copy in the graph, however many partitions there are
         if hasattr(data, "map_partitions"):
-            meta = _labelled(np.empty((0, len(names)) if names else 0, dtype), data._meta.index, names)
+            meta = _labelled(
+                np.empty((0, len(names)) if names else 0, dtype), data._meta.index, names
+            )
             return data.map_partitions(_frame_partition, model, method, names, meta=meta)
         data = data.rechunk({1: -1})
         shape = {"chunks": (data.chunks[0], (len(names),))} if names else {"drop_axis": 1}
         return data.map_blocks(
-            _array_block, model, method, dtype=dtype, meta=np.empty((0,) * (1 + bool(names)), dtype), **shape
+            _array_block,
+            model,
+            method,
+            dtype=dtype,
+            meta=np.empty((0,) * (1 + bool(names)), dtype),
+            **shape,
         )
 
 
 def _labelled(values: Array, index: Any, names: list[str] | None) -> Any:
     import pandas as pd
 
-    return pd.DataFrame(values, index, names) if names else pd.Series(values, index, name="prediction")
+    return (
+        pd.DataFrame(values, index, names) if names else pd.Series(values, index, name="prediction")
+    )
 
 
 def _frame_partition(frame: Any, model: Model, method: str, names: list[str] | None) -> Any:

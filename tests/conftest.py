@@ -12,7 +12,12 @@ import stacking
 from stacking.simulation import card_transactions
 
 settings.register_profile(
-    "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 
@@ -22,14 +27,20 @@ DATA = Path(os.environ.get("STACKING_DATA", ROOT.parent / "shared" / "data"))
 # Trains in well under a second.
 QUICK = {
     "folds": {"count": 3},
-    "learners": [{"learner": "lightgbm", "params": {"n_estimators": 25, "num_leaves": 7}}, {"learner": "logistic"}],
+    "learners": [
+        {"learner": "lightgbm", "params": {"n_estimators": 25, "num_leaves": 7}},
+        {"learner": "logistic"},
+    ],
 }
 
 
 def command(*arguments, status=0, **options):
     """Run `stacking` as a real process. It takes seconds, so most tests call the functions."""
     done = subprocess.run(
-        [sys.executable, "-m", "stacking", *map(str, arguments)], capture_output=True, text=True, **options
+        [sys.executable, "-m", "stacking", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        **options,
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
@@ -40,7 +51,9 @@ def train_on(frame, folder, target="y", recipe=QUICK, **options):
     """Train on a data frame through a real file, into `folder / "model"`."""
     folder.mkdir(exist_ok=True, parents=True)
     frame.to_parquet(folder / "train.parquet")
-    return stacking.train(folder / "train.parquet", target, folder / "model", recipe=recipe, **options)
+    return stacking.train(
+        folder / "train.parquet", target, folder / "model", recipe=recipe, **options
+    )
 
 
 @pytest.fixture(scope="session")

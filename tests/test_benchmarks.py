@@ -10,7 +10,7 @@ from sklearn.base import clone
 from benchmarks import kernels, large
 from benchmarks.__main__ import ON_REQUEST, USUAL
 from benchmarks.library_stacks import fit_with_libraries
-from tests.reading import roles_of
+from tests.support.reading import roles_of
 
 
 @pytest.mark.parametrize("name", USUAL + ON_REQUEST)
@@ -19,7 +19,14 @@ def test_every_name_is_a_benchmark(name):
 
 
 def test_the_tree_race_checks_both_kinds_of_table():
-    assert len(kernels.tree_rows(600, 300, clone(kernels.BOOSTER).set_params(n_estimators=5), with_lleaves=False)) == 2
+    assert (
+        len(
+            kernels.tree_rows(
+                600, 300, clone(kernels.BOOSTER).set_params(n_estimators=5), with_lleaves=False
+            )
+        )
+        == 2
+    )
 
 
 def test_the_large_tables_have_string_ids_cards_times_and_text(tmp_path):

@@ -19,8 +19,8 @@ from packaging.requirements import Requirement
 
 from stacking.simulation import card_transactions, segmented_tables
 from tests.conftest import ROOT
-from tests.kills import QUICK_TOML
-from tests.processes import COMMANDS, PATIENCE, is_gone, until
+from tests.support.kills import QUICK_TOML
+from tests.support.processes import COMMANDS, PATIENCE, is_gone, until
 
 
 @pytest.fixture
@@ -34,8 +34,21 @@ def run_job(monkeypatch):
 
 def test_fraud_training_promotes_a_dated_folder(run_job, cards, tmp_path):
     (recipe := tmp_path / "quick.toml").write_text(QUICK_TOML)
-    for day, flags in {"2025-03-01": ["--promote"], "2025-03-02": ["--promote"], "2025-03-03": []}.items():
-        run_job("fraud_training.py", cards / "train.parquet", tmp_path, "--day", day, "--recipe", recipe, *flags)
+    for day, flags in {
+        "2025-03-01": ["--promote"],
+        "2025-03-02": ["--promote"],
+        "2025-03-03": [],
+    }.items():
+        run_job(
+            "fraud_training.py",
+            cards / "train.parquet",
+            tmp_path,
+            "--day",
+            day,
+            "--recipe",
+            recipe,
+            *flags,
+        )
     assert (tmp_path / "current" / "model.npz").resolve() == tmp_path / "2025-03-02" / "model.npz"
     assert len(list(tmp_path.glob("2025-*/model.npz"))) == 3
 
@@ -57,12 +70,29 @@ def test_nightly_job_on_the_local_cluster_with_the_installed_commands(cards, tmp
     start = [ROOT / "cluster/local.sh", tmp_path / "keys", "--nworkers=1", "--no-nanny"]
     cluster = subprocess.Popen(start, env=env, start_new_session=True)
     try:
-        submit = ROOT / "cluster/with-tls.sh", "dask-submit", "--scheduler-file", tmp_path / "keys/scheduler.json"
-        job = ROOT / "jobs/nightly_scoring.py", cards / "model", "{date}.parquet", "scores", "--alerts=5"
-        done = subprocess.run([*submit, *job], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
-        assert done.returncode == 0 and done.stdout.endswith("(3,000 rows scored, 5 alerts)\n"), done.stderr
+        submit = (
+            ROOT / "cluster/with-tls.sh",
+            "dask-submit",
+            "--scheduler-file",
+            tmp_path / "keys/scheduler.json",
+        )
+        job = (
+            ROOT / "jobs/nightly_scoring.py",
+            cards / "model",
+            "{date}.parquet",
+            "scores",
+            "--alerts=5",
+        )
+        done = subprocess.run(
+            [*submit, *job], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
+        )
+        assert done.returncode == 0 and done.stdout.endswith("(3,000 rows scored, 5 alerts)\n"), (
+            done.stderr
+        )
         family = psutil.Process(cluster.pid).children(recursive=True)
-        assert {each.laddr.ip for member in family for each in member.net_connections()} == {"127.0.0.1"}
+        assert {each.laddr.ip for member in family for each in member.net_connections()} == {
+            "127.0.0.1"
+        }
         assert (tmp_path / "keys/local.key").stat().st_mode & 0o077 == 0
         cluster.terminate()
         until(lambda: all(is_gone(member.pid) for member in family))
@@ -80,12 +110,29 @@ def test_slurm_launcher_with_stand_ins_for_sbatch_and_scancel(tmp_path):
     for name, body in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
-    (tmp_path / "job.py").write_text("import os\nprint(os.environ['DASK_SCHEDULER_ADDRESS'])\nraise SystemExit(9)")
-    loopback = next(name for name, own in psutil.net_if_addrs().items() if any(a.address == "127.0.0.1" for a in own))
-    launch = sys.executable, ROOT / "cluster/slurm.py", "--jobs=1", "--cores=1", f"--interface={loopback}"
+    (tmp_path / "job.py").write_text(
+        "import os\nprint(os.environ['DASK_SCHEDULER_ADDRESS'])\nraise SystemExit(9)"
+    )
+    loopback = next(
+        name
+        for name, own in psutil.net_if_addrs().items()
+        if any(a.address == "127.0.0.1" for a in own)
+    )
+    launch = (
+        sys.executable,
+        ROOT / "cluster/slurm.py",
+        "--jobs=1",
+        "--cores=1",
+        f"--interface={loopback}",
+    )
     env = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{COMMANDS['PATH']}"}
     done = subprocess.run(
-        [*launch, "dask-submit", "job.py"], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
+        [*launch, "dask-submit", "job.py"],
+        env=env,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
     )
     assert (done.returncode, done.stdout[:16]) == (9, "tls://127.0.0.1:"), done.stderr
     assert not list(tmp_path.glob(".dask-keys-*"))
@@ -101,7 +148,9 @@ def test_containers_run_our_tls_scripts_and_publish_no_port():
     for command in commands + [pod["containers"][0]["args"] for pod in pods]:
         assert os.access(ROOT / command[0], os.X_OK)
         assert "with-tls.sh" in command[0] + (ROOT / command[0]).read_text()
-    assert re.findall(r"^USER (\d+)", (ROOT / "docker/Dockerfile").read_text(), re.MULTILINE) == ["10001"]
+    assert re.findall(r"^USER (\d+)", (ROOT / "docker/Dockerfile").read_text(), re.MULTILINE) == [
+        "10001"
+    ]
 
 
 def test_mounting_the_claim_changes_no_file():
@@ -126,7 +175,13 @@ def test_service_retries_until_the_day_changes(tmp_path, hour, status):
 def test_image_pins_every_dependency():
     setup = ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    needed = f"{setup['options']['install_requires']}\n{setup['options.extras_require']['s3']}".split()
-    pins = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "docker/requirements.txt").read_text(), re.MULTILINE))
+    needed = (
+        f"{setup['options']['install_requires']}\n{setup['options.extras_require']['s3']}".split()
+    )
+    pins = dict(
+        re.findall(
+            r"^([\w.-]+)==(\S+)", (ROOT / "docker/requirements.txt").read_text(), re.MULTILINE
+        )
+    )
     for requirement in map(Requirement, needed):
         assert pins[requirement.name.lower()] in requirement.specifier

@@ -12,7 +12,9 @@ if __name__ == "__main__":
     with open(model, "rb") as file:
         estimator = pickle.load(file)
     if how == "script":
-        scores = estimator.predict_proba(pd.read_parquet(table).drop(columns=["Time", "Class"]))[:, 1]
+        scores = estimator.predict_proba(pd.read_parquet(table).drop(columns=["Time", "Class"]))[
+            :, 1
+        ]
         pd.DataFrame({"score": scores}).to_parquet(out)
     else:
         import dask.dataframe as dd
@@ -23,7 +25,9 @@ if __name__ == "__main__":
         start = time.perf_counter()
         with threadpool_limits(1):
             rows = dd.read_parquet(table, split_row_groups=True).drop(columns=["Time", "Class"])
-            scores = ParallelPostFit(estimator, predict_proba_meta=np.zeros((1, 2))).predict_proba(rows)
+            scores = ParallelPostFit(estimator, predict_proba_meta=np.zeros((1, 2))).predict_proba(
+                rows
+            )
             dd.from_dask_array(scores[:, 1], columns="score").to_frame().to_parquet(
                 out, write_index=False, overwrite=True
             )

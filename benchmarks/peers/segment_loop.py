@@ -31,7 +31,13 @@ LEARNERS = [
     LogisticRegression(C=0.05, l1_ratio=1, solver="liblinear"),
 ]
 BOOSTER = {"n_estimators": 5000, "learning_rate": 0.025, "num_leaves": 18, "min_child_samples": 78}
-BOOSTER |= {"colsample_bytree": 0.45, "reg_alpha": 7.96, "reg_lambda": 7.78, "n_jobs": 1, "verbose": -1}
+BOOSTER |= {
+    "colsample_bytree": 0.45,
+    "reg_alpha": 7.96,
+    "reg_lambda": 7.78,
+    "n_jobs": 1,
+    "verbose": -1,
+}
 
 
 def first_level(x, y, new):
@@ -39,14 +45,24 @@ def first_level(x, y, new):
     kept = x.std(axis=0) > 2
     held_out, on_new = np.zeros((len(x), 6)), np.zeros((len(new), 6))
     for seed, start in enumerate(["kmeans", "random"] * 2):
-        axes = KernelPCA(kept.sum(), kernel="cosine", random_state=seed).fit_transform(np.vstack([x, new])[:, kept])
+        axes = KernelPCA(kept.sum(), kernel="cosine", random_state=seed).fit_transform(
+            np.vstack([x, new])[:, kept]
+        )
         mixture = GaussianMixture(5, init_params=start, random_state=seed).fit(axes)
         bins = [np.histogram(column, 50) for column in axes.T]
         density = np.mean(
-            [counts[np.digitize(column, edges[1:-1])] for column, (counts, edges) in zip(axes.T, bins, strict=True)],
+            [
+                counts[np.digitize(column, edges[1:-1])]
+                for column, (counts, edges) in zip(axes.T, bins, strict=True)
+            ],
             axis=0,
         )
-        columns = [axes, *[mixture.predict_proba(axes)] * 5, *[mixture.score_samples(axes)] * 3, density]
+        columns = [
+            axes,
+            *[mixture.predict_proba(axes)] * 5,
+            *[mixture.score_samples(axes)] * 3,
+            density,
+        ]
         own, other = np.split(StandardScaler().fit_transform(np.column_stack(columns)), [len(x)])
         for fitted, held in StratifiedKFold(5, shuffle=True, random_state=seed).split(
             own, mixture.predict(axes[: len(x)])
@@ -68,16 +84,23 @@ def second_level(x, y, new, fitted, held, seed):
 
 
 if __name__ == "__main__":
-    train, test = (dict(list(pd.read_parquet(path).drop(columns="id").groupby("segment"))) for path in sys.argv[1:])
+    train, test = (
+        dict(list(pd.read_parquet(path).drop(columns="id").groupby("segment")))
+        for path in sys.argv[1:]
+    )
 
     def features(frame):
         return frame.drop(columns=["segment", "target"]).to_numpy()
 
     with Parallel(2) as parallel:
-        parallel(delayed(len)(LEARNERS) for _ in range(4))  # starting the workers does not grow with the segments
+        parallel(
+            delayed(len)(LEARNERS) for _ in range(4)
+        )  # starting the workers does not grow with the segments
         start = time.perf_counter()
         parts = parallel(
-            delayed(first_level)(features(train[key]), train[key].target.to_numpy(), features(test[key]))
+            delayed(first_level)(
+                features(train[key]), train[key].target.to_numpy(), features(test[key])
+            )
             for key in train
         )
         x, y, new = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -86,7 +109,9 @@ if __name__ == "__main__":
             for seed in range(4)
             for split in StratifiedKFold(5, shuffle=True, random_state=seed).split(x, y)
         ]
-        second = np.mean(parallel(delayed(second_level)(x, y, new, *split) for split in splits), axis=0)
+        second = np.mean(
+            parallel(delayed(second_level)(x, y, new, *split) for split in splits), axis=0
+        )
     truth = np.concatenate([test[key].target for key in train])
     print(
         json.dumps(

@@ -48,7 +48,9 @@ def train(**arguments: Any) -> None:
 @click.argument("model")
 @click.argument("table")
 @click.option("--out", required=True, metavar="DIR|FILE.csv")
-@click.option("--date", metavar="DAY[..DAY]", help="Fills {date} in TABLE, and writes DIR/date=DAY.")
+@click.option(
+    "--date", metavar="DAY[..DAY]", help="Fills {date} in TABLE, and writes DIR/date=DAY."
+)
 @options.column("--keep", "Copy it to the scores.", True)
 @click.option("--alerts", type=int, metavar="K", help="Write the K highest rows, with reasons.")
 @options.column("--per", "One alert for each of its values.")
@@ -75,8 +77,12 @@ def score(**arguments: Any) -> None:
 @click.argument("judged", metavar="MODEL|SCORES")
 @click.argument("table")
 @click.option("--against", metavar="MODEL|SCORES", help="The champion.")
-@click.option("--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten.")
-@click.option("--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day [as scored, or 100].")
+@click.option(
+    "--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten."
+)
+@click.option(
+    "--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day [as scored, or 100]."
+)
 @options.column("--per", "Also count each of its values once.")
 @options.trust
 @job_options
@@ -88,7 +94,12 @@ def evaluate(**arguments: Any) -> None:
 @main.command()
 @click.argument("model")
 @click.argument("table")
-@click.option("--row", required=True, metavar="ID", help="The row's id or, if the model has none, its number from 1.")
+@click.option(
+    "--row",
+    required=True,
+    metavar="ID",
+    help="The row's id or, if the model has none, its number from 1.",
+)
 @options.trust
 @job_options
 def explain(**arguments: Any) -> None:
@@ -99,7 +110,11 @@ def explain(**arguments: Any) -> None:
 @main.command()
 @click.argument("table")
 @click.option(
-    "--recipe", "recipes", multiple=True, metavar="NAME|FILE.toml", help="Repeats; the first is the reference."
+    "--recipe",
+    "recipes",
+    multiple=True,
+    metavar="NAME|FILE.toml",
+    help="Repeats; the first is the reference.",
 )
 @options.training
 @job_options

@@ -10,7 +10,9 @@ Decorator = Callable[[Any], Any]
 
 
 def group(*decorators: Decorator) -> Decorator:
-    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+    return lambda command: reduce(
+        lambda inner, decorate: decorate(inner), reversed(decorators), command
+    )
 
 
 def column(name: str, help: str, multiple: bool = False) -> Decorator:
@@ -18,29 +20,52 @@ def column(name: str, help: str, multiple: bool = False) -> Decorator:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-trust = click.option("--trust", metavar="TYPE", multiple=True, help="Let an opaque learner hold this type. Repeats.")
-accept = click.option("--accept", metavar="CHECK", multiple=True, help="Go on although this check fails. Repeats.")
+trust = click.option(
+    "--trust", metavar="TYPE", multiple=True, help="Let an opaque learner hold this type. Repeats."
+)
+accept = click.option(
+    "--accept", metavar="CHECK", multiple=True, help="Go on although this check fails. Repeats."
+)
 
 cluster = group(
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler."),
-    click.option("--scheduler-file", metavar="FILE", help="Run on the scheduler that wrote this file."),
+    click.option(
+        "--scheduler-file", metavar="FILE", help="Run on the scheduler that wrote this file."
+    ),
     click.option("--workers", type=int, metavar="N", help="Run on N local worker processes."),
     click.option("--memory-limit", metavar="SIZE", help="For each local worker, such as 2GiB."),
-    click.option("--dashboard", is_flag=True, help="Serve the local cluster's dashboard, on loopback."),
     click.option(
-        "--timeout", type=float, metavar="SECONDS", help="How long to wait for the scheduler and for workers [60]."
+        "--dashboard", is_flag=True, help="Serve the local cluster's dashboard, on loopback."
+    ),
+    click.option(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="How long to wait for the scheduler and for workers [60].",
     ),
 )
 
 formats = group(
     click.option("--delimiter", metavar="CHAR", help="What separates CSV cells; 'tab' for a tab."),
     click.option("--encoding", metavar="NAME", help="Of CSV files, such as cp1252."),
-    click.option("--header/--no-header", default=None, help="Whether CSV files have a line of names."),
-    click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above a CSV file's header."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether CSV files have a line of names."
+    ),
+    click.option(
+        "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above a CSV file's header."
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Whether the day or the month comes first."),
-    click.option("--missing", metavar="WORD", multiple=True, help="A further spelling of missing. Repeats."),
-    click.option("--partition-rows", type=click.IntRange(1), metavar="N", help="Rows in a partition."),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether the day or the month comes first.",
+    ),
+    click.option(
+        "--missing", metavar="WORD", multiple=True, help="A further spelling of missing. Repeats."
+    ),
+    click.option(
+        "--partition-rows", type=click.IntRange(1), metavar="N", help="Rows in a partition."
+    ),
 )
 
 training = group(
@@ -60,10 +85,20 @@ training = group(
     click.option("--gap", metavar="7d", help="How late labels arrive."),
     click.option("--as-of", metavar="DAY", help="The day on which labels are known [today]."),
     click.option("--seed", type=int, metavar="N"),
-    click.option("--threshold", metavar="RULE", help="f1, precision=P, recall=R, rate=R, cost or a number [f1]."),
-    click.option("--review-cost", type=float, metavar="X", help="Of an alert, for --threshold cost."),
-    click.option("--miss-cost", metavar="X|COL", help="Of a missed positive: a number, or the row's amount."),
-    click.option("--checkpoints", metavar="DIR", help="Where finished fits are kept; 'none' keeps none."),
+    click.option(
+        "--threshold",
+        metavar="RULE",
+        help="f1, precision=P, recall=R, rate=R, cost or a number [f1].",
+    ),
+    click.option(
+        "--review-cost", type=float, metavar="X", help="Of an alert, for --threshold cost."
+    ),
+    click.option(
+        "--miss-cost", metavar="X|COL", help="Of a missed positive: a number, or the row's amount."
+    ),
+    click.option(
+        "--checkpoints", metavar="DIR", help="Where finished fits are kept; 'none' keeps none."
+    ),
     accept,
     trust,
 )

@@ -38,7 +38,11 @@ def _is_about_storage(error: Exception) -> bool:
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(terminal.printable(without_credentials(record.getMessage())), file=sys.stderr, flush=True)
+        print(
+            terminal.printable(without_credentials(record.getMessage())),
+            file=sys.stderr,
+            flush=True,
+        )
 
 
 def _escape_what_the_locale_lacks() -> None:
@@ -58,7 +62,9 @@ def as_command(is_script: bool = False) -> Iterator[None]:
     atexit.register(gc.freeze)
     draw_bars.set(sys.stderr.isatty())
     if not is_script:
-        logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it lists the calls that a lost scheduler cut short
+        logging.getLogger("asyncio").setLevel(
+            logging.CRITICAL
+        )  # it lists the calls that a lost scheduler cut short
     try:
         with handling_signals(_cancel):
             yield
@@ -72,12 +78,17 @@ def as_command(is_script: bool = False) -> Iterator[None]:
         status = 128 + getattr(interruption, "number", signal.SIGINT)
         if any(thread.name.startswith("Dask-Default-Threads") for thread in threading.enumerate()):
             sys.stdout.flush()
-            os._exit(status)  # a fit that is still running in this process could crash an orderly exit
+            os._exit(
+                status
+            )  # a fit that is still running in this process could crash an orderly exit
         sys.exit(status)
 
 
 def run(
-    job: Callable[..., dict[str, Any]], show: Callable[[dict[str, Any]], None], as_json: bool, **arguments: Any
+    job: Callable[..., dict[str, Any]],
+    show: Callable[[dict[str, Any]], None],
+    as_json: bool,
+    **arguments: Any,
 ) -> None:
     def print_result(result: dict[str, Any]) -> None:
         if as_json:

@@ -13,7 +13,7 @@ from stacking.cli.main import main as stacking_command
 from stacking.cli.running import as_command
 from stacking.errors import InputError
 from stacking.runtime.connecting import Connection
-from stacking.runtime.supervising import Order
+from stacking.runtime.submit.supervising import Order
 
 JOBS = ("train", "score")
 
@@ -23,7 +23,9 @@ def _attach(order: Order, file: str) -> Order:
     try:
         order.files[len(order.arguments)] = Path(file).read_bytes().hex()
     except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Name a script, train or score.") from error
+        raise InputError(
+            f"Cannot read {file}: {error.strerror}. Name a script, train or score."
+        ) from error
     order.arguments.append(os.path.abspath(file))
     return order
 
@@ -45,11 +47,17 @@ def _job_order(job: click.Context, arguments: list[str], timeout: float) -> Orde
 
 
 @click.command(
-    context_settings={"help_option_names": ["-h", "--help"], "allow_interspersed_args": False, "max_content_width": 120}
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "allow_interspersed_args": False,
+        "max_content_width": 120,
+    }
 )
 @click.version_option(stacking.__version__)
 @options.cluster
-@click.argument("words", nargs=-1, required=True, metavar="[ADDRESS] SCRIPT.py|train|score [ARGS]...")
+@click.argument(
+    "words", nargs=-1, required=True, metavar="[ADDRESS] SCRIPT.py|train|score [ARGS]..."
+)
 def main(words: tuple[str, ...], **flags: Any) -> None:
     """Run a script, or a train or score job, on a Dask cluster, where the data is.
 
@@ -59,7 +67,9 @@ def main(words: tuple[str, ...], **flags: Any) -> None:
     name, *arguments = words
     if ":" in name and not os.path.exists(name) and not name.endswith(".py"):
         if flags["scheduler"] or not arguments or arguments[0].startswith("-"):
-            raise click.UsageError("Give the options first, then one address, then a script, train or score.")
+            raise click.UsageError(
+                "Give the options first, then one address, then a script, train or score."
+            )
         flags["scheduler"], name, *arguments = words
     # Parsed here too, so that a mistake or --help needs no cluster.
     command = stacking_command.commands[name] if name in JOBS else None
@@ -67,9 +77,13 @@ def main(words: tuple[str, ...], **flags: Any) -> None:
     with as_command():
         connection = Connection.take_from(dict(flags))
         if connection.is_named or not job:
-            from stacking.runtime.submitting import submit
+            from stacking.runtime.submit.submitting import submit
 
-            order = _job_order(job, arguments, connection.timeout) if job else _script_order(name, arguments)
+            order = (
+                _job_order(job, arguments, connection.timeout)
+                if job
+                else _script_order(name, arguments)
+            )
             sys.exit(submit(connection, order, can_resume=bool(job)))
     job.params |= {flag: value for flag, value in flags.items() if value}
     job.command.invoke(job)  # the data is here, and the job starts its own cluster

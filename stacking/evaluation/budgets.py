@@ -40,7 +40,9 @@ class Queues:
     depth: int  # the leaders that a day keeps
 
     @classmethod
-    def of(cls, days: Array, ranked: Ranked, y: Array, is_reviewable: Array, depth: int) -> "Queues":
+    def of(
+        cls, days: Array, ranked: Ranked, y: Array, is_reviewable: Array, depth: int
+    ) -> "Queues":
         by_day = {}
         for day, rows in rows_by_code(days):
             leaders = ranked.take(rows[is_reviewable[rows]]).top(depth)
@@ -95,7 +97,9 @@ def work_through(queues: Queues, budget: int, blocks_caught: bool) -> Reviews:
         reviewed = leaders[~np.isin(leaders, blocked)][:budget]
         caught = np.intersect1d(reviewed, queue.positives)
         positives = np.setdiff1d(queue.positives, blocked)
-        days.append(_review(day, reviewed=len(reviewed), caught=len(caught), positives=len(positives)))
+        days.append(
+            _review(day, reviewed=len(reviewed), caught=len(caught), positives=len(positives))
+        )
         if blocks_caught:
             blocked = np.append(blocked, caught)
     total = _review(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stacking.batch.alerts import ROW_BITS
 from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.labelled import LabelReader
@@ -19,12 +18,12 @@ from stacking.metrics.tally import is_coarse
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.model.stack import Stack
-from stacking.shuffle import in_buckets, shuffled
+from stacking.runtime.runner import Future, Runner, add_up
+from stacking.runtime.shuffle import in_buckets, shuffled
+from stacking.scoring.alerts import ROW_BITS
 from stacking.tables.batch import Batch
 from stacking.tables.keys import key_of
-from stacking.tables.survey import add_up
 from stacking.tables.table import Partition, Table
-from stacking.tasks import Future, Runner
 
 ROWS_PER_BUCKET = 1_000_000
 
@@ -57,7 +56,9 @@ Side = ModelSide | PastScores
 class Budget:
     alerts: int
     per: str | None
-    uses_list: list[bool]  # for each night of the first side: whether its published alerts are the reviews
+    uses_list: list[
+        bool
+    ]  # for each night of the first side: whether its published alerts are the reviews
 
 
 def _batches(
@@ -74,7 +75,9 @@ def _batches(
 def _sum_partition(
     numbered: tuple[int, Partition], reader: LabelReader, stacks: list[Stack], measures: Measures
 ) -> Sums:
-    return add_up(Sums.of(rows, measures) for rows in _batches(numbered, reader, stacks, with_learners=True))
+    return add_up(
+        Sums.of(rows, measures) for rows in _batches(numbered, reader, stacks, with_learners=True)
+    )
 
 
 def _split_labels(
@@ -85,7 +88,9 @@ def _split_labels(
     return in_buckets(rows, rows.keys, buckets)
 
 
-def _split_scores(numbered: tuple[int, Partition], reader: ScoreReader, buckets: int) -> list[Scores]:
+def _split_scores(
+    numbered: tuple[int, Partition], reader: ScoreReader, buckets: int
+) -> list[Scores]:
     index, partition = numbered
     rows = reader.read(partition, index)
     return in_buckets(rows, rows.keys, buckets)
@@ -112,7 +117,9 @@ class Join:
         for period in {night.period for night in past.nights if night.period}:
             times = self.labels.times_of(rows, period)
             if times is None:
-                nights = [night.period == period and period.has_day(night.day) for night in past.nights]
+                nights = [
+                    night.period == period and period.has_day(night.day) for night in past.nights
+                ]
                 is_inside |= np.array(nights)[scores.nights]
             else:
                 nights = [night.period == period for night in past.nights]
@@ -122,7 +129,9 @@ class Join:
     def with_side(self, rows: LabelledRows, side: int, scores: Scores) -> LabelledRows:
         past = self.past[side]
         _refuse_repeated_ids(scores.keys, past.location)
-        _, ours, theirs = np.intersect1d(rows.keys, scores.keys, assume_unique=True, return_indices=True)
+        _, ours, theirs = np.intersect1d(
+            rows.keys, scores.keys, assume_unique=True, return_indices=True
+        )
         rows = rows.take(ours)
         scores = scores.take(theirs)
         rows.scores = np.insert(rows.scores, side, scores.scores, axis=0)
@@ -153,15 +162,21 @@ def _refuse_other_targets(sides: Sequence[Side]) -> None:
     if len({(side.schema.task, *map(key_of, side.schema.classes)) for side in sides}) > 1:
         raise InputError("The two sides predict different classes, so they cannot be compared.")
     if len({tuple(side.schema.ids) for side in sides if isinstance(side, PastScores)}) > 1:
-        raise InputError("The two sets of scores have different id columns, so they cannot be joined.")
+        raise InputError(
+            "The two sets of scores have different id columns, so they cannot be joined."
+        )
 
 
 def _periods(side: Side) -> list[Period]:
-    periods = [side.period] if isinstance(side, ModelSide) else [night.period for night in side.nights]
+    periods = (
+        [side.period] if isinstance(side, ModelSide) else [night.period for night in side.nights]
+    )
     return [period for period in periods if period]
 
 
-def judge(runner: Runner, sides: Sequence[Side], table: Table, budget: Budget | None = None) -> Outcome:
+def judge(
+    runner: Runner, sides: Sequence[Side], table: Table, budget: Budget | None = None
+) -> Outcome:
     """Models score the table partition by partition. Past scores are joined to it by id, in buckets."""
     _refuse_other_targets(sides)
     schema = sides[0].schema
@@ -170,7 +185,9 @@ def judge(runner: Runner, sides: Sequence[Side], table: Table, budget: Budget | 
     score_tables = {place: side.open(runner) for place, side in past.items()}
     per = budget.per if budget else None
     # Scores have the card if every night was scored with it.
-    per_in_scores = 0 in past and per is not None and all(night.has(per) for night in past[0].nights)
+    per_in_scores = (
+        0 in past and per is not None and all(night.has(per) for night in past[0].nights)
+    )
     reader = LabelReader.of(
         table,
         schema,
@@ -191,22 +208,42 @@ def judge(runner: Runner, sides: Sequence[Side], table: Table, budget: Budget | 
         if past:
             buckets = size // ROWS_PER_BUCKET + 1
             labels_of = shuffles.enter_context(
-                shuffled(runner, _split_labels, enumerate(table.partitions), *common, buckets, buckets=buckets)
+                shuffled(
+                    runner,
+                    _split_labels,
+                    enumerate(table.partitions),
+                    *common,
+                    buckets,
+                    buckets=buckets,
+                )
             )
             scores_of = []
             for place, side in past.items():
                 is_first = place == 0
                 uses_list = budget.uses_list if budget and is_first else [False] * len(side.nights)
                 scores = score_tables[place]
-                own = runner.share(ScoreReader.of(side, scores, per if per_in_scores and is_first else None, uses_list))
+                own = runner.share(
+                    ScoreReader.of(
+                        side, scores, per if per_in_scores and is_first else None, uses_list
+                    )
+                )
                 scores_of.append(
                     shuffles.enter_context(
-                        shuffled(runner, _split_scores, enumerate(scores.partitions), own, buckets, buckets=buckets)
+                        shuffled(
+                            runner,
+                            _split_scores,
+                            enumerate(scores.partitions),
+                            own,
+                            buckets,
+                            buckets=buckets,
+                        )
                     )
                 )
             join = runner.share(Join(reader, table.name, past, measures))
             parts = [
-                runner.submit(_sum_bucket, labels_of(bucket), [blocks(bucket) for blocks in scores_of], join)
+                runner.submit(
+                    _sum_bucket, labels_of(bucket), [blocks(bucket) for blocks in scores_of], join
+                )
                 for bucket in range(buckets)
             ]
         else:

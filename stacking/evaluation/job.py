@@ -10,9 +10,9 @@ from stacking.evaluation.past_scores import PastScores
 from stacking.evaluation.sums import Judged
 from stacking.metrics.summaries import describe_tallies
 from stacking.metrics.tally import HEADLINES
+from stacking.runtime.runner import Runner
 from stacking.tables.keys import name_key
 from stacking.tables.table import Table
-from stacking.tasks import Runner
 
 DEFAULT_BUDGET = 100
 
@@ -21,10 +21,14 @@ def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -
     """A night's published alerts are its reviews, unless the user asks about others."""
     first = sides[0]
     if not isinstance(first, PastScores):
-        return Budget(alerts or DEFAULT_BUDGET, per, []) if alerts or per or len(sides) > 1 else None
+        return (
+            Budget(alerts or DEFAULT_BUDGET, per, []) if alerts or per or len(sides) > 1 else None
+        )
     per = per or first.nights[-1].per
     uses_list = [
-        night.alerts is not None and night.alerts >= (alerts or 0) and name_key(night.per or "") == name_key(per or "")
+        night.alerts is not None
+        and night.alerts >= (alerts or 0)
+        and name_key(night.per or "") == name_key(per or "")
         for night in first.nights
     ]
     published = max(night.alerts or 0 for night in first.nights)
@@ -32,8 +36,13 @@ def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -
 
 
 def describe_side(judged: Judged, side: int) -> dict[str, Any]:
-    decided = judged.alerted or judged.sides  # each model's or night's own threshold has already decided
-    return {"scores": {"stack": judged.sides[side].metrics()}, "decisions": decided[side].decisions(0.5)}
+    decided = (
+        judged.alerted or judged.sides
+    )  # each model's or night's own threshold has already decided
+    return {
+        "scores": {"stack": judged.sides[side].metrics()},
+        "decisions": decided[side].decisions(0.5),
+    }
 
 
 def describe_outcome(outcome: Outcome, first: Side) -> dict[str, Any]:
@@ -58,7 +67,9 @@ def _describe_budget(judged: Judged, budget: Budget) -> dict[str, Any]:
     }
     if judged.owner_queues:
         described["per"] = budget.per
-        described["owners"] = work_through(judged.owner_queues, budget.alerts, blocks_caught=not is_published)
+        described["owners"] = work_through(
+            judged.owner_queues, budget.alerts, blocks_caught=not is_published
+        )
     return described
 
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import LabelledRows, Period, days_of, owner_keys
+from stacking.features.reader import CellReader
 from stacking.metrics.learners import predictions_by_name
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.model.stack import Stack
-from stacking.tables.batch import Batch
-from stacking.tables.cells import CellReader, refuse_broken_rows
+from stacking.tables.batch import Batch, refuse_broken_rows
 from stacking.tables.keys import hash_ids, mix
 from stacking.tables.table import Table
 
@@ -38,7 +38,9 @@ class LabelReader:
         join_ids: Sequence[str] = (),
         per: str | None = None,
     ) -> "LabelReader":
-        time_columns = {period.column: period.kind for period in periods if table.has(period.column)}
+        time_columns = {
+            period.column: period.kind for period in periods if table.has(period.column)
+        }
         names = [schema.target, *join_ids, *time_columns]
         if per:
             names.append(per)
@@ -67,8 +69,14 @@ class LabelReader:
         refuse_broken_rows(batch)
         size = len(batch)
         places = first_place + np.arange(size)
-        keys = hash_ids([batch.column(name) for name in self.join_ids]) if self.join_ids else mix(places)
-        times = {name: self.cells.strictly(batch, name, kind) for name, kind in self.time_columns.items()}
+        keys = (
+            hash_ids([batch.column(name) for name in self.join_ids])
+            if self.join_ids
+            else mix(places)
+        )
+        times = {
+            name: self.cells.strictly(batch, name, kind) for name, kind in self.time_columns.items()
+        }
         dates = [times[name] for name, kind in self.time_columns.items() if kind == "date"]
         outputs = len(self.cells.schema.classes) if self.cells.schema.task == "multiclass" else 1
         return LabelledRows(
@@ -86,7 +94,9 @@ class LabelReader:
             learners=None,
         )
 
-    def _mark_fitted(self, rows: LabelledRows, batch: Batch, side: int, stack: Stack, x: Array) -> None:
+    def _mark_fitted(
+        self, rows: LabelledRows, batch: Batch, side: int, stack: Stack, x: Array
+    ) -> None:
         period = Period.of(stack.training_period)
         times = self.times_of(rows, period)
         if period and times is not None:
@@ -95,7 +105,9 @@ class LabelReader:
             rows.twins[side] = stack.fitted_rows.has_twin(x)
         ids = stack.schema.ids
         if stack.fitted_rows and ids and set(ids) <= set(self.columns.names):
-            rows.fitted |= stack.fitted_rows.includes(x, hash_ids([batch.column(name) for name in ids]))
+            rows.fitted |= stack.fitted_rows.includes(
+                x, hash_ids([batch.column(name) for name in ids])
+            )
 
     def read(
         self, batch: Batch, first_place: int, stacks: Sequence[Stack], with_learners: bool
@@ -112,5 +124,7 @@ class LabelReader:
             self._mark_fitted(rows, batch, side, stack, encoded.x)
             if is_complete:
                 first_outputs = outputs
-                rows.learners = np.array(list(predictions_by_name(stack.levels, outputs).values()))[:-1]
+                rows.learners = np.array(list(predictions_by_name(stack.levels, outputs).values()))[
+                    :-1
+                ]
         return rows, first_outputs

@@ -55,7 +55,9 @@ def settle(sums: Sums, twin_shares: Sequence[float], schema: Schema, table_name:
         )
     present = np.flatnonzero(outcome.judged.class_counts)
     if len(present) == 1:
-        fitted = f", apart from {outcome.fitted:,} that a model was fitted on," if outcome.fitted else ""
+        fitted = (
+            f", apart from {outcome.fitted:,} that a model was fitted on," if outcome.fitted else ""
+        )
         raise OneClass(
             f"All {outcome.rows:,} labelled rows of {table_name}{fitted} have one class, "
             f"{schema.classes[present[0]]!r}, so precision and recall would mean nothing. "

@@ -8,23 +8,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stacking.batch.alerts import ROW_BITS
-from stacking.batch.layout import passed_through, score_names
 from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import Period, Scores, owner_keys
+from stacking.features.reader import CellReader
 from stacking.model.records import Array
 from stacking.model.schema import Schema
+from stacking.runtime.runner import Runner
+from stacking.scoring.alerts import ROW_BITS
+from stacking.scoring.layout import passed_through, score_names
+from stacking.storage.files import File, Location, list_files
+from stacking.storage.parts import read_bytes
+from stacking.storage.publishing import MANIFEST, SingleFile, read_manifest
 from stacking.tables.batch import Batch
-from stacking.tables.cells import CellReader
-from stacking.tables.files import File, Location, list_files
 from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids, label_codes, name_key
-from stacking.tables.parts import as_written, from_csv_text, read_bytes
-from stacking.tables.publishing import MANIFEST, SingleFile, read_manifest
 from stacking.tables.table import Partition, Table, open_table
-from stacking.tasks import Runner
+from stacking.tables.writing import as_written, from_csv_text
 
 
 @dataclass
@@ -86,17 +87,28 @@ class PastScores:
         files = list_files(location)
         manifest_of_file = {file.url: _manifest_url(file) for file in files}
         places = {url: place for place, url in enumerate(dict.fromkeys(manifest_of_file.values()))}
-        manifests = [manifest for url in places if (manifest := read_manifest(url)) and manifest["kind"] == "scores"]
+        manifests = [
+            manifest
+            for url in places
+            if (manifest := read_manifest(url)) and manifest["kind"] == "scores"
+        ]
         if len(manifests) < len(places):
             raise InputError(
                 f"{location} is neither a model nor what `stacking score` wrote: there is no {MANIFEST} with it."
             )
         schema = Schema(features=[], segment=None, time=None, **manifests[0]["schema"])
         for manifest in manifests:
-            if manifest["schema"]["classes"] != schema.classes or manifest["schema"]["ids"] != schema.ids:
-                raise InputError(f"The days in {location} have different classes or ids. Evaluate them apart.")
+            if (
+                manifest["schema"]["classes"] != schema.classes
+                or manifest["schema"]["ids"] != schema.ids
+            ):
+                raise InputError(
+                    f"The days in {location} have different classes or ids. Evaluate them apart."
+                )
         if not schema.ids:
-            raise InputError(f"{location} has no id to join labels by. Train with --id, or evaluate the model itself.")
+            raise InputError(
+                f"{location} has no id to join labels by. Train with --id, or evaluate the model itself."
+            )
         nights = [Night.of(url, manifest) for url, manifest in zip(places, manifests, strict=True)]
         night_of_file = {file: places[url] for file, url in manifest_of_file.items()}
         return cls(without_credentials(str(location)), files, schema, nights, night_of_file)
@@ -113,7 +125,9 @@ class ScoreReader:
     uses_list: list[bool]  # for each night: whether only its published alerts can be reviewed
 
     @classmethod
-    def of(cls, past: PastScores, table: Table, per: str | None, uses_list: list[bool]) -> "ScoreReader":
+    def of(
+        cls, past: PastScores, table: Table, per: str | None, uses_list: list[bool]
+    ) -> "ScoreReader":
         schema = past.schema
         names = [*passed_through(schema, schema.ids).values(), *score_names(schema), "prediction"]
         if per:
@@ -128,7 +142,9 @@ class ScoreReader:
             batch.table = from_csv_text(batch.table)
         schema = self.past.schema
         cells = CellReader(schema, Formats(decimal="."))
-        keys = hash_ids([batch.column(name) for name in passed_through(schema, schema.ids).values()])
+        keys = hash_ids(
+            [batch.column(name) for name in passed_through(schema, schema.ids).values()]
+        )
         nights = [self.past.night_of_file[origin.file] for origin in batch.origins]
         alerted = np.zeros(len(batch), bool)
         if schema.task == "binary":
@@ -150,9 +166,13 @@ class ScoreReader:
         for index in np.unique(rows.nights):
             night = self.past.nights[index]
             members = rows.nights == index
-            rows.fitted[members] = np.isin(rows.keys[members], night.ids_in("_fitted.parquet", id_names))
+            rows.fitted[members] = np.isin(
+                rows.keys[members], night.ids_in("_fitted.parquet", id_names)
+            )
             if self.uses_list[index]:
-                rows.reviewable[members] = np.isin(rows.keys[members], night.ids_in("_alerts.parquet", id_names))
+                rows.reviewable[members] = np.isin(
+                    rows.keys[members], night.ids_in("_alerts.parquet", id_names)
+                )
 
     def read(self, partition: Partition, index: int) -> Scores:
         place = index << ROW_BITS

@@ -9,9 +9,9 @@ import pyarrow as pa
 from stacking.evaluation.budgets import NO_DAY
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
-from stacking.tables.dates import DAY
 from stacking.tables.keys import hash_ids, mix
-from stacking.tables.numbers import folded, is_missing
+from stacking.tables.parsing.dates import DAY
+from stacking.tables.parsing.numbers import folded, is_missing
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class LabelledRows(PerRow):
     twins: Array  # the side was fitted on a row with the same features, perhaps by chance
     fitted: Array  # some side was surely fitted on the row
     reviewable: Array
-    learners: Array | None  # (learners, outputs, rows): the predictions inside the first side, if it is a model
+    learners: (
+        Array | None
+    )  # (learners, outputs, rows): the predictions inside the first side, if it is a model
 
 
 def owner_keys(cells: pa.Array, row_keys: Array) -> Array:

@@ -57,9 +57,13 @@ class Judged:
             paired = Paired.of(rows.scores, rows.y, classes, None, uniform(content, PAIRING_STREAM))
         return cls(
             sides=[tally(scores) for scores in rows.scores],
-            alerted=[tally(alerted[None].astype(float)) for alerted in rows.alerted] if classes == 2 else [],
+            alerted=[tally(alerted[None].astype(float)) for alerted in rows.alerted]
+            if classes == 2
+            else [],
             learners=[] if rows.learners is None else [tally(scores) for scores in rows.learners],
-            class_counts=np.bincount(rows.y.astype(np.intp), minlength=classes) if classes else np.zeros(0, int),
+            class_counts=np.bincount(rows.y.astype(np.intp), minlength=classes)
+            if classes
+            else np.zeros(0, int),
             paired=paired,
             row_queues=queues(rows.keys, 0),
             owner_queues=queues(rows.owners, 0 if measures.is_published else MOST_BLOCKED),
@@ -72,8 +76,12 @@ class Judged:
             learners=_add_each(self.learners, other.learners),
             class_counts=self.class_counts + other.class_counts,
             paired=self.paired + other.paired if self.paired and other.paired else None,
-            row_queues=self.row_queues + other.row_queues if self.row_queues and other.row_queues else None,
-            owner_queues=self.owner_queues + other.owner_queues if self.owner_queues and other.owner_queues else None,
+            row_queues=self.row_queues + other.row_queues
+            if self.row_queues and other.row_queues
+            else None,
+            owner_queues=self.owner_queues + other.owner_queues
+            if self.owner_queues and other.owner_queues
+            else None,
         )
 
 

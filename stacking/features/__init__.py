@@ -1,1 +1,1 @@
-"""Steps, and how each is fitted. A new step is one class, and one entry in `chain.STEPS`."""
+"""From a table to a matrix: the roles of its columns, and each kind of feature."""

@@ -5,18 +5,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from stacking.features.mixtures import cluster, fit_mixture
 from stacking.learners.converted import Converted
 from stacking.model.form import softmax
 from stacking.model.gaussians import ClassDensities, Gaussians
 from stacking.model.records import Array
+from stacking.steps.mixtures import cluster, fit_mixture
 
 
 class ClassMixture(ClassifierMixin, BaseEstimator):
     """Averages the log-densities of `n_init` starts, since no one start finds the clusters reliably."""
 
     def __init__(
-        self, n_components: int = 3, reg_covar: float = 0.2, n_init: int = 4, random_state: Any = None
+        self,
+        n_components: int = 3,
+        reg_covar: float = 0.2,
+        n_init: int = 4,
+        random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.reg_covar = reg_covar

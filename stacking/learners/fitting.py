@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from stacking.features.step import FitRows
 from stacking.learners.blending import fit_blend
 from stacking.learners.catalogue import Learner
 from stacking.learners.converted import Converted, NoForm
@@ -19,6 +18,7 @@ from stacking.model.fit import Fit
 from stacking.model.layers import Layers
 from stacking.model.outputs import Average, Rescaled
 from stacking.model.records import Array
+from stacking.steps.step import FitRows
 
 MOST_GRAM_ROWS = 3000
 FEWEST_WATCHED_ROWS = 20
@@ -35,7 +35,9 @@ def _split_for_watching(rows: FitRows) -> tuple[FitRows, FitRows] | None:
     watched = rows.watched
     if min(watched.sum(), (~watched).sum()) < FEWEST_WATCHED_ROWS:
         return None
-    if rows.classes and (len(np.unique(rows.y[~watched])) < rows.classes or len(np.unique(rows.y[watched])) < 2):
+    if rows.classes and (
+        len(np.unique(rows.y[~watched])) < rows.classes or len(np.unique(rows.y[watched])) < 2
+    ):
         return None
     return rows.take(np.flatnonzero(~watched)), rows.take(np.flatnonzero(watched))
 
@@ -67,7 +69,9 @@ def _fit_lightgbm(estimator: Any, rows: FitRows, patience: int | None) -> None:
         if rows.times is None:
             return
         best_round = estimator.best_iteration_ or estimator.n_estimators  # dart never stops early
-        estimator.set_params(n_estimators=_rounds_for_all_rows(best_round, patience, estimator.n_estimators))
+        estimator.set_params(
+            n_estimators=_rounds_for_all_rows(best_round, patience, estimator.n_estimators)
+        )
     elif patience:
         estimator.set_params(n_estimators=min(estimator.n_estimators, ROUNDS_UNWATCHED))
     estimator.fit(rows.x.T, rows.y, sample_weight=rows.weights, categorical_feature=categories)
@@ -78,22 +82,35 @@ def _loss(converted: Converted, rows: FitRows) -> float:
     predictions = fit.predictions(converted.form.apply(rows.x), rows.classes)
     if not rows.classes:
         return float(np.average((predictions[0] - rows.y) ** 2, weights=rows.weights))
-    own = np.abs(predictions[0] - 1 + rows.y) if rows.classes == 2 else predictions[rows.y, np.arange(len(rows.y))]
+    own = (
+        np.abs(predictions[0] - 1 + rows.y)
+        if rows.classes == 2
+        else predictions[rows.y, np.arange(len(rows.y))]
+    )
     return float(np.average(-np.log(own + 1e-12), weights=rows.weights))
 
 
 def _epochs(estimator: Any, rows: FitRows) -> Iterator[Converted]:
     """The running mean of a perceptron's weights after each epoch. The estimator itself stays unfitted."""
     estimator = copy.deepcopy(estimator)
-    x, y = np.ascontiguousarray(rows.x.T, np.float32), rows.y if rows.classes else rows.y.astype(np.float32)
+    x, y = (
+        np.ascontiguousarray(rows.x.T, np.float32),
+        rows.y if rows.classes else rows.y.astype(np.float32),
+    )
     options = _weighted(rows) | ({"classes": np.arange(rows.classes)} if rows.classes else {})
     if isinstance(estimator.batch_size, int):  # small tables need several steps in an epoch
-        estimator.set_params(batch_size=int(np.clip(len(y) // 16, min(16, len(y)), estimator.batch_size)))
-    estimator.set_params(random_state=np.random.RandomState(estimator.random_state))  # or every epoch has one order
+        estimator.set_params(
+            batch_size=int(np.clip(len(y) // 16, min(16, len(y)), estimator.batch_size))
+        )
+    estimator.set_params(
+        random_state=np.random.RandomState(estimator.random_state)
+    )  # or every epoch has one order
     mean = None
     for _ in range(estimator.max_iter):
         latest, link = from_perceptron(estimator.partial_fit(x, y, **options))
-        for weights in estimator.coefs_:  # those of dead units decay into subnormal numbers, which are very slow
+        for weights in (
+            estimator.coefs_
+        ):  # those of dead units decay into subnormal numbers, which are very slow
             weights[np.abs(weights) < 1e-12] = 0
         mean = latest if mean is None else _between(mean, latest)
         yield Converted(mean, link)
@@ -124,14 +141,19 @@ def _fit_perceptron(estimator: Any, rows: FitRows, patience: int) -> Converted:
         if waited >= patience:
             break
     if rows.times is not None:
-        return _after_epochs(estimator, rows, _rounds_for_all_rows(best_epoch, patience, estimator.max_iter))
+        return _after_epochs(
+            estimator, rows, _rounds_for_all_rows(best_epoch, patience, estimator.max_iter)
+        )
     assert best is not None
     return best
 
 
 def _between(earlier: Any, later: Any) -> Layers:
     def mix(name: str) -> list[Array]:
-        return [0.6 * old + 0.4 * new for old, new in zip(getattr(earlier, name), getattr(later, name), strict=True)]
+        return [
+            0.6 * old + 0.4 * new
+            for old, new in zip(getattr(earlier, name), getattr(later, name), strict=True)
+        ]
 
     return Layers(mix("weights"), mix("biases"), later.activation)
 
@@ -142,7 +164,9 @@ def _fit_on_gram(estimator: Any, x: Array, rows: FitRows) -> Converted:
     The solver then stops elsewhere within its tolerance, so this is only worth it for thousands of fits.
     """
     similarity = similarity_of(estimator, x)
-    estimator.set_params(kernel="precomputed").fit(similarity.between(x, x.T, x @ x.T), rows.y, **_weighted(rows))
+    estimator.set_params(kernel="precomputed").fit(
+        similarity.between(x, x.T, x @ x.T), rows.y, **_weighted(rows)
+    )
     return from_support_vectors(estimator, x, similarity)
 
 
@@ -174,7 +198,9 @@ def _needs_scaled_target(learner: Learner, y: Array) -> bool:
     return learner.scale and learner.family in ("mlp", "svc", "nusvc")
 
 
-def fit_learner(learner: Learner, rows: FitRows, seed: int, kinds: list[str], gap: float) -> tuple[Converted, Array]:
+def fit_learner(
+    learner: Learner, rows: FitRows, seed: int, kinds: list[str], gap: float
+) -> tuple[Converted, Array]:
     """The form, and the classes that the fit met. `kinds` are those of the outputs that the level reads."""
     classes = np.arange(rows.classes)
     if learner.estimator is None:
@@ -187,15 +213,27 @@ def fit_learner(learner: Learner, rows: FitRows, seed: int, kinds: list[str], ga
         if len(classes) == 1:
             return Converted(Layers([np.zeros((1, len(rows.x)))], [np.zeros(1)]), "label"), classes
     estimator = copy.deepcopy(learner.estimator)
-    unseeded = [key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None]
+    unseeded = [
+        key
+        for key, value in estimator.get_params().items()
+        if key.endswith("random_state") and value is None
+    ]
     if unseeded:
         estimator.set_params(**dict.fromkeys(unseeded, seed))
-    if learner.is_built_in and rows.weights is not None:  # or their scale would change the regularisation
+    if (
+        learner.is_built_in and rows.weights is not None
+    ):  # or their scale would change the regularisation
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
     if is_scaled := not rows.classes and _needs_scaled_target(learner, rows.y):
         centre, spread = rows.y.mean(), rows.y.std() or 1
         rows = replace(rows, y=(rows.y - centre) / spread)
     if learner.search:
-        estimator.set_params(**best_parameters(estimator, learner.search, rows, seed, gap, _weighted(rows, estimator)))
+        estimator.set_params(
+            **best_parameters(
+                estimator, learner.search, rows, seed, gap, _weighted(rows, estimator)
+            )
+        )
     converted = _fit_estimator(learner, estimator, rows)
-    return Converted(Rescaled(converted.form, centre, spread), "value") if is_scaled else converted, classes
+    return Converted(
+        Rescaled(converted.form, centre, spread), "value"
+    ) if is_scaled else converted, classes

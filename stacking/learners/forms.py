@@ -24,19 +24,25 @@ def _link(estimator: Any) -> str:
 
 def _from_linear(estimator: Any, x: Array, y: Array) -> Converted:
     weights = np.atleast_2d(estimator.coef_).astype(float)
-    return Converted(Layers([weights], [np.zeros(len(weights)) + estimator.intercept_]), _link(estimator))
+    return Converted(
+        Layers([weights], [np.zeros(len(weights)) + estimator.intercept_]), _link(estimator)
+    )
 
 
 def from_perceptron(estimator: Any) -> Converted:
     if getattr(estimator, "loss", "") == "poisson":
         raise NoForm
-    weights, biases = [each.T.copy() for each in estimator.coefs_], [each.copy() for each in estimator.intercepts_]
+    weights, biases = (
+        [each.T.copy() for each in estimator.coefs_],
+        [each.copy() for each in estimator.intercepts_],
+    )
     return Converted(Layers(weights, biases, estimator.activation), _link(estimator))
 
 
 def _from_quadratic(estimator: Any, x: Array, y: Array) -> Converted:
     whitenings = [
-        axes / np.sqrt(spread) for axes, spread in zip(estimator.rotations_, estimator.scalings_, strict=True)
+        axes / np.sqrt(spread)
+        for axes, spread in zip(estimator.rotations_, estimator.scalings_, strict=True)
     ]
     if any(each.shape != (x.shape[1],) * 2 for each in whitenings):
         raise NoForm
@@ -62,11 +68,14 @@ def from_support_vectors(estimator: Any, x: Array, similarity: Similarity) -> Co
         owner, link = np.repeat(np.arange(classes), estimator.n_support_), "pairwise"
         coefficients = np.array(
             [
-                coefficients[second - 1] * (owner == first) + coefficients[first] * (owner == second)
+                coefficients[second - 1] * (owner == first)
+                + coefficients[first] * (owner == second)
                 for first, second in combinations(range(classes), 2)
             ]
         )
-    return Converted(Kernel(x, estimator.support_, coefficients, estimator.intercept_, list(similarity)), link)
+    return Converted(
+        Kernel(x, estimator.support_, coefficients, estimator.intercept_, list(similarity)), link
+    )
 
 
 def _from_svm(estimator: Any, x: Array, y: Array) -> Converted:
@@ -74,13 +83,23 @@ def _from_svm(estimator: Any, x: Array, y: Array) -> Converted:
 
 
 def _from_neighbours(estimator: Any, x: Array, y: Array) -> Converted:
-    if estimator.effective_metric_ != "euclidean" or estimator.weights not in ("uniform", "distance"):
+    if estimator.effective_metric_ != "euclidean" or estimator.weights not in (
+        "uniform",
+        "distance",
+    ):
         raise NoForm
     if estimator.n_neighbors > len(x):
         raise ValueError(f"n_neighbors is {estimator.n_neighbors}, and there are {len(x)} rows")
     classes = len(getattr(estimator, "classes_", ()))
     targets = y.astype(np.uint8 if classes else float)
-    form = Neighbours(x, np.arange(len(x)), targets, classes, estimator.n_neighbors, estimator.weights == "distance")
+    form = Neighbours(
+        x,
+        np.arange(len(x)),
+        targets,
+        classes,
+        estimator.n_neighbors,
+        estimator.weights == "distance",
+    )
     return Converted(form, "share" if classes else "value")
 
 
@@ -96,12 +115,14 @@ def _both(*stems: str) -> list[str]:
 CONVERTERS: dict[str, Callable[..., Converted]] = {
     **dict.fromkeys(_both("LGBM"), _of_estimator(tree_forms.from_lightgbm)),
     **dict.fromkeys(
-        _both("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"), _of_estimator(tree_forms.from_forest)
+        _both("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"),
+        _of_estimator(tree_forms.from_forest),
     ),
     **dict.fromkeys(_both("GradientBoosting"), _of_estimator(tree_forms.from_gradient_boosting)),
     "AdaBoostClassifier": _of_estimator(tree_forms.from_adaboost),
     **dict.fromkeys(
-        ["LogisticRegression", "LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet"], _from_linear
+        ["LogisticRegression", "LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet"],
+        _from_linear,
     ),
     **dict.fromkeys(_both("MLP"), _of_estimator(from_perceptron)),
     **dict.fromkeys(_both("KNeighbors"), _from_neighbours),

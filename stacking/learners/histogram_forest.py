@@ -10,7 +10,9 @@ from stacking.learners.converted import Converted
 from stacking.learners.tree_forms import concatenate, from_booster
 from stacking.model.records import Array
 
-HISTOGRAM_MIB = 256  # LightGBM otherwise keeps every leaf's histograms: 20 MB a leaf, for 5,000 columns
+HISTOGRAM_MIB = (
+    256  # LightGBM otherwise keeps every leaf's histograms: 20 MB a leaf, for 5,000 columns
+)
 
 
 class _HistogramForest(BaseEstimator):
@@ -34,32 +36,59 @@ class _HistogramForest(BaseEstimator):
         self.extra_trees = extra_trees
         self.random_state = random_state
 
-    def _grow(self, X: Array, targets: Array, weights: Array | None, categorical_feature: Any) -> Self:
+    def _grow(
+        self, X: Array, targets: Array, weights: Array | None, categorical_feature: Any
+    ) -> Self:
         import lightgbm
 
-        params = self.get_params() | {"boosting": "rf", "objective": "regression", "subsample_freq": 1}
-        params |= {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1, "min_data_in_bin": 1}
-        params["feature_fraction_bynode"] = params.pop("max_features") or max(X.shape[1] ** -0.5, 0.2)
+        params = self.get_params() | {
+            "boosting": "rf",
+            "objective": "regression",
+            "subsample_freq": 1,
+        }
+        params |= {
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbose": -1,
+            "min_data_in_bin": 1,
+        }
+        params["feature_fraction_bynode"] = params.pop("max_features") or max(
+            X.shape[1] ** -0.5, 0.2
+        )
         params |= {"feature_pre_filter": False, "histogram_pool_size": HISTOGRAM_MIB}
         rounds = params.pop("n_estimators")
         # In this mode LightGBM gives 0, not the mean, from a tree that finds no split. So 0 is made the mean.
         self.centres_ = np.average(targets, axis=1, weights=weights)
         options = {"weight": weights, "categorical_feature": categorical_feature}
-        datasets = (lightgbm.Dataset(X, each, **options) for each in targets - self.centres_[:, None])
+        datasets = (
+            lightgbm.Dataset(X, each, **options) for each in targets - self.centres_[:, None]
+        )
         self.boosters_ = [lightgbm.train(params, dataset, rounds) for dataset in datasets]
         return self
 
     def _means(self, X: Array) -> Array:
-        return np.column_stack([booster.predict(X, num_threads=1) for booster in self.boosters_]) + self.centres_
+        return (
+            np.column_stack([booster.predict(X, num_threads=1) for booster in self.boosters_])
+            + self.centres_
+        )
 
     def as_form(self) -> Converted:
         parts: list[Any] = [from_booster(booster).form for booster in self.boosters_]
         parts = [replace(part, outputs=part.outputs + output) for output, part in enumerate(parts)]
-        return Converted(concatenate(parts, self.centres_), "share" if hasattr(self, "classes_") else "value")
+        return Converted(
+            concatenate(parts, self.centres_), "share" if hasattr(self, "classes_") else "value"
+        )
 
 
 class HistogramForestRegressor(RegressorMixin, _HistogramForest):
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, categorical_feature: Any = "auto") -> Self:
+    def fit(
+        self,
+        X: Array,
+        y: Array,
+        sample_weight: Array | None = None,
+        categorical_feature: Any = "auto",
+    ) -> Self:
         return self._grow(X, y[None], sample_weight, categorical_feature)
 
     def predict(self, X: Array) -> Array:
@@ -69,7 +98,13 @@ class HistogramForestRegressor(RegressorMixin, _HistogramForest):
 class HistogramForestClassifier(ClassifierMixin, _HistogramForest):
     """Squared loss on each class's indicator, so that a leaf holds the class's share, as in a plain forest."""
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None, categorical_feature: Any = "auto") -> Self:
+    def fit(
+        self,
+        X: Array,
+        y: Array,
+        sample_weight: Array | None = None,
+        categorical_feature: Any = "auto",
+    ) -> Self:
         self.classes_ = np.unique(y)
         targets = (y == self.classes_[int(len(self.classes_) == 2) :, None]).astype(float)
         return self._grow(X, targets, sample_weight, categorical_feature)

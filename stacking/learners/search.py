@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from stacking.features.step import SYNTHETIC, FitRows
 from stacking.model.records import Array
 from stacking.recipes.recipe import Search
+from stacking.steps.step import SYNTHETIC, FitRows
 
 
 class InnerSplits(BaseCrossValidator):
@@ -56,7 +56,10 @@ def _scorer(estimator: Any, classes: int) -> Any:
         return "neg_mean_squared_error"
     if hasattr(estimator, "predict_proba"):
         return make_scorer(
-            log_loss, greater_is_better=False, response_method="predict_proba", labels=list(range(classes))
+            log_loss,
+            greater_is_better=False,
+            response_method="predict_proba",
+            labels=list(range(classes)),
         )
     return "roc_auc" if classes == 2 else "accuracy"
 
@@ -73,9 +76,16 @@ def best_parameters(
             get_worker()
             scheduler = stack.enter_context(worker_client()).get
         splits = InnerSplits(inner_splits(rows, search.folds, gap))
-        common = {"cv": splits, "scoring": _scorer(estimator, rows.classes), "refit": False, "scheduler": scheduler}
+        common = {
+            "cv": splits,
+            "scoring": _scorer(estimator, rows.classes),
+            "refit": False,
+            "scheduler": scheduler,
+        }
         if search.tries:
-            searcher = RandomizedSearchCV(estimator, search.params, n_iter=search.tries, random_state=seed, **common)
+            searcher = RandomizedSearchCV(
+                estimator, search.params, n_iter=search.tries, random_state=seed, **common
+            )
         else:
             searcher = GridSearchCV(estimator, search.params, **common)
         results = searcher.fit(np.ascontiguousarray(rows.x.T), rows.y, **options).cv_results_

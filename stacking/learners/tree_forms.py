@@ -16,11 +16,16 @@ PLAIN_OBJECTIVES = ("regression", "regression_l1", "huber", "fair", "quantile", 
 
 def concatenate(parts: Sequence[Trees], base: Array) -> Trees:
     names = [field.name for field in fields(Trees) if field.name != "base"]
-    return Trees(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names}, base=base)
+    return Trees(
+        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names},
+        base=base,
+    )
 
 
 def from_booster(booster: Any, rounds: int | None = None) -> Converted:
-    head, *blocks = booster.model_to_string(num_iteration=rounds).partition("end of trees")[0].split("\nTree=")
+    head, *blocks = (
+        booster.model_to_string(num_iteration=rounds).partition("end of trees")[0].split("\nTree=")
+    )
     settings = dict(line.partition("=")[::2] for line in head.splitlines())
     trees = [dict(line.partition("=")[::2] for line in block.splitlines()) for block in blocks]
 
@@ -35,9 +40,14 @@ def from_booster(booster: Any, rounds: int | None = None) -> Converted:
         raise NoForm
     sets = []
     for tree in (tree for tree in trees if tree["num_cat"] != "0"):
-        edges, words = column("cat_boundaries", int, [tree]), column("cat_threshold", np.uint32, [tree])
+        edges, words = (
+            column("cat_boundaries", int, [tree]),
+            column("cat_threshold", np.uint32, [tree]),
+        )
         bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-        own = column("threshold", float, [tree])[column("decision_type", int, [tree]) & 1 > 0].astype(int)
+        own = column("threshold", float, [tree])[
+            column("decision_type", int, [tree]) & 1 > 0
+        ].astype(int)
         sets += [np.flatnonzero(bits[32 * edges[index] : 32 * edges[index + 1]]) for index in own]
     counts = np.zeros(len(decisions), np.int32)
     counts[is_set] = [len(each) for each in sets]
@@ -52,7 +62,9 @@ def from_booster(booster: Any, rounds: int | None = None) -> Converted:
         outputs=np.arange(len(trees), dtype=np.int32) % width,
         features=column("split_feature", np.int32),
         thresholds=thresholds,
-        missing_left=np.where(missing_type == 2, decisions & 2 > 0, thresholds >= 0),  # else NaN counts as 0
+        missing_left=np.where(
+            missing_type == 2, decisions & 2 > 0, thresholds >= 0
+        ),  # else NaN counts as 0
         children=np.column_stack([column("left_child", np.int32), column("right_child", np.int32)]),
         category_counts=counts,
         categories=np.concatenate([np.empty(0, int), *sets]).astype(np.int32),
@@ -98,7 +110,9 @@ def from_forest(estimator: Any) -> Converted:
     trees = [each.tree_ for each in getattr(estimator, "estimators_", [estimator])]
     classes = len(getattr(estimator, "classes_", ()))
     parts = [_one_tree(tree, tree.value[:, 0, int(classes == 2) :] / len(trees)) for tree in trees]
-    return Converted(concatenate(parts, np.zeros(parts[0].values.shape[1])), "share" if classes else "value")
+    return Converted(
+        concatenate(parts, np.zeros(parts[0].values.shape[1])), "share" if classes else "value"
+    )
 
 
 def from_gradient_boosting(estimator: Any) -> Converted:
@@ -109,12 +123,19 @@ def from_gradient_boosting(estimator: Any) -> Converted:
         for stage in estimator.estimators_
         for output, each in enumerate(stage)
     ]
-    form, origin = concatenate(parts, np.zeros(estimator.estimators_.shape[1])), np.zeros((1, estimator.n_features_in_))
+    form, origin = (
+        concatenate(parts, np.zeros(estimator.estimators_.shape[1])),
+        np.zeros((1, estimator.n_features_in_)),
+    )
     is_classifier = hasattr(estimator, "classes_")
     raw = estimator.decision_function(origin) if is_classifier else estimator.predict(origin)
-    base, scale = raw.ravel() - form.apply(origin.T).ravel(), 2 if estimator.loss == "exponential" else 1
+    base, scale = (
+        raw.ravel() - form.apply(origin.T).ravel(),
+        2 if estimator.loss == "exponential" else 1,
+    )
     return Converted(
-        replace(form, values=form.values * scale, base=base * scale), "margin" if is_classifier else "value"
+        replace(form, values=form.values * scale, base=base * scale),
+        "margin" if is_classifier else "value",
     )
 
 
@@ -124,6 +145,10 @@ def from_adaboost(estimator: Any) -> Converted:
     classes, parts = len(estimator.classes_), []
     for each, weight in zip(estimator.estimators_, estimator.estimator_weights_, strict=False):
         is_chosen = each.tree_.value[:, 0].argmax(axis=1)[:, None] == np.arange(classes)
-        votes = np.where(is_chosen, 1, -1 / (classes - 1)) * weight / estimator.estimator_weights_.sum()
-        parts.append(_one_tree(each.tree_, 2 * votes[:, 1:] if classes == 2 else votes / (classes - 1)))
+        votes = (
+            np.where(is_chosen, 1, -1 / (classes - 1)) * weight / estimator.estimator_weights_.sum()
+        )
+        parts.append(
+            _one_tree(each.tree_, 2 * votes[:, 1:] if classes == 2 else votes / (classes - 1))
+        )
     return Converted(concatenate(parts, np.zeros(parts[0].values.shape[1])), "margin")

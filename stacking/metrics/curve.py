@@ -30,7 +30,9 @@ class Curve:
     @classmethod
     def of(cls, scores: Array, sums: Array) -> "Curve":
         distinct, places = np.unique(-scores, return_inverse=True)
-        return cls(-distinct, np.array([np.bincount(places, each, len(distinct)) for each in sums], float))
+        return cls(
+            -distinct, np.array([np.bincount(places, each, len(distinct)) for each in sums], float)
+        )
 
     def __add__(self, other: "Curve") -> "Curve":
         return Curve.of(np.append(self.scores, other.scores), np.hstack([self.sums, other.sums]))
@@ -61,7 +63,12 @@ class Curve:
     def confusion(self, threshold: float) -> Array:
         """Rows are the true classes, and columns the predicted."""
         is_alert = self.scores >= threshold
-        return np.array([[self.sums[truth, ~is_alert].sum(), self.sums[truth, is_alert].sum()] for truth in (1, 0)])
+        return np.array(
+            [
+                [self.sums[truth, ~is_alert].sum(), self.sums[truth, is_alert].sum()]
+                for truth in (1, 0)
+            ]
+        )
 
     def points(self, count: int = 200) -> dict[str, list[float]]:
         """For plots: points evenly spaced in recall, in false alarms and in score."""
@@ -85,7 +92,11 @@ class Curve:
         weights = self.sums[0] + self.sums[1]
         expected = np.cumsum(weights * self.scores)
         places = np.minimum(ratio(expected, expected[-1]) * bins, bins - 1).astype(int)
-        rows, scores, positives = (np.bincount(places, each) for each in (weights, weights * self.scores, self.sums[0]))
+        rows, scores, positives = (
+            np.bincount(places, each) for each in (weights, weights * self.scores, self.sums[0])
+        )
         return [
-            {"rows": n, "score": s / n, "observed": p / n} for n, s, p in zip(rows, scores, positives, strict=True) if n
+            {"rows": n, "score": s / n, "observed": p / n}
+            for n, s, p in zip(rows, scores, positives, strict=True)
+            if n
         ]

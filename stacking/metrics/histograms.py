@@ -14,14 +14,20 @@ BINS = 10
 @compiled
 def _count(x: Array, bits: Array, edges: Array) -> tuple[Array, Array, Array]:
     """For each column: the values at most each edge, and present; those not 0, and their exponents; any one value."""
-    below, sums, constant = np.zeros((len(x), BINS), np.int64), np.zeros((len(x), 3), np.int64), np.full(len(x), np.nan)
+    below, sums, constant = (
+        np.zeros((len(x), BINS), np.int64),
+        np.zeros((len(x), 3), np.int64),
+        np.full(len(x), np.nan),
+    )
     for column in range(len(x)):
         for value in x[column]:
             if not np.isnan(value):
                 constant[column] = value
                 break
         first = constant[column]
-        for start in range(0, x.shape[1], 2048):  # a block stays in the cache, and each loop over it vectorises
+        for start in range(
+            0, x.shape[1], 2048
+        ):  # a block stays in the cache, and each loop over it vectorises
             values, words = x[column, start : start + 2048], bits[column, start : start + 2048]
             for place in range(BINS):
                 edge, count = edges[column, place] if place < BINS - 1 else np.inf, 0
@@ -32,7 +38,9 @@ def _count(x: Array, bits: Array, edges: Array) -> tuple[Array, Array, Array]:
             for row in range(len(values)):
                 has_size = (abs(values[row]) > 0) & (abs(values[row]) < np.inf)
                 sized += has_size
-                exponents += (words[row] >> 44) & 0x7FFFF if has_size else 0  # 256 times log2, roughly, plus a bias
+                exponents += (
+                    (words[row] >> 44) & 0x7FFFF if has_size else 0
+                )  # 256 times log2, roughly, plus a bias
                 same += values[row] == first
             sums[column, 0] += sized
             sums[column, 1] += exponents
@@ -53,10 +61,14 @@ class Histograms(Record):
         below, sums, first = _count(x, x.view(np.int64), for_kernel(edges))
         counts = np.diff(below, prepend=0, append=x.shape[1])
         ranges = np.where((sums[:, 2] == below[:, -1])[:, None], first[:, None], [-np.inf, np.inf])
-        return cls(counts, np.column_stack([sums[:, 0], sums[:, 1] / 256 - 1023 * sums[:, 0]]), ranges)
+        return cls(
+            counts, np.column_stack([sums[:, 0], sums[:, 1] / 256 - 1023 * sums[:, 0]]), ranges
+        )
 
     def __add__(self, other: "Histograms") -> "Histograms":
-        ranges = np.column_stack([np.fmin(self.ranges, other.ranges)[:, 0], np.fmax(self.ranges, other.ranges)[:, 1]])
+        ranges = np.column_stack(
+            [np.fmin(self.ranges, other.ranges)[:, 0], np.fmax(self.ranges, other.ranges)[:, 1]]
+        )
         return Histograms(self.counts + other.counts, self.sized + other.sized, ranges)
 
     @property

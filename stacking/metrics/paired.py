@@ -56,7 +56,9 @@ def _drawn_rankings(
             pairs[draw] += tied[0, draw] * (above[1, draw] + tied[1, draw] / 2)
             above[0, draw] += tied[0, draw]
             above[1, draw] += tied[1, draw]
-            precisions[draw] += tied[1, draw] * above[1, draw] / (above[0, draw] + above[1, draw] + 1e-300)
+            precisions[draw] += (
+                tied[1, draw] * above[1, draw] / (above[0, draw] + above[1, draw] + 1e-300)
+            )
             tied[0, draw] = 0
             tied[1, draw] = 0
     return pairs / (above[0] * above[1]), precisions / above[1]
@@ -78,13 +80,17 @@ class Paired:
     totals: Array  # rows of each class before thinning
 
     @classmethod
-    def of(cls, predictions: Array, y: Array, classes: int, weights: Array | None, lots: Array) -> "Paired":
+    def of(
+        cls, predictions: Array, y: Array, classes: int, weights: Array | None, lots: Array
+    ) -> "Paired":
         """`predictions` is (predictors, outputs, rows)."""
         strata = y.astype(np.intp) if classes else np.zeros(len(y), np.intp)
         if classes == 2:
             values = predictions[:, 0]
         else:
-            values = np.array([row_losses(each, strata if classes else y, classes) for each in predictions])
+            values = np.array(
+                [row_losses(each, strata if classes else y, classes) for each in predictions]
+            )
         rows = PairedRows(values, strata, np.ones(len(y)) if weights is None else weights, lots)
         return cls(rows, np.bincount(strata, minlength=max(classes, 1)))._thinned()
 
@@ -98,7 +104,9 @@ class Paired:
         return Paired(rows.where(is_kept), self.totals)
 
     def __add__(self, other: "Paired") -> "Paired":
-        return Paired(PairedRows.concat([self.rows, other.rows]), self.totals + other.totals)._thinned()
+        return Paired(
+            PairedRows.concat([self.rows, other.rows]), self.totals + other.totals
+        )._thinned()
 
     def among(self, predictors: Sequence[int]) -> "Paired":
         return Paired(replace(self.rows, values=self.rows.values[list(predictors)]), self.totals)
@@ -107,9 +115,13 @@ class Paired:
         """The predictors of both, on the rows that both have. A row must have one lot in both."""
         _, ours, theirs = np.intersect1d(self.rows.lots, other.rows.lots, return_indices=True)
         values = np.vstack([self.rows.values[:, ours], other.rows.values[:, theirs]])
-        return Paired(replace(self.rows.take(ours), values=values), np.minimum(self.totals, other.totals))
+        return Paired(
+            replace(self.rows.take(ours), values=values), np.minimum(self.totals, other.totals)
+        )
 
-    def _measure(self, rows: PairedRows, pool: Array, starts: Array, draws: int) -> dict[str, Array]:
+    def _measure(
+        self, rows: PairedRows, pool: Array, starts: Array, draws: int
+    ) -> dict[str, Array]:
         """(predictors, draws) for each metric. In draw d, a row's weight is multiplied by `pool[start + d]`."""
         classes = len(self.totals)
         kept = np.bincount(rows.strata, minlength=classes)
@@ -117,7 +129,9 @@ class Paired:
         losses = rows.values
         if classes == 2:
             losses = np.array([row_losses(scores[None], rows.strata, 2) for scores in rows.values])
-        sums = np.array([_drawn_sums(for_kernel(each * weights), pool, starts, draws) for each in losses])
+        sums = np.array(
+            [_drawn_sums(for_kernel(each * weights), pool, starts, draws) for each in losses]
+        )
         means = ratio(sums, _drawn_sums(for_kernel(weights), pool, starts, draws))
         metrics = {"log_loss": means} if classes > 1 else {"rmse": np.sqrt(means)}
         if classes == 2 and kept.all():
@@ -126,13 +140,17 @@ class Paired:
                 order = np.argsort(-scores)
                 ranked = for_kernel(scores[order])
                 y = for_kernel(rows.strata[order])
-                rankings.append(_drawn_rankings(ranked, y, weights[order], pool, starts[order], draws))
+                rankings.append(
+                    _drawn_rankings(ranked, y, weights[order], pool, starts[order], draws)
+                )
             metrics["roc_auc"], metrics["average_precision"] = np.swapaxes(rankings, 0, 1)
         return metrics
 
     def differences(self) -> list[dict[str, Gap]]:
         """For each predictor after the first, how each of its metrics differs from the first's."""
-        rows = self.rows.take(np.argsort(self.rows.lots))  # the partitions must not decide the draws
+        rows = self.rows.take(
+            np.argsort(self.rows.lots)
+        )  # the partitions must not decide the draws
         random = np.random.default_rng(0)
         # Each row reads its factors from a pool, which is far cheaper than drawing rows x draws of them.
         pool = random.exponential(size=POOL_SIZE + DRAWS)
@@ -161,4 +179,7 @@ def wilson_interval(hits: float, total: float) -> list[float] | None:
         return None
     z = 1.959964
     centre, reach = hits + z**2 / 2, z * (hits * (total - hits) / total + z**2 / 4) ** 0.5
-    return [max((centre - reach) / (total + z**2), 0.0), min((centre + reach) / (total + z**2), 1.0)]
+    return [
+        max((centre - reach) / (total + z**2), 0.0),
+        min((centre + reach) / (total + z**2), 1.0),
+    ]

@@ -18,7 +18,11 @@ def row_losses(predictions: Array, y: Array, classes: int) -> Array:
     """Log loss, or squared error."""
     if not classes:
         return (predictions[0] - y) ** 2
-    own = np.where(y == 1, predictions[0], 1 - predictions[0]) if classes == 2 else predictions[y, np.arange(len(y))]
+    own = (
+        np.where(y == 1, predictions[0], 1 - predictions[0])
+        if classes == 2
+        else predictions[y, np.arange(len(y))]
+    )
     return -np.log(np.maximum(own, LEAST_PROBABILITY))
 
 
@@ -53,12 +57,17 @@ class Tally:
         loss = float(weights @ row_losses(predictions, y, classes))
         tally = cls(classes, len(y), float(weights.sum()), loss, [], np.zeros((classes, classes)))
         if not classes:
-            tally.absolute_error, tally.mean = weights @ np.abs(predictions[0] - y), ratio(weights @ y, tally.weight)
+            tally.absolute_error, tally.mean = (
+                weights @ np.abs(predictions[0] - y),
+                ratio(weights @ y, tally.weight),
+            )
             tally.squares = weights @ (y - tally.mean) ** 2
             return tally
         for label, scores in enumerate(predictions, start=int(classes == 2)):
             positives = weights * (y == label)
-            sums = np.array([positives, weights - positives, positives * (0 if amounts is None else amounts)])
+            sums = np.array(
+                [positives, weights - positives, positives * (0 if amounts is None else amounts)]
+            )
             tally.curves.append(Curve.of(rounded(scores) if coarse else scores, sums))
         if classes > 2:
             np.add.at(tally.confusion, (y, predictions.argmax(axis=0)), weights)
@@ -83,13 +92,23 @@ class Tally:
         loss = float(ratio(self.loss, self.weight))
         if not self.classes:
             r2 = float(1 - self.loss / self.squares) if self.squares else None
-            return {"rmse": loss**0.5, "mae": float(ratio(self.absolute_error, self.weight)), "r2": r2}
+            return {
+                "rmse": loss**0.5,
+                "mae": float(ratio(self.absolute_error, self.weight)),
+                "r2": r2,
+            }
         found: dict[str, float | None] = {}
         for name in ("roc_auc", "average_precision"):
-            values = [value for curve in self.curves if (value := getattr(curve, name)()) is not None]
+            values = [
+                value for curve in self.curves if (value := getattr(curve, name)()) is not None
+            ]
             found[name] = float(np.mean(values)) if values else None
         found["log_loss"] = loss
-        return found if self.classes == 2 else found | {"accuracy": float(ratio(self.confusion.trace(), self.weight))}
+        return (
+            found
+            if self.classes == 2
+            else found | {"accuracy": float(ratio(self.confusion.trace(), self.weight))}
+        )
 
     def decisions(self, threshold: float) -> dict[str, Any]:
         """The confusion matrix and what follows from it: for the positive class, or the mean over classes."""
@@ -104,7 +123,11 @@ class Tally:
             "f1": ratio(2 * hits, true + predicted),
         }
         found = {name: float(values[chosen].mean()) for name, values in shares.items()}
-        return {"confusion": confusion.tolist(), "accuracy": float(ratio(hits.sum(), self.weight)), **found}
+        return {
+            "confusion": confusion.tolist(),
+            "accuracy": float(ratio(hits.sum(), self.weight)),
+            **found,
+        }
 
 
 Tallies = dict[str, Tally]
@@ -113,5 +136,7 @@ Tallies = dict[str, Tally]
 def add_tallies(parts: list[Tallies]) -> Tallies:
     total: Tallies = {}
     for part in parts:
-        total |= {name: total[name] + tally if name in total else tally for name, tally in part.items()}
+        total |= {
+            name: total[name] + tally if name in total else tally for name, tally in part.items()
+        }
     return total

@@ -8,7 +8,9 @@ from stacking.metrics.curve import Curve, ratio
 NEVER = 1.0 + 1e-9  # no score reaches it
 
 
-def choose_threshold(curve: Curve, rule: str, review_cost: float | None, miss_cost: float | str | None) -> float:
+def choose_threshold(
+    curve: Curve, rule: str, review_cost: float | None, miss_cost: float | str | None
+) -> float:
     """A `miss_cost` that names a column means the curve's amounts."""
     name, _, number = rule.rpartition("=")
     hits, false_alarms, amounts = curve.caught
@@ -21,7 +23,9 @@ def choose_threshold(curve: Curve, rule: str, review_cost: float | None, miss_co
     elif name == "precision":
         if not len(enough := np.flatnonzero(curve.precision >= float(number))):
             best = curve.precision.max()
-            raise InputError(f"No threshold has a precision of {number}: the best is {best:.3f}. Lower --threshold.")
+            raise InputError(
+                f"No threshold has a precision of {number}: the best is {best:.3f}. Lower --threshold."
+            )
         last = int(enough[np.argmax(hits[enough])])
     elif name == "recall":
         last = int(np.argmax(curve.recall >= float(number) - 1e-12))

@@ -16,7 +16,10 @@ class Anchored(Form):
     members: Array  # this form's rows, as indices into the pool
 
     def restore(self, trusted: Sequence[str]) -> None:
-        require(self.pool.ndim == 2 and self.members.ndim == 1 and within(self.members, len(self.pool)), "rows")
+        require(
+            self.pool.ndim == 2 and self.members.ndim == 1 and within(self.members, len(self.pool)),
+            "rows",
+        )
 
     @classmethod
     def join_on_pool(cls, forms: Sequence[Self]) -> Callable[[Array], list[Array]]:
@@ -31,7 +34,9 @@ class Anchored(Form):
 def share_pool(forms: Sequence[Anchored]) -> list[Anchored]:
     """The same forms on one pool of their distinct rows, in single precision where that loses nothing."""
     rows = np.concatenate([form.pool[form.members] for form in forms], dtype=float)
-    multipliers = np.random.default_rng(0).integers(0, 2**63, rows.shape[1], np.uint64) * np.uint64(2) + np.uint64(1)
+    multipliers = np.random.default_rng(0).integers(0, 2**63, rows.shape[1], np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
     bits = rows.view(np.uint64)
     _, first, members = np.unique(
         (bits ^ (bits >> np.uint64(32))) @ multipliers, return_index=True, return_inverse=True
@@ -42,5 +47,10 @@ def share_pool(forms: Sequence[Anchored]) -> list[Anchored]:
     with np.errstate(over="ignore"):
         if np.array_equal(single := pool.astype(np.float32), pool):
             pool = single
-    parts = np.split(members.astype(np.min_scalar_type(len(pool))), np.cumsum([len(form.members) for form in forms]))
-    return [replace(form, pool=pool, members=part) for form, part in zip(forms, parts, strict=False)]
+    parts = np.split(
+        members.astype(np.min_scalar_type(len(pool))),
+        np.cumsum([len(form.members) for form in forms]),
+    )
+    return [
+        replace(form, pool=pool, members=part) for form, part in zip(forms, parts, strict=False)
+    ]

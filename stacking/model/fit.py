@@ -43,7 +43,9 @@ class Fit(Record):
         if self.link == "margin" and len(raw) == 1 and met == 2:
             shares = sigmoid(raw + (self.shifts[1] - self.shifts[0]))
         elif self.link in ("margin", "pairwise"):
-            shares = softmax((raw if self.link == "margin" else _pairwise_votes(raw, met)) + self.shifts[:, None])
+            shares = softmax(
+                (raw if self.link == "margin" else _pairwise_votes(raw, met)) + self.shifts[:, None]
+            )
         elif self.link == "label":
             shares = (raw == np.arange(met)[:, None]).astype(float)
         else:
@@ -93,7 +95,9 @@ class _Branch:
 
     def apply(self, x: Array) -> list[tuple[Fit, Array]]:
         results = list(zip(self.ending, self.joint(x), strict=True))
-        return results + [pair for step, branch in self.branches for pair in branch.apply(step.apply(x))]
+        return results + [
+            pair for step, branch in self.branches for pair in branch.apply(step.apply(x))
+        ]
 
 
 class Bank:
@@ -110,6 +114,8 @@ class Bank:
         for start in range(0, x.shape[1], rows):
             for fit, raw in self.root.apply(np.ascontiguousarray(x[:, start : start + rows])):
                 predictions = fit.predictions(raw, self.classes)
-                out[fit.learner, :, start : start + rows] += from_probability(predictions, self.output)
+                out[fit.learner, :, start : start + rows] += from_probability(
+                    predictions, self.output
+                )
         out /= np.maximum(self.counts, 1)[:, None, None]
         return out.reshape(out.shape[0] * out.shape[1], x.shape[1])

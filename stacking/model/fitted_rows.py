@@ -19,7 +19,9 @@ def _hash_groups(words: Array) -> Array:
     for column in range(len(words)):
         group = hashes[column % COLUMN_GROUPS]
         for row in range(len(group)):
-            state = (group[row] + words[column, row] + np.uint64(column + 1)) * np.uint64(0x9E3779B97F4A7C15)
+            state = (group[row] + words[column, row] + np.uint64(column + 1)) * np.uint64(
+                0x9E3779B97F4A7C15
+            )
             state = (state ^ (state >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
             group[row] = state ^ (state >> np.uint64(29))
     return hashes

@@ -42,7 +42,9 @@ class Form(Record):
         return lambda x: [form.apply(x) for form in forms]
 
 
-def join_groups(forms: Sequence[Any], key: Callable[[Any], Hashable], join: Callable[[list[Any]], Joint]) -> Joint:
+def join_groups(
+    forms: Sequence[Any], key: Callable[[Any], Hashable], join: Callable[[list[Any]], Joint]
+) -> Joint:
     """Join the forms that have the same key. The outputs keep the order of the forms."""
     groups = defaultdict(list)
     for index, form in enumerate(forms):

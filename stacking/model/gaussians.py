@@ -21,7 +21,9 @@ class Gaussians(Form):
     """The weighted log-density of each row under each Gaussian."""
 
     means: Array  # (gaussians, columns)
-    factors: Array  # (gaussians, cells of a triangle): the upper triangle U of each precision U @ U.T
+    factors: (
+        Array  # (gaussians, cells of a triangle): the upper triangle U of each precision U @ U.T
+    )
     offsets: Array  # (gaussians,)
 
     @classmethod
@@ -31,7 +33,9 @@ class Gaussians(Form):
         diagonals = np.abs(np.diagonal(factors, axis1=1, axis2=2))
         offsets = log_weights + np.log(diagonals).sum(axis=1) - size / 2 * np.log(2 * np.pi)
         is_tame = np.abs(factors).max() < WELL_CONDITIONED * diagonals.min()
-        return cls(means, factors[:, _upper(size)].astype(np.float32 if is_tame else float), offsets)
+        return cls(
+            means, factors[:, _upper(size)].astype(np.float32 if is_tame else float), offsets
+        )
 
     @cached_property
     def _centre(self) -> Array:
@@ -65,7 +69,9 @@ class ClassDensities(Form):
         densities = self.gaussians.apply(x)
         if self.starts == self.components == 1:
             return densities
-        return log_sum_exp(densities.reshape(self.starts, -1, self.components, x.shape[1]), axis=2).mean(axis=0)
+        return log_sum_exp(
+            densities.reshape(self.starts, -1, self.components, x.shape[1]), axis=2
+        ).mean(axis=0)
 
 
 @dataclass(eq=False)
@@ -80,4 +86,6 @@ class MixtureColumns(Form):
         densities = self.gaussians.apply(x)
         total = log_sum_exp(densities, axis=0)
         responsibilities = np.exp(densities - total)
-        return np.vstack([x, *[responsibilities] * self.responsibility_copies, *[total] * self.density_copies])
+        return np.vstack(
+            [x, *[responsibilities] * self.responsibility_copies, *[total] * self.density_copies]
+        )

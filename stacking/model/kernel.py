@@ -64,7 +64,9 @@ class Kernel(Anchored):
             for output, coefficients in zip(outputs, form.coefficients, strict=True):
                 dense[output] = np.bincount(form.members, coefficients, len(pool))
             outputs_of[Similarity._make(form.similarity)] += outputs
-        groups = [(similarity, outputs, dense[outputs]) for similarity, outputs in outputs_of.items()]
+        groups = [
+            (similarity, outputs, dense[outputs]) for similarity, outputs in outputs_of.items()
+        ]
         intercepts = np.concatenate([form.intercepts for form in forms])[:, None]
         # Distances do not change with the origin, and are more exact near it.
         is_radial = len(pool) and all(similarity.kernel == "rbf" for similarity in outputs_of)
@@ -78,4 +80,6 @@ class Kernel(Anchored):
                 out[outputs] = coefficients @ similarity.between(pool, block, products)
             return out + intercepts
 
-        return lambda x: np.split(in_blocks(decide, x, max(64, 2**17 // (len(pool) + 1))), ends[:-1])
+        return lambda x: np.split(
+            in_blocks(decide, x, max(64, 2**17 // (len(pool) + 1))), ends[:-1]
+        )

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stacking.model import perceptron_kernel
 from stacking.model.form import Form, for_kernel, in_blocks, sigmoid
+from stacking.model.kernels import perceptron as perceptron_kernel
 from stacking.model.records import Array, require
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"identity": np.asarray, "tanh": np.tanh, "logistic": sigmoid}
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "identity": np.asarray,
+    "tanh": np.tanh,
+    "logistic": sigmoid,
+}
 
 
 @dataclass(eq=False)
@@ -24,14 +28,22 @@ class Layers(Form):
         if len(self.weights) > 1 and self.activation == "relu":
             return self._rectified(x)
         x = x.astype(self.weights[0].dtype, copy=False)
-        return in_blocks(self._forward, x, 512 if len(self.weights) > 1 else 2**16).astype(float, copy=False)
+        return in_blocks(self._forward, x, 512 if len(self.weights) > 1 else 2**16).astype(
+            float, copy=False
+        )
 
     def _rectified(self, x: Array) -> Array:
         sizes = [len(x), *map(len, self.weights)]
-        require([each.shape for each in self.weights] == list(zip(sizes[1:], sizes, strict=False)), "layers")
+        require(
+            [each.shape for each in self.weights] == list(zip(sizes[1:], sizes, strict=False)),
+            "layers",
+        )
         require([each.shape for each in self.biases] == [(size,) for size in sizes[1:]], "biases")
         require(self.weights[0].dtype in (np.float32, np.float64), "weights")
-        out, weights = np.empty((sizes[-1], x.shape[1])), perceptron_kernel.in_groups(self.weights, self.biases)
+        out, weights = (
+            np.empty((sizes[-1], x.shape[1])),
+            perceptron_kernel.in_groups(self.weights, self.biases),
+        )
         perceptron_kernel.forward(for_kernel(x), np.array(sizes), weights, out)
         return out
 

@@ -19,7 +19,11 @@ Shelved = Array | list[Fit] | None
 
 def shelve(fits: list[Fit]) -> Shelved:
     """Pack a segment's fits, so that a model of many segments loads without building each."""
-    return fits if any(isinstance(fit.form, Opaque) for fit in fits) else np.frombuffer(pack(fits), np.uint8)
+    return (
+        fits
+        if any(isinstance(fit.form, Opaque) for fit in fits)
+        else np.frombuffer(pack(fits), np.uint8)
+    )
 
 
 def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
@@ -59,7 +63,9 @@ class Level(Record):
             return self._apply(POOLED, x, None, skipped)
         out = np.empty((self.width, x.shape[1]))
         for code, rows in self._groups(x.shape[1], segments):
-            out[:, rows] = self._apply(code, x.take(rows, axis=1), None, () if code == POOLED else skipped)
+            out[:, rows] = self._apply(
+                code, x.take(rows, axis=1), None, () if code == POOLED else skipped
+            )
         return out
 
     def held_out(self, x: Array, segments: Array | None, folds: Array) -> Array:
@@ -68,7 +74,9 @@ class Level(Record):
         for code, rows in self._groups(x.shape[1], segments):
             for scheme, fold in sorted({(fit.scheme, fit.fold) for fit in self.fits_of(code)}):
                 if len(chosen := rows[folds[scheme, rows] == fold]):
-                    total[:, chosen] += self._apply(code, x.take(chosen, axis=1), (scheme, fold), ())
+                    total[:, chosen] += self._apply(
+                        code, x.take(chosen, axis=1), (scheme, fold), ()
+                    )
                     count[chosen] += 1
         return total / np.where(count, count, np.nan)
 
@@ -81,7 +89,9 @@ class Level(Record):
         shelved = self.fits if code == POOLED else self.segments[code]
         return unpack(shelved) if isinstance(shelved, np.ndarray) else shelved or []
 
-    def _apply(self, code: int, x: Array, split: tuple[int, int] | None, skipped: Sequence[int]) -> Array:
+    def _apply(
+        self, code: int, x: Array, split: tuple[int, int] | None, skipped: Sequence[int]
+    ) -> Array:
         falls_back = bool(self.segments) and code == POOLED
         key = code, split, tuple(skipped)
         if (bank := self._banks.get(key)) is None:
@@ -99,8 +109,14 @@ class Level(Record):
 
 def level_inputs(reads: Sequence[int], sources: Sequence[Array]) -> Array:
     """`sources` has the features, then the outputs of each level so far."""
-    return sources[reads[0]] if len(reads) == 1 else np.vstack([sources[source] for source in reads])
+    return (
+        sources[reads[0]] if len(reads) == 1 else np.vstack([sources[source] for source in reads])
+    )
 
 
 def output_names(learners: Sequence[str], classes: Sequence[object]) -> list[str]:
-    return [f"{name}_{label}" for name in learners for label in classes] if len(classes) > 2 else list(learners)
+    return (
+        [f"{name}_{label}" for name in learners for label in classes]
+        if len(classes) > 2
+        else list(learners)
+    )

@@ -13,7 +13,13 @@ from stacking.model.records import Array, require
 
 @compiled
 def _find_nearest(
-    rough: Array, slack: Array, queries: Array, pool: Array, starts: Array, uses: Array, counts: Array
+    rough: Array,
+    slack: Array,
+    queries: Array,
+    pool: Array,
+    starts: Array,
+    uses: Array,
+    counts: Array,
 ) -> tuple[Array, Array]:
     """Each form's nearest members for each query, in one scan of the pool: squared distances and positions.
 
@@ -36,14 +42,19 @@ def _find_nearest(
                 place = counts[form]
                 while place > 0:
                     ahead = distances[form, query, place - 1]
-                    if ahead < distance or (ahead == distance and positions[form, query, place - 1] < position):
+                    if ahead < distance or (
+                        ahead == distance and positions[form, query, place - 1] < position
+                    ):
                         break
                     if place < counts[form]:
                         distances[form, query, place] = ahead
                         positions[form, query, place] = positions[form, query, place - 1]
                     place -= 1
                 if place < counts[form]:
-                    distances[form, query, place], positions[form, query, place] = distance, position
+                    distances[form, query, place], positions[form, query, place] = (
+                        distance,
+                        position,
+                    )
             worst = 0.0
             for form in range(len(counts)):
                 worst = max(worst, distances[form, query, counts[form] - 1])
@@ -62,7 +73,10 @@ class Neighbours(Anchored):
 
     def restore(self, trusted: Sequence[str]) -> None:
         super().restore(trusted)
-        require(self.targets.shape == self.members.shape and 0 < self.count <= len(self.members), "neighbours")
+        require(
+            self.targets.shape == self.members.shape and 0 < self.count <= len(self.members),
+            "neighbours",
+        )
 
     @classmethod
     def join_on_pool(cls, forms: Sequence[Self]) -> Joint:
@@ -72,7 +86,12 @@ class Neighbours(Anchored):
         shrink = 1 - 1e-9  # covers the rounding of the matrix product
         lifted = np.vstack([-2 * centred.T, shrink * np.einsum("rc,rc->r", centred, centred)])
         members = np.concatenate([form.members for form in forms]).astype(np.int64)
-        uses = np.vstack([np.c_[np.full(len(form.members), i), : len(form.members)] for i, form in enumerate(forms)])
+        uses = np.vstack(
+            [
+                np.c_[np.full(len(form.members), i), : len(form.members)]
+                for i, form in enumerate(forms)
+            ]
+        )
         order = np.argsort(members, kind="stable")
         starts, uses = np.searchsorted(members[order], np.arange(len(pool) + 1)), uses[order]
         counts = np.array([form.count for form in forms], np.int64)

@@ -46,16 +46,24 @@ class Opaque(Form):
     @classmethod
     def of(cls, estimator: Any, method: str) -> "Opaque":
         modules = {"sklearn", type(estimator).__module__.partition(".")[0]}
-        return cls(estimator, method, {name: _version(name) for name in sorted(modules) if _version(name)})
+        return cls(
+            estimator, method, {name: _version(name) for name in sorted(modules) if _version(name)}
+        )
 
     def apply(self, x: Array) -> Array:
         # A copy, since an estimator may write into its input.
-        return np.asarray(getattr(self.estimator, self.method)(x.T.copy()), float).reshape(x.shape[1], -1).T
+        return (
+            np.asarray(getattr(self.estimator, self.method)(x.T.copy()), float)
+            .reshape(x.shape[1], -1)
+            .T
+        )
 
     def stored(self) -> dict[str, Any]:
         import skops.io
 
-        return super().stored() | {"estimator": np.frombuffer(skops.io.dumps(self.estimator), np.uint8)}
+        return super().stored() | {
+            "estimator": np.frombuffer(skops.io.dumps(self.estimator), np.uint8)
+        }
 
     def restore(self, trusted: Sequence[str]) -> None:
         import skops.io

@@ -43,7 +43,12 @@ def to_probability(outputs: Array, kind: str) -> Array:
 
 def learner_probabilities(x: Array, kinds: list[str]) -> Array:
     """(learners, outputs, rows), from the outputs of learners of these kinds."""
-    return np.array([to_probability(each, kind) for each, kind in zip(np.split(x, len(kinds)), kinds, strict=True)])
+    return np.array(
+        [
+            to_probability(each, kind)
+            for each, kind in zip(np.split(x, len(kinds)), kinds, strict=True)
+        ]
+    )
 
 
 @dataclass(eq=False)
@@ -57,7 +62,9 @@ class Rescaled(Form):
     @classmethod
     def join(cls, forms: Sequence[Self]) -> Joint:
         joint = join_any([each.form for each in forms])
-        return lambda x: [raw * each.spread + each.centre for each, raw in zip(forms, joint(x), strict=True)]
+        return lambda x: [
+            raw * each.spread + each.centre for each, raw in zip(forms, joint(x), strict=True)
+        ]
 
 
 @dataclass(eq=False)
@@ -69,7 +76,9 @@ class Average(Form):
 
     def apply(self, x: Array) -> Array:
         each = learner_probabilities(x, self.kinds)
-        return np.mean([from_probability(one, "label") for one in each] if self.vote else each, axis=0)
+        return np.mean(
+            [from_probability(one, "label") for one in each] if self.vote else each, axis=0
+        )
 
 
 @dataclass(eq=False)

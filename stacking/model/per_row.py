@@ -36,5 +36,8 @@ class PerRow:
         first = parts[0]
         if len(parts) == 1:
             return first
-        joined = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in first._arrays()}
+        joined = {
+            name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+            for name in first._arrays()
+        }
         return replace(first, **joined)

@@ -36,7 +36,9 @@ def require(condition: Any, what: str) -> None:
 
 
 def within(indices: Array, size: int) -> bool:
-    return indices.dtype.kind in "iu" and (indices.size == 0 or (indices.min() >= 0 and indices.max() < size))
+    return indices.dtype.kind in "iu" and (
+        indices.size == 0 or (indices.min() >= 0 and indices.max() < size)
+    )
 
 
 class _Flattener:
@@ -46,7 +48,9 @@ class _Flattener:
         self.objects: list[Any] = []
         self.pools: dict[str, list[Array]] = defaultdict(list)
         self.sizes: dict[str, int] = defaultdict(int)
-        self.seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not reused
+        self.seen: dict[
+            int, tuple[int, Any]
+        ] = {}  # holds each object, so that its id is not reused
 
     def flatten(self, value: Any) -> Any:
         if isinstance(value, np.ndarray | Record):
@@ -62,21 +66,28 @@ class _Flattener:
 
     def _describe(self, value: Array | Record) -> list[Any]:
         if isinstance(value, Record):
-            return [type(value).__name__, {name: self.flatten(each) for name, each in value.stored().items()}]
+            return [
+                type(value).__name__,
+                {name: self.flatten(each) for name, each in value.stored().items()},
+            ]
         dtype = value.dtype.str[1:]
         self.pools[dtype].append(value.ravel())
         self.sizes[dtype] += value.size
         return ["array", [dtype, self.sizes[dtype] - value.size, value.size, value.shape]]
 
     def header(self, value: Any) -> bytes:
-        return json.dumps({"root": self.flatten(value), "objects": self.objects}, separators=(",", ":")).encode()
+        return json.dumps(
+            {"root": self.flatten(value), "objects": self.objects}, separators=(",", ":")
+        ).encode()
 
 
 def pack(value: Any, version: int = 0) -> bytes:
     """An .npz archive of `version`, `header` (JSON) and one flat array for each dtype."""
     flattener, out = _Flattener(), io.BytesIO()
     header = np.frombuffer(flattener.header(value), np.uint8)
-    pools: dict[str, Any] = {dtype: np.concatenate(parts) for dtype, parts in flattener.pools.items()}
+    pools: dict[str, Any] = {
+        dtype: np.concatenate(parts) for dtype, parts in flattener.pools.items()
+    }
     np.savez(out, version=version, header=header, **pools)
     return out.getvalue()
 
@@ -96,7 +107,11 @@ def unpack(data: bytes | Array, trusted: Sequence[str] = ()) -> Any:
         if isinstance(value, list):
             return [build(each) for each in value]
         if isinstance(value, dict):
-            return objects[value["ref"]] if "ref" in value else {key: build(each) for key, each in value["map"].items()}
+            return (
+                objects[value["ref"]]
+                if "ref" in value
+                else {key: build(each) for key, each in value["map"].items()}
+            )
         return value
 
     for kind, content in header["objects"]:
@@ -104,7 +119,11 @@ def unpack(data: bytes | Array, trusted: Sequence[str] = ()) -> Any:
             dtype, start, size, shape = content
             objects.append(pools[dtype][start : start + size].reshape(shape))
         else:
-            objects.append(Record.classes_by_name[kind](**{name: build(each) for name, each in content.items()}))
+            objects.append(
+                Record.classes_by_name[kind](
+                    **{name: build(each) for name, each in content.items()}
+                )
+            )
             objects[-1].restore(trusted)
     return build(header["root"])
 

@@ -10,8 +10,12 @@ from stacking.model.records import Array, Record
 class Feature(Record):
     column: str
     kind: str  # "number", "flag", "category" or "date"
-    categories: list[str] = field(default_factory=list)  # as keys; a category's code is its place here
-    part: str = ""  # of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column
+    categories: list[str] = field(
+        default_factory=list
+    )  # as keys; a category's code is its place here
+    part: str = (
+        ""  # of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column
+    )
 
     @property
     def name(self) -> str:
@@ -43,7 +47,11 @@ class Schema(Record):
     def columns(self) -> list[str]:
         """All that is needed to score a row."""
         segment = [self.segment.column] if self.segment else []
-        time = [self.time] if self.time and any(feature.part == "age" for feature in self.features) else []
+        time = (
+            [self.time]
+            if self.time and any(feature.part == "age" for feature in self.features)
+            else []
+        )
         return list(dict.fromkeys([*self.feature_columns, *segment, *time]))
 
 
@@ -55,11 +63,15 @@ class Baseline(Record):
     shares: Array  # (features + 1, bins + 1), with missing values last
     magnitudes: Array  # the mean of log2(|value|) over values that are not 0
     mode_shares: Array  # the share of the commonest value among those present
-    follows_calendar: Array  # calendar columns and counters, which may be constant or grow in a healthy batch
+    follows_calendar: (
+        Array  # calendar columns and counters, which may be constant or grow in a healthy batch
+    )
     typical: Array  # (features, values): what a reason compares a value with
     # The rest is for a night's checks, and has no row for the score. Models of release 1.0 lack it.
     leaned_on: Array | None = None  # whether shuffling the feature's column moves the score much
-    blank_shares: dict[str, Array] | None = None  # "missing", "zero", "unseen": (7 weekdays, features)
+    blank_shares: dict[str, Array] | None = (
+        None  # "missing", "zero", "unseen": (7 weekdays, features)
+    )
     negative_shares: Array | None = None  # among the values that are not 0
     anchors: list[int] = field(default_factory=list)  # the numbers that the model leans on most
     correlations: Array | None = None  # (features, anchors), by rank

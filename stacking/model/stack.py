@@ -25,7 +25,9 @@ class Stack(Record):
     levels: list[Level]  # the last has one learner, the meta model
     threshold: float = 0.5  # a binary score at or above it predicts the positive class
     baseline: Baseline | None = None
-    about: dict[str, Any] = field(default_factory=dict)  # the recipe, the versions, the period of the rows
+    about: dict[str, Any] = field(
+        default_factory=dict
+    )  # the recipe, the versions, the period of the rows
     fitted_rows: FittedRows | None = None  # format 1 has none
 
     @property
@@ -39,22 +41,43 @@ class Stack(Record):
     def meta_weights(self) -> dict[tuple[int, int], float]:
         """The weight of each (level, learner), if the meta model is the default one."""
         meta = self.levels[-1]
-        if len(meta.fits) != 1 or meta.fits[0].steps or not isinstance(blend := meta.fits[0].form, Blend):
+        if (
+            len(meta.fits) != 1
+            or meta.fits[0].steps
+            or not isinstance(blend := meta.fits[0].form, Blend)
+        ):
             return {}
-        inputs = [(source, index) for source in meta.reads for index in range(len(self.levels[source - 1].learners))]
+        inputs = [
+            (source, index)
+            for source in meta.reads
+            for index in range(len(self.levels[source - 1].learners))
+        ]
         return dict(zip(inputs, blend.weights.tolist(), strict=True))
 
     @cached_property
     def _unused(self) -> list[list[int]]:
         read_earlier = {source for level in self.levels[:-1] for source in level.reads}
-        unused = [key for key, weight in self.meta_weights.items() if weight == 0 and key[0] not in read_earlier]
-        return [[learner for source, learner in unused if source == index + 1] for index in range(len(self.levels))]
+        unused = [
+            key
+            for key, weight in self.meta_weights.items()
+            if weight == 0 and key[0] not in read_earlier
+        ]
+        return [
+            [learner for source, learner in unused if source == index + 1]
+            for index in range(len(self.levels))
+        ]
 
-    def outputs(self, x: Array, segments: Array | None = None, complete: bool = True) -> list[Array]:
+    def outputs(
+        self, x: Array, segments: Array | None = None, complete: bool = True
+    ) -> list[Array]:
         """Each level's outputs. Unless `complete`, learners that cannot change the score are left at 0."""
         sources = [x]
         for level, unused in zip(self.levels, self._unused, strict=True):
-            sources.append(level.apply(level_inputs(level.reads, sources), segments, () if complete else unused))
+            sources.append(
+                level.apply(
+                    level_inputs(level.reads, sources), segments, () if complete else unused
+                )
+            )
         return sources[1:]
 
     def scores(self, x: Array, segments: Array | None = None) -> Array:
@@ -63,7 +86,11 @@ class Stack(Record):
 
     def decide(self, scores: Array) -> Array:
         """The index of the predicted class."""
-        return (scores[0] >= self.threshold).astype(np.int8) if len(scores) == 1 else scores.argmax(axis=0)
+        return (
+            (scores[0] >= self.threshold).astype(np.int8)
+            if len(scores) == 1
+            else scores.argmax(axis=0)
+        )
 
     def to_bytes(self) -> bytes:
         return pack(self, FORMAT_VERSION)
@@ -90,5 +117,7 @@ class Stack(Record):
             EOFError,
             RuntimeError,
         ) as error:
-            raise InputError(f"{name} is damaged or is not a model. Restore it from a copy, or train again.") from error
+            raise InputError(
+                f"{name} is damaged or is not a model. Restore it from a copy, or train again."
+            ) from error
         return stack

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.model.form import Form, compiled, for_kernel
+from stacking.model.kernels.trees import rank_among
 from stacking.model.records import Array, require, within
-from stacking.model.tree_kernel import rank_among
 
 UNSEEN = -1  # the code of a category that training did not meet; a missing one is NaN
 LARGEST = 1e15  # scaled values stop here, so that their squares are finite in single precision
@@ -83,13 +83,17 @@ def _interpolate(x: Array, columns: Array, knots: Array, scores: Array, out: Arr
         for rank in range(size):  # the line below knot `rank`; it is flat outside the knots
             below = max(rank - 1, 0)
             is_inside = rank > 0 and knot[rank] < np.inf
-            slopes[rank] = (score[rank] - score[below]) / (knot[rank] - knot[below]) if is_inside else 0.0
+            slopes[rank] = (
+                (score[rank] - score[below]) / (knot[rank] - knot[below]) if is_inside else 0.0
+            )
             anchors[rank], levels[rank] = knot[below], score[below]
         rank_among(values, knot, ranks)
         for row in range(len(values)):
             rank = ranks[row]
             distance = values[row] - anchors[rank]
-            target[row] = levels[rank] + (slopes[rank] * distance if abs(distance) < np.inf else 0.0)
+            target[row] = levels[rank] + (
+                slopes[rank] * distance if abs(distance) < np.inf else 0.0
+            )
 
 
 @dataclass(eq=False)
@@ -150,8 +154,13 @@ class EncodeCategories(Form):
     tables: list[Array]  # each (outputs, slots)
 
     def apply(self, x: Array) -> Array:
-        slots = {column: category_slots(x[column]) for column in {*self.indicators[:, 0], *self.looked_up}}
-        out = np.empty((len(self.kept) + len(self.indicators) + sum(map(len, self.tables)), x.shape[1]))
+        slots = {
+            column: category_slots(x[column])
+            for column in {*self.indicators[:, 0], *self.looked_up}
+        }
+        out = np.empty(
+            (len(self.kept) + len(self.indicators) + sum(map(len, self.tables)), x.shape[1])
+        )
         out[: len(self.kept)] = x[self.kept]
         at = len(self.kept)
         for column, slot in self.indicators:
@@ -190,7 +199,12 @@ class HistogramDensity(Form):
 
     def bins(self, x: Array) -> tuple[Array, Array]:
         """Each value's bin, and whether it is inside the fitted range."""
-        values, low, high, size = x[self.columns], self.low[:, None], self.high[:, None], self.counts.shape[1]
+        values, low, high, size = (
+            x[self.columns],
+            self.low[:, None],
+            self.high[:, None],
+            self.counts.shape[1],
+        )
         inside = (values >= low) & (values <= high)
         shares = (np.where(inside, values, low) - low) / np.where(high > low, high - low, 1)
         return np.minimum((shares * size).astype(np.intp), size - 1), inside

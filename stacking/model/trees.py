@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from stacking.model.form import Form, Joint
+from stacking.model.kernels.tree_program import TreeProgram
 from stacking.model.records import Array, require, within
-from stacking.model.tree_program import TreeProgram
 
 
 @dataclass(eq=False)
@@ -39,16 +39,31 @@ class Trees(Form):
         splits = len(self.features)
         require(within(self.sizes, splits + 1) and self.sizes.sum() == splits, "tree sizes")
         require(self.values.ndim == 2 and len(self.values) == splits + len(self.sizes), "leaves")
-        require(self.outputs.shape == self.sizes.shape and self.base.ndim == self.sizes.ndim == 1, "trees")
+        require(
+            self.outputs.shape == self.sizes.shape and self.base.ndim == self.sizes.ndim == 1,
+            "trees",
+        )
         require(within(self.outputs, len(self.base) - self.values.shape[1] + 1), "tree outputs")
         per_split = (self.features, self.thresholds, self.missing_left, self.category_counts)
-        require(all(each.shape == (splits,) for each in per_split) and self.children.shape == (splits, 2), "splits")
+        require(
+            all(each.shape == (splits,) for each in per_split)
+            and self.children.shape == (splits, 2),
+            "splits",
+        )
         require(within(self.features, 2**24) and not np.isnan(self.thresholds).any(), "splits")
-        require(within(self.category_counts, 2**31) and self.category_counts.sum() == len(self.categories), "sets")
+        require(
+            within(self.category_counts, 2**31)
+            and self.category_counts.sum() == len(self.categories),
+            "sets",
+        )
         size = np.repeat(self.sizes, self.sizes)[:, None]
         first = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)[:, None]
         own, children = np.arange(splits)[:, None] - first, self.children
-        in_range = np.where(children < 0, -children - 1 <= size, (children > own) & (children < size))
+        in_range = np.where(
+            children < 0, -children - 1 <= size, (children > own) & (children < size)
+        )
         require(children.dtype.kind == "i" and in_range.all(), "children")
         inner = (children + first)[children >= 0]
-        require(len(np.unique(inner)) == len(inner) == splits - np.count_nonzero(self.sizes), "parents")
+        require(
+            len(np.unique(inner)) == len(inner) == splits - np.count_nonzero(self.sizes), "parents"
+        )

@@ -9,7 +9,14 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 from stacking.errors import InputError, suggestion
 from stacking.recipes.strict import Names, Strict, validate
@@ -22,8 +29,12 @@ SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def _checked_threshold(rule: str) -> str:
-    if not re.fullmatch(r"f1|cost|((precision|recall|rate)=)?(0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+)", rule):
-        raise ValueError(f"{rule!r} is not f1, cost, precision=P, recall=R, rate=R or a number from 0 to 1.")
+    if not re.fullmatch(
+        r"f1|cost|((precision|recall|rate)=)?(0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+)", rule
+    ):
+        raise ValueError(
+            f"{rule!r} is not f1, cost, precision=P, recall=R, rate=R or a number from 0 to 1."
+        )
     return rule
 
 
@@ -36,7 +47,9 @@ def _checked_gap(gap: str) -> str:
 class When(Strict):
     """The tables that a learner takes part in. Rows are counted by `Census.telling_rows`."""
 
-    task: Annotated[tuple[Task, ...], BeforeValidator(lambda task: (task,) if isinstance(task, str) else task)] = ()
+    task: Annotated[
+        tuple[Task, ...], BeforeValidator(lambda task: (task,) if isinstance(task, str) else task)
+    ] = ()
     min_rows: NonNegativeInt = 0
     max_rows: PositiveInt | None = None
 
@@ -134,7 +147,9 @@ class Recipe(LevelSpec):
         """Repeats cost little on a small table, and steady its few rows' outputs."""
         if self.repeats != "auto":
             return self
-        affordable = min(AUTO_REPEATED_ROWS // max(rows, 1), AUTO_REPEATED_COLUMNS // max(columns, 1))
+        affordable = min(
+            AUTO_REPEATED_ROWS // max(rows, 1), AUTO_REPEATED_COLUMNS // max(columns, 1)
+        )
         repeats = 1 if self.segment else min(max(int(affordable), 1), MOST_AUTO_REPEATS)
         return self.model_copy(update={"repeats": repeats})
 
@@ -156,9 +171,15 @@ def read_recipe(source: RecipeSource) -> dict[str, Any]:
     if isinstance(source, Mapping):
         return dict(source)
     name = os.fspath(source)
-    file = resources.files("stacking.recipes") / f"{name}.toml" if name in built_in_names() else Path(name)
+    file = (
+        resources.files("stacking.recipes") / f"{name}.toml"
+        if name in built_in_names()
+        else Path(name)
+    )
     if not file.is_file():
-        raise InputError(f"There is no built-in recipe or recipe file {name!r}. {suggestion(name, built_in_names())}")
+        raise InputError(
+            f"There is no built-in recipe or recipe file {name!r}. {suggestion(name, built_in_names())}"
+        )
     try:
         return tomllib.loads(file.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -175,6 +196,13 @@ def load_recipe(source: RecipeSource, options: Mapping[str, Any]) -> Recipe:
     validate(Recipe, content, f"Recipe {recipe_name(source)}")
     if "learners" not in content:
         content = read_recipe("default") | content
-    given = {name: value for name, value in options.items() if value is not None and value not in ((), [])}
-    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    given = {
+        name: value
+        for name, value in options.items()
+        if value is not None and value not in ((), [])
+    }
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in given.items()
+    }
     return validate(Recipe, content | given, "Options")

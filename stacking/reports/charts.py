@@ -37,7 +37,9 @@ class Axis:
 
 def _tag(name: str, style: str, content: str = "", **attributes: Any) -> str:
     """`content` is markup already."""
-    pairs = "".join(f' {key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
+    pairs = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items()
+    )
     return f'<{name} class="{style}"{pairs}>{content}</{name}>'
 
 
@@ -45,24 +47,39 @@ def _tip(text: object) -> str:
     return f"<title>{escape(printable(text))}</title>"
 
 
-def _text(text: object, x: float, y: float, style: str = "middle", most: int = 80, turn: int = 0) -> str:
+def _text(
+    text: object, x: float, y: float, style: str = "middle", most: int = 80, turn: int = 0
+) -> str:
     shown = shortened(whole := printable(text), most)
     content = str(escape(shown)) + (_tip(whole) if shown != whole else "")
-    return _tag("text", style, content, transform=f"translate({x:g} {y:g})" + (f" rotate({turn})" if turn else ""))
+    return _tag(
+        "text",
+        style,
+        content,
+        transform=f"translate({x:g} {y:g})" + (f" rotate({turn})" if turn else ""),
+    )
 
 
 def _line(points: Points, style: str) -> str:
-    return _tag("polyline", style, points=" ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in points)))
+    return _tag(
+        "polyline", style, points=" ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in points))
+    )
 
 
-def _box(left: float, top: float, right: float, bottom: float, style: str, content: str = "", **more: Any) -> str:
+def _box(
+    left: float, top: float, right: float, bottom: float, style: str, content: str = "", **more: Any
+) -> str:
     size = {"width": round(right - left, 1), "height": round(bottom - top, 1)}
     return _tag("rect", style, content, x=round(left, 1), y=round(top, 1), **size, **more)
 
 
-def _svg(title: str, parts: Iterable[str], width: float, height: float, style: str = "chart") -> Markup:
+def _svg(
+    title: str, parts: Iterable[str], width: float, height: float, style: str = "chart"
+) -> Markup:
     size = {"viewBox": f"0 0 {width:g} {height:g}", "width": f"{width:g}"}
-    return Markup(_tag("svg", style, "".join(parts), role="img", aria_label=printable(title), **size))
+    return Markup(
+        _tag("svg", style, "".join(parts), role="img", aria_label=printable(title), **size)
+    )
 
 
 def _tick(value: float) -> str:
@@ -78,7 +95,8 @@ def _share_tick(value: float) -> str:
 
 def _grid(x: Axis, y: Axis, label: Callable[[float], str], most: int = 6) -> list[str]:
     return [
-        _line([(x.start, y(tick)), (x.end, y(tick))], "grid") + _text(label(tick), x.start - 8, y(tick) + 4, "end")
+        _line([(x.start, y(tick)), (x.end, y(tick))], "grid")
+        + _text(label(tick), x.start - 8, y(tick) + 4, "end")
         for tick in y.ticks(most)
     ]
 
@@ -86,7 +104,13 @@ def _grid(x: Axis, y: Axis, label: Callable[[float], str], most: int = 6) -> lis
 def bar(value: float | None, most: float, colour: int = 0) -> Markup:
     """For a cell of a table."""
     length = Axis(0, most, 0, 120)(value or 0)
-    return _svg(figure(value), [_box(0, 1, max(length, 1) if value else 0, 11, f"solid c{colour}")], 120, 12, "bar")
+    return _svg(
+        figure(value),
+        [_box(0, 1, max(length, 1) if value else 0, 11, f"solid c{colour}")],
+        120,
+        12,
+        "bar",
+    )
 
 
 def lines(
@@ -101,7 +125,10 @@ def lines(
     """Each series is a colour and its points. Both axes run from 0 to `high`."""
     x, y = Axis(0, high, LEFT, RIGHT), Axis(0, high, 250, TOP)
     parts = _grid(x, y, _tick) + [_text(_tick(tick), x(tick), 268) for tick in x.ticks()]
-    parts += [_text(x_title, 257, 290, "middle axis"), _text(y_title, 12, 131, "middle axis", turn=-90)]
+    parts += [
+        _text(x_title, 257, 290, "middle axis"),
+        _text(y_title, 12, 131, "middle axis", turn=-90),
+    ]
     if diagonal:
         parts.append(_line([(x.start, y.start), (x.end, y.end)], "guide"))
     if threshold is not None:
@@ -109,23 +136,41 @@ def lines(
     for colour, points in series:
         placed = [(x(across), y(up)) for across, up in points]
         parts.append(_line(placed, f"line c{colour}"))
-        parts += [_tag("circle", f"solid c{colour}", cx=cx, cy=cy, r=3.5) for cx, cy in placed if dots]
+        parts += [
+            _tag("circle", f"solid c{colour}", cx=cx, cy=cy, r=3.5) for cx, cy in placed if dots
+        ]
     return _svg(f"{y_title} against {x_title}", parts, WIDTH, 298)
 
 
-def grouped_bars(title: str, labels: Sequence[str], series: Sequence[tuple[int, Sequence[float]]]) -> Markup:
+def grouped_bars(
+    title: str, labels: Sequence[str], series: Sequence[tuple[int, Sequence[float]]]
+) -> Markup:
     """Shares, with one group of bars for each label."""
-    x, y = Axis(0, len(labels), LEFT, 970), Axis(0, max(max(shares) for _, shares in series) * 1.1, 170, TOP)
+    x, y = (
+        Axis(0, len(labels), LEFT, 970),
+        Axis(0, max(max(shares) for _, shares in series) * 1.1, 170, TOP),
+    )
     parts, width = _grid(x, y, _share_tick, 4), 0.7 / len(series)
     for group, label in enumerate(labels):
         parts.append(_text(label, x(group + 0.5), 188))
         for place, (colour, shares) in enumerate(series):
             left, share = group + 0.15 + place * width, shares[group]
-            parts.append(_box(x(left), y(share), x(left + width) - 2, y(0), f"solid c{colour}", _tip(percent(share))))
+            parts.append(
+                _box(
+                    x(left),
+                    y(share),
+                    x(left + width) - 2,
+                    y(0),
+                    f"solid c{colour}",
+                    _tip(percent(share)),
+                )
+            )
     return _svg(title, parts, 980, 196)
 
 
-def _histogram(x: Axis, y: Axis, edges: Sequence[float], shares: list[float], group: int, groups: int) -> list[str]:
+def _histogram(
+    x: Axis, y: Axis, edges: Sequence[float], shares: list[float], group: int, groups: int
+) -> list[str]:
     if len(shares) <= FEW_BINS:  # outlines of a few wide bins would hide each other
         room = (x.end - x.start) / len(shares)
         width = min(0.8 * room / groups, 36)
@@ -134,12 +179,18 @@ def _histogram(x: Axis, y: Axis, edges: Sequence[float], shares: list[float], gr
             _box(left, y(share), left + width - 1, y.start, f"solid c{group}")
             for left, share in zip(lefts, shares, strict=True)
         ]
-    steps = [(x(edge), y(share)) for place, share in enumerate(shares) for edge in edges[place : place + 2]]
+    steps = [
+        (x(edge), y(share))
+        for place, share in enumerate(shares)
+        for edge in edges[place : place + 2]
+    ]
     style = "area" if groups <= 2 else "line thin"
     return [_line([(x.start, y.start), *steps, (x.end, y.start)], f"{style} c{group}")]
 
 
-def distribution(title: str, edges: Sequence[float], groups: Sequence[dict[str, Any]], whole: bool) -> Markup:
+def distribution(
+    title: str, edges: Sequence[float], groups: Sequence[dict[str, Any]], whole: bool
+) -> Markup:
     """For each group a histogram and, below on the same axis, a box whose whiskers end at the fences."""
     shares = [[count / (group["rows"] or 1) for count in group["counts"]] for group in groups]
     x, y = Axis(edges[0], edges[-1], LEFT, RIGHT), Axis(0, max(map(max, shares)) * 1.05, 120, TOP)
@@ -151,7 +202,10 @@ def distribution(title: str, edges: Sequence[float], groups: Sequence[dict[str, 
         level, style = 138 + 20 * colour, f"line thin c{colour}"
         lower, median, upper = map(x, group["quartiles"])
         low, high = map(x, group["whiskers"])
-        parts += [_line([(start, level), (end, level)], style) for start, end in ((low, lower), (upper, high))]
+        parts += [
+            _line([(start, level), (end, level)], style)
+            for start, end in ((low, lower), (upper, high))
+        ]
         parts += [_line([(end, level - 4), (end, level + 4)], style) for end in (low, high)]
         parts.append(_box(lower, level - 6, upper, level + 6, f"area c{colour}"))
         parts.append(_line([(median, level - 6), (median, level + 6)], f"line c{colour}"))
@@ -168,12 +222,20 @@ def heat_map(title: str, names: Sequence[str], values: Sequence[Sequence[float |
     for row, name in enumerate(names):
         y = top + row * 30
         parts.append(_text(name, margin - 8, y + 19, "end axis", most_letters))
-        parts.append(_text(name, margin + (row + 0.5) * cell, top - 8, "axis", most_letters, turn=-45))
+        parts.append(
+            _text(name, margin + (row + 0.5) * cell, top - 8, "axis", most_letters, turn=-45)
+        )
         for column, value in enumerate(values[row][: len(names)]):
             x, strength = margin + column * cell, abs(value or 0)
             style = "grid" if value is None or row == column else f"solid c{int(value < 0)}"
-            parts.append(_box(x, y, x + cell - 1, y + 29, style, fill_opacity=f"{0.04 + 0.96 * strength:.2f}"))
+            parts.append(
+                _box(
+                    x, y, x + cell - 1, y + 29, style, fill_opacity=f"{0.04 + 0.96 * strength:.2f}"
+                )
+            )
             if value is not None and row != column:
                 style = "middle small " + ("light" if strength > 0.7 else "axis")
                 parts.append(_text(f"{round(value, 2) + 0.0:.2f}", x + cell / 2, y + 18, style))
-    return _svg(title, parts, round(margin * 1.65 + cell * len(names)), round(top + 30 * len(names)))
+    return _svg(
+        title, parts, round(margin * 1.65 + cell * len(names)), round(top + 30 * len(names))
+    )

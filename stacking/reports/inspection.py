@@ -15,11 +15,23 @@ def _learners(level: Level, number: int, stack: Stack) -> list[dict[str, Any]]:
     for index, name in enumerate(level.learners):
         forms = [fit.form for fit in fits if fit.learner == index]
         needs = {
-            module: version for form in forms if isinstance(form, Opaque) for module, version in form.versions.items()
+            module: version
+            for form in forms
+            if isinstance(form, Opaque)
+            for module, version in form.versions.items()
         }
-        shape = {"form": type(forms[0]).__name__ if forms else None, "fits": len(forms) * max(len(own), 1)}
+        shape = {
+            "form": type(forms[0]).__name__ if forms else None,
+            "fits": len(forms) * max(len(own), 1),
+        }
         found.append(
-            {"name": name, "level": number, **shape, "weight": stack.meta_weights.get((number, index)), "needs": needs}
+            {
+                "name": name,
+                "level": number,
+                **shape,
+                "weight": stack.meta_weights.get((number, index)),
+                "needs": needs,
+            }
         )
     return found
 
@@ -36,7 +48,12 @@ def describe_model(stack: Stack) -> dict[str, Any]:
         "ids": schema.ids,
         "segment": schema.segment and schema.segment.column,
         "features": [
-            {"name": each.name, "kind": each.kind, "categories": len(each.categories)} for each in schema.features
+            {"name": each.name, "kind": each.kind, "categories": len(each.categories)}
+            for each in schema.features
         ],
-        "learners": [each for number, level in enumerate(stack.levels, 1) for each in _learners(level, number, stack)],
+        "learners": [
+            each
+            for number, level in enumerate(stack.levels, 1)
+            for each in _learners(level, number, stack)
+        ],
     }

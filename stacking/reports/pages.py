@@ -24,7 +24,13 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"charts": charts, "views": views, "metric_names": wording.METRIC_NAMES}
-    for function in (wording.number, wording.figure, wording.percent, wording.counted, wording.shortened):
+    for function in (
+        wording.number,
+        wording.figure,
+        wording.percent,
+        wording.counted,
+        wording.shortened,
+    ):
         templates.filters[function.__name__] = function
     return templates
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.reports.pages import opening
-from stacking.tables.files import File
-from stacking.tables.locations import Location, filesystem, is_local, real_name
-from stacking.tables.parts import write_bytes
-from stacking.tables.publishing import refuse_overlap
+from stacking.storage.files import File
+from stacking.storage.locations import Location, filesystem, is_local, real_name
+from stacking.storage.parts import write_bytes
+from stacking.storage.publishing import refuse_overlap
 
 
 def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
@@ -18,8 +18,12 @@ def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
         raise InputError(f"--out names the page, so it must end in .html, and {out} does not.")
     system, path = filesystem(out)
     start = opening(kind).encode()
-    if system.exists(path) and not (system.isfile(path) and system.cat_file(path, 0, len(start)) == start):
-        raise InputError(f"{out} exists and is not an earlier {kind}. Remove it, or choose another --out.")
+    if system.exists(path) and not (
+        system.isfile(path) and system.cat_file(path, 0, len(start)) == start
+    ):
+        raise InputError(
+            f"{out} exists and is not an earlier {kind}. Remove it, or choose another --out."
+        )
 
 
 def save_page(out: Location, page: str) -> str:

@@ -22,10 +22,15 @@ def _say(text: str) -> None:
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for place, name in enumerate(header):
-        table.add_column(Text(printable(name)), justify="left" if place < left else "right", overflow="fold")
+        table.add_column(
+            Text(printable(name)), justify="left" if place < left else "right", overflow="fold"
+        )
     for row in rows:
         table.add_row(
-            *(Text(printable(number(cell) if isinstance(cell, float) or cell is None else cell)) for cell in row)
+            *(
+                Text(printable(number(cell) if isinstance(cell, float) or cell is None else cell))
+                for cell in row
+            )
         )
     console = Console()
     console.width = console.width if console.is_terminal else 200
@@ -34,7 +39,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) 
 
 def _scores(title: str, scores: Result, extra: dict[str, Result] | None = None) -> None:
     extra, metrics = extra or {}, list(scores["stack"])
-    rows = [[name, *own.values(), *(column.get(name, "") for column in extra.values())] for name, own in scores.items()]
+    rows = [
+        [name, *own.values(), *(column.get(name, "") for column in extra.values())]
+        for name, own in scores.items()
+    ]
     _table([title, *(METRIC_NAMES[name] for name in metrics), *extra], rows)
 
 
@@ -48,7 +56,8 @@ def _decisions(decisions: Result, classes: Sequence[Any]) -> None:
             _table(["", *(f"predicted {label}" for label in classes)], rows)
         _say(
             ", ".join(
-                f"{METRIC_NAMES[name]} {number(decisions[name])}" for name in ("accuracy", "precision", "recall", "f1")
+                f"{METRIC_NAMES[name]} {number(decisions[name])}"
+                for name in ("accuracy", "precision", "recall", "f1")
             )
         )
 
@@ -56,14 +65,18 @@ def _decisions(decisions: Result, classes: Sequence[Any]) -> None:
 def show_training(result: Result) -> None:
     learners, folds = result["learners"], result["folds"]
     extra = {"fit time": {each["name"]: f"{each['fit_seconds']:.1f} s" for each in learners}}
-    if weights := {each["name"]: f"{each['weight']:.2f}" for each in learners if each["weight"] is not None}:
+    if weights := {
+        each["name"]: f"{each['weight']:.2f}" for each in learners if each["weight"] is not None
+    }:
         extra["weight"] = weights
     _scores("out of fold", result["out_of_fold"]["scores"], extra)
     if result["test"]:
         _scores("test", result["test"]["scores"])
     _say(result["verdict"])
     reused = f" ({result['fits']['reused']:,} reused)" if result["fits"]["reused"] else ""
-    threshold = f" Threshold {number(result['threshold'])}." if result["threshold"] is not None else ""
+    threshold = (
+        f" Threshold {number(result['threshold'])}." if result["threshold"] is not None else ""
+    )
     _say(
         f"{result['rows']['used']:,} rows, {folds['count']} {folds['kind']} folds, "
         f"{result['fits']['total']:,} fits{reused}.{threshold}"
@@ -84,21 +97,40 @@ def show_scoring(result: Result) -> None:
             f"{rows['scored']:,} rows scored",
             *(f"{rows[key]:,} {phrase}" for key, phrase in phrases.items() if rows.get(key)),
         ]
-        counts += [f"{count:,} unseen in {name}" for name, count in list(night["unseen"].items())[:5]]
-        _say(f"{'Up to date' if night['unchanged'] else 'Scores'}: {night['out']} ({', '.join(counts)})")
+        counts += [
+            f"{count:,} unseen in {name}" for name, count in list(night["unseen"].items())[:5]
+        ]
+        _say(
+            f"{'Up to date' if night['unchanged'] else 'Scores'}: {night['out']} ({', '.join(counts)})"
+        )
 
 
 def _gap(gap: Result | None) -> str:
-    return f"{gap['difference']:+.4g} ({gap['low']:+.3g} to {gap['high']:+.3g}): {gap['verdict']}" if gap else ""
+    return (
+        f"{gap['difference']:+.4g} ({gap['low']:+.3g} to {gap['high']:+.3g}): {gap['verdict']}"
+        if gap
+        else ""
+    )
 
 
 def _budget(title: str, worked: Result) -> None:
     def share(day: Result, name: str) -> str:
-        return "{:.3f} ({:.3f} to {:.3f})".format(day[name], *day[f"{name}_interval"]) if day[name] is not None else ""
+        return (
+            "{:.3f} ({:.3f} to {:.3f})".format(day[name], *day[f"{name}_interval"])
+            if day[name] is not None
+            else ""
+        )
 
     days = [day for day in worked["days"] if day["day"]] + [worked["all"] | {"day": "all"}]
     rows = [
-        [day["day"], day["reviewed"], day["caught"], day["positives"], share(day, "precision"), share(day, "recall")]
+        [
+            day["day"],
+            day["reviewed"],
+            day["caught"],
+            day["positives"],
+            share(day, "precision"),
+            share(day, "recall"),
+        ]
         for day in days
     ]
     _table([title, "reviewed", "caught", "positives", "precision (95%)", "recall (95%)"], rows)
@@ -121,7 +153,8 @@ def show_evaluation(result: Result) -> None:
     if against := result.get("against"):
         ours, theirs = result["scores"]["stack"], against["scores"]["stack"]
         rows = [
-            [METRIC_NAMES[name], ours[name], theirs[name], _gap(gap)] for name, gap in against["differences"].items()
+            [METRIC_NAMES[name], ours[name], theirs[name], _gap(gap)]
+            for name, gap in against["differences"].items()
         ]
         _table(["", "challenger", "champion", "difference (95%)"], rows)
         _say(
@@ -136,7 +169,11 @@ def show_comparison(result: Result) -> None:
         metrics, title = list(recipes[0][part]["scores"]), part.replace("_", " ")
         decided = ["precision", "recall"] if result["task"] == "binary" else []
         rows = [
-            [each["name"], *each[part]["scores"].values(), *(each[part]["decisions"][name] for name in decided)]
+            [
+                each["name"],
+                *each[part]["scores"].values(),
+                *(each[part]["decisions"][name] for name in decided),
+            ]
             for each in recipes
         ]
         _table([title, *(METRIC_NAMES[name] for name in metrics + decided)], rows)
@@ -159,7 +196,10 @@ def show_explanation(result: Result) -> None:
     if result["reasons"]:
         _table(
             ["reason", "value", "effect"],
-            [[each["column"], each["value"] or "missing", each["effect"]] for each in result["reasons"]],
+            [
+                [each["column"], each["value"] or "missing", each["effect"]]
+                for each in result["reasons"]
+            ],
         )
     else:
         _say("No column raises this score above what typical values would give.")
@@ -200,14 +240,20 @@ def show_model(result: Result) -> None:
 
 def show_profile(result: Result) -> None:
     columns, classes, findings = result["columns"], result["classes"], result["findings"]
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each["kind"] for each in columns).most_common())
+    kinds = ", ".join(
+        f"{count:,} {kind}"
+        for kind, count in Counter(each["kind"] for each in columns).most_common()
+    )
     with_gaps = sum(bool(each["missing"]) for each in columns)
     _say(
         f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')} ({kinds}), "
         f"{with_gaps:,} with missing values."
     )
     if classes:
-        rows = [[each["label"], f"{each['rows']:,}", percent(each["rows"] / result["rows"])] for each in classes]
+        rows = [
+            [each["label"], f"{each['rows']:,}", percent(each["rows"] / result["rows"])]
+            for each in classes
+        ]
         _table([result["target"], "rows", "share"], rows[:MOST_LINES])
     if findings:
         rows = [[each["column"], each["kind"], each["finding"]] for each in findings[:MOST_LINES]]
@@ -221,4 +267,6 @@ def show_profile(result: Result) -> None:
 def show_demo(result: Result) -> None:
     show_training(result["train"])
     show_scoring(result["score"])
-    _say(f"The night's report, with its alerts and their reasons: {result['score']['out']}/_report.html")
+    _say(
+        f"The night's report, with its alerts and their reasons: {result['score']['out']}/_report.html"
+    )

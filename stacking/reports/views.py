@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from stacking.batch.reasons import reasons_of
 from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.reports import charts
 from stacking.reports.wording import counted, figure, shortened
+from stacking.scoring.reasons import reasons_of
 
 Result = dict[str, Any]
 MOST_CLASSES = 12
@@ -37,32 +37,56 @@ def _points(curves: Result, across: str, up: str) -> list[tuple[float, float]]:
 def binary_charts(parts: dict[str, Result], threshold: float) -> dict[str, Markup]:
     """A test table that has one class has no curve to draw."""
     drawn = {
-        colour: part for colour, part in enumerate(parts.values()) if part["scores"]["stack"]["roc_auc"] is not None
+        colour: part
+        for colour, part in enumerate(parts.values())
+        if part["scores"]["stack"]["roc_auc"] is not None
     }
     roc, precision, calibration = [], [], []
     for colour, part in drawn.items():
         curves = part["curves"]
         roc.append((colour, [(0.0, 0.0), *_points(curves, "false_positive_rate", "recall")]))
-        precision.append((colour, [(0.0, curves["precision"][0]), *_points(curves, "recall", "precision")]))
-        calibration.append((colour, [(each["score"], each["observed"]) for each in part["calibration"]]))
+        precision.append(
+            (colour, [(0.0, curves["precision"][0]), *_points(curves, "recall", "precision")])
+        )
+        calibration.append(
+            (colour, [(each["score"], each["observed"]) for each in part["calibration"]])
+        )
     highest = max((max(point) for _, points in calibration for point in points), default=1)
     held_out = parts["out of fold"]["curves"]
-    by_threshold = [(2, _points(held_out, "threshold", "precision")), (3, _points(held_out, "threshold", "recall"))]
+    by_threshold = [
+        (2, _points(held_out, "threshold", "precision")),
+        (3, _points(held_out, "threshold", "recall")),
+    ]
     return {
-        "roc": charts.lines(roc, "false-positive rate", "true-positive rate (recall)", diagonal=True),
+        "roc": charts.lines(
+            roc, "false-positive rate", "true-positive rate (recall)", diagonal=True
+        ),
         "precision": charts.lines(precision, "recall", "precision"),
-        "threshold": charts.lines(by_threshold, "threshold", "precision and recall", threshold=threshold),
+        "threshold": charts.lines(
+            by_threshold, "threshold", "precision and recall", threshold=threshold
+        ),
         "calibration": charts.lines(
-            calibration, "mean score", "share that is positive", min(1.1 * highest, 1), diagonal=True, dots=True
+            calibration,
+            "mean score",
+            "share that is positive",
+            min(1.1 * highest, 1),
+            diagonal=True,
+            dots=True,
         ),
     }
 
 
 def confusion(matrix: list[list[float]], classes: Sequence[Any]) -> list[Result]:
     """A row for each of the largest classes."""
-    shown = sorted(sorted(range(len(classes)), key=lambda index: -sum(matrix[index]))[:MOST_CLASSES])
+    shown = sorted(
+        sorted(range(len(classes)), key=lambda index: -sum(matrix[index]))[:MOST_CLASSES]
+    )
     return [
-        {"label": classes[row], "counts": [matrix[row][column] for column in shown], "total": sum(matrix[row])}
+        {
+            "label": classes[row],
+            "counts": [matrix[row][column] for column in shown],
+            "total": sum(matrix[row]),
+        }
         for row in shown
     ]
 
@@ -100,7 +124,9 @@ def _marked(features: Result) -> list[Result]:
 def drifting(features: Result) -> list[Result]:
     """Those that moved most. Missing values are a bin of PSI, and unseen categories are not."""
     rows = _marked(features)
-    return sorted(rows, key=lambda row: -max(row["psi"], row["unseen"] * LARGE_PSI / LARGE_RISE))[:MOST_DRIFTING]
+    return sorted(rows, key=lambda row: -max(row["psi"], row["unseen"] * LARGE_PSI / LARGE_RISE))[
+        :MOST_DRIFTING
+    ]
 
 
 def concerns(rows: dict[str, int], drift: Result) -> list[str]:
@@ -134,8 +160,12 @@ def score_chart(score: Result) -> Markup:
     ]
     labels = [*(f"≤ {edge}" for edge in edges), f"> {edges[-1]}"]
     then, now = score["shares_in_training"], score["shares"]
-    used = [index for index in range(len(labels)) if then[index] or now[index]]  # tied edges leave empty bins
-    series = [(colour, [shares[index] for index in used]) for colour, shares in ((9, then), (0, now))]
+    used = [
+        index for index in range(len(labels)) if then[index] or now[index]
+    ]  # tied edges leave empty bins
+    series = [
+        (colour, [shares[index] for index in used]) for colour, shares in ((9, then), (0, now))
+    ]
     return charts.grouped_bars("Share of rows by score", [labels[index] for index in used], series)
 
 
@@ -143,7 +173,8 @@ def listed_columns(columns: list[Result], findings: list[Result]) -> list[Result
     """In the table's order. Of a wide table, those that the profile says most about."""
     noted = {each["column"] for each in findings}
     ranked = sorted(
-        columns, key=lambda each: ("groups" not in each, "quantiles" not in each, each["name"] not in noted)
+        columns,
+        key=lambda each: ("groups" not in each, "quantiles" not in each, each["name"] not in noted),
     )
     kept = {each["name"] for each in ranked[:MOST_COLUMNS]}
     return [each for each in columns if each["name"] in kept]

@@ -36,7 +36,11 @@ def number(value: float | None) -> str:
     if value is None:
         return ""
     return (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4f}" if abs(value) >= 0.01 or not value else f"{value:.3g}"
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.4f}"
+        if abs(value) >= 0.01 or not value
+        else f"{value:.3g}"
     )
 
 

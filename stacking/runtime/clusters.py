@@ -97,8 +97,16 @@ def _in_processes(connection: Connection) -> dict[str, Any]:
     try:
         memory = parse_memory_limit(connection.memory_limit or "auto", 1, workers, logger=log)
     except ValueError:
-        raise InputError(f"--memory-limit {connection.memory_limit} is not a size such as 2GiB.") from None
-    return {"n_workers": workers, "threads_per_worker": 1, "memory_limit": memory, "security": True, "host": LOOPBACK}
+        raise InputError(
+            f"--memory-limit {connection.memory_limit} is not a size such as 2GiB."
+        ) from None
+    return {
+        "n_workers": workers,
+        "threads_per_worker": 1,
+        "memory_limit": memory,
+        "security": True,
+        "host": LOOPBACK,
+    }
 
 
 def _kill_workers(cluster: LocalCluster) -> None:
@@ -127,7 +135,9 @@ def local(connection: Connection, processes: bool) -> Iterator[Client]:
         stack.enter_context(_without_dask_logs())
         settings["temporary-directory"] = stack.enter_context(
             tempfile.TemporaryDirectory(
-                prefix="stacking-", dir=dask.config.get("temporary-directory", None), ignore_cleanup_errors=True
+                prefix="stacking-",
+                dir=dask.config.get("temporary-directory", None),
+                ignore_cleanup_errors=True,
             )
         )
         stack.enter_context(dask.config.set(settings))
@@ -166,12 +176,16 @@ class _PunctualClient(Client):
     def start(self, **options: Any) -> None:
         """Dask's own timeout leaves out the handshake, so a frozen scheduler would hold us for ever."""
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", VersionMismatchWarning)  # the pre-flight check says what matters
+            warnings.simplefilter(
+                "ignore", VersionMismatchWarning
+            )  # the pre-flight check says what matters
             super().start(**options, callback_timeout=self._timeout + 1)
 
 
 def _client_of(address: str, timeout: float) -> Client:
-    with suppress(CommClosedError):  # a scheduler that hangs up once may be dying; twice is a refusal
+    with suppress(
+        CommClosedError
+    ):  # a scheduler that hangs up once may be dying; twice is a refusal
         return _PunctualClient(address, timeout=timeout, set_as_default=False)
     return _PunctualClient(address, timeout=timeout, set_as_default=False)
 
@@ -183,7 +197,11 @@ def remote(connection: Connection) -> Iterator[Client]:
         try:
             client = _client_of(address, connection.timeout)
         except (TypeError, FatalCommClosedError, CommClosedError) as error:
-            advice = CREDENTIALS if address.startswith("tls") else "If it uses TLS, start its address with tls://."
+            advice = (
+                CREDENTIALS
+                if address.startswith("tls")
+                else "If it uses TLS, start its address with tls://."
+            )
             raise InputError(f"The scheduler at {address} refused us. {advice}") from error
         except (FileNotFoundError, PermissionError, ssl.SSLError) as error:
             raise InputError(f"Cannot load our TLS certificate ({error}). {CREDENTIALS}") from error

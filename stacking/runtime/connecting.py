@@ -10,7 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from stacking.errors import InputError
-from stacking.tasks import Runner, Threads
+from stacking.runtime.runner import Runner, Threads
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,10 @@ class Connection:
     timeout: float = 60  # seconds to wait for the scheduler, for a worker, and for a silent worker
 
     def __post_init__(self) -> None:
-        if sum(each is not None for each in (self.scheduler, self.scheduler_file, self.workers)) > 1:
+        if (
+            sum(each is not None for each in (self.scheduler, self.scheduler_file, self.workers))
+            > 1
+        ):
             raise InputError("Give only one of --scheduler, --scheduler-file and --workers.")
         if self.workers is not None and self.workers < 1:
             raise InputError("--workers must be at least 1.")
@@ -63,11 +66,17 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
     It is "inline" (threads and no cluster), "threads" (a LocalCluster in this process) or "processes".
     """
     is_named = connection.is_named
-    client = None if connection.scheduler or connection.scheduler_file or connection.workers else current_client()
+    client = (
+        None
+        if connection.scheduler or connection.scheduler_file or connection.workers
+        else current_client()
+    )
     if connection.workers or connection.memory_limit:
         local = "processes"
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))  # tasks share the cores, and results must not depend on threads
+        stack.enter_context(
+            threadpool_limits(1)
+        )  # tasks share the cores, and results must not depend on threads
         if local == "inline" and not (is_named or client or connection.dashboard):
             runner = Threads(threads)
             stack.callback(runner.close)
@@ -80,9 +89,15 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
         stack.enter_context(clusters.quiet_about_size())
         is_own = client is None and not is_named
         if client is None:
-            opening = clusters.remote(connection) if is_named else clusters.local(connection, local == "processes")
+            opening = (
+                clusters.remote(connection)
+                if is_named
+                else clusters.local(connection, local == "processes")
+            )
             client = stack.enter_context(opening)
         link = stack.enter_context(closing(Link(client, connection.timeout)))
         cluster_runner = DaskRunner(link, is_own)
-        stack.enter_context(cluster_runner.scope())  # leaves nothing of the job on a cluster that lives on
+        stack.enter_context(
+            cluster_runner.scope()
+        )  # leaves nothing of the job on a cluster that lives on
         yield cluster_runner

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from stacking.runtime import health, preflight
 from stacking.runtime.link import TICK_SECONDS, Link
-from stacking.tasks import Future, Runner
+from stacking.runtime.runner import Future, Runner
 
 
 @cache
@@ -98,7 +98,9 @@ class DaskRunner(Runner):
         self.stall.note_roll_call(workers)
         self._check_late_workers()
 
-    def _start(self, function: Callable[..., Any], arguments: Sequence[Any], priority: float) -> Future:
+    def _start(
+        self, function: Callable[..., Any], arguments: Sequence[Any], priority: float
+    ) -> Future:
         key = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
         with self.link.explained():
             return self.client.submit(

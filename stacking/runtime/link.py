@@ -24,7 +24,9 @@ BUSY_SECONDS = 60  # a scheduler that has answered once may take this long over 
 
 
 def _lost() -> TryLater:
-    return TryLater("The job was cancelled, or the scheduler was lost. Run the same command to resume.")
+    return TryLater(
+        "The job was cancelled, or the scheduler was lost. Run the same command to resume."
+    )
 
 
 class Link:

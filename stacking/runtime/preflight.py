@@ -11,7 +11,7 @@ from distributed import get_worker
 
 from stacking.errors import InputError
 from stacking.runtime.link import Link
-from stacking.tables.files import filesystem
+from stacking.storage.files import filesystem
 
 LEARNERS = ("scikit-learn", "lightgbm", "xgboost")
 OPTIONAL = ("xgboost",)
@@ -25,7 +25,9 @@ def _named(workers: dict[str, Any]) -> dict[str, Any]:
 def _refuse_differences(ours: dict[str, str], members: dict[str, Any]) -> None:
     for member, theirs in members.items():
         if isinstance(theirs, Exception):
-            raise InputError(f"{member} cannot run our code ({theirs}). Install the same packages on every machine.")
+            raise InputError(
+                f"{member} cannot run our code ({theirs}). Install the same packages on every machine."
+            )
         for name, version in ours.items():
             if theirs.get(name, version if name in OPTIONAL else None) != version:
                 raise InputError(
@@ -42,7 +44,9 @@ def _basics(report: dict[str, Any]) -> dict[str, str]:
 
 
 def _version_reader(libraries: Sequence[str]) -> Callable[[], dict[str, str]]:
-    def versions() -> dict[str, str]:  # local, so that it travels to machines that lack this package
+    def versions() -> dict[
+        str, str
+    ]:  # local, so that it travels to machines that lack this package
         found = {}
         for name in libraries:
             with suppress(metadata.PackageNotFoundError):

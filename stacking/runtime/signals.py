@@ -21,7 +21,9 @@ def handling_signals(handler: Callable[[int, Any], None]) -> Iterator[None]:
 def postponing_signals() -> Iterator[None]:
     """For work that cannot be undone if it is cut short."""
     received: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()  # no other thread is ever interrupted
+    is_main = (
+        threading.current_thread() is threading.main_thread()
+    )  # no other thread is ever interrupted
     with handling_signals(lambda number, _: received.append(number)) if is_main else nullcontext():
         yield
     if received:

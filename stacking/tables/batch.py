@@ -9,19 +9,25 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from stacking.errors import InputError
+
 BATCH_BYTES = 2**25  # of text, which a count of cells does not bound
 
 
 def compacted(table: pa.Table) -> pa.Table:
     """A copy to send to another process. Each slice or chunk would pickle its buffers whole."""
-    columns = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
+    columns = [
+        pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns
+    ]
     return pa.table(columns, schema=table.schema)
 
 
 def text_bytes_of(table: pa.Table) -> int:
     """The size of the columns that are not plain numbers, flags or times."""
     return sum(
-        table.column(place).nbytes for place, kind in enumerate(table.schema.types) if not pa.types.is_primitive(kind)
+        table.column(place).nbytes
+        for place, kind in enumerate(table.schema.types)
+        if not pa.types.is_primitive(kind)
     )
 
 
@@ -41,7 +47,9 @@ class BrokenRow(NamedTuple):
 class Batch:
     table: pa.Table
     origins: list[Origin]
-    decimals: Mapping[str, str | None] = field(default_factory=dict)  # the mark of text columns; None is unsettled
+    decimals: Mapping[str, str | None] = field(
+        default_factory=dict
+    )  # the mark of text columns; None is unsettled
     broken: list[BrokenRow] = field(default_factory=list)  # lines that are not rows of the table
 
     @cached_property
@@ -78,4 +86,11 @@ class Batch:
             [origin for batch in batches for origin in batch.origins],
             batches[0].decimals,
             [row for batch in batches for row in batch.broken],
+        )
+
+
+def refuse_broken_rows(batch: Batch) -> None:
+    for row in batch.broken:
+        raise InputError(
+            f"{row.file}: the line {row.text[:80]!r} has {row.reason}. Correct or remove it."
         )

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import InputError
-from stacking.tables.cells import ambiguous_date, ambiguous_number, ambiguous_year
-from stacking.tables.dates import ORDERS, may_start_with_year
+from stacking.runtime.runner import Runner
 from stacking.tables.formats import Formats
 from stacking.tables.keys import as_keys, is_absent
 from stacking.tables.limits import MOST_CATEGORIES
-from stacking.tables.numbers import is_flag, is_readable
+from stacking.tables.parsing.ambiguity import ambiguous_date, ambiguous_number, ambiguous_year
+from stacking.tables.parsing.dates import ORDERS, may_start_with_year
+from stacking.tables.parsing.numbers import is_flag, is_readable
 from stacking.tables.survey import ColumnSurvey, Span, survey_table
 from stacking.tables.table import Table
-from stacking.tasks import Runner
 
-ID_NAME = re.compile(r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$|^(column1|Unnamed: 0)$")
+ID_NAME = re.compile(
+    r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$|^(column1|Unnamed: 0)$"
+)
 FEWEST_ROWS_FOR_ID = 50
 STRAY_SHARE = 0.02  # fewer unreadable cells than this are mistakes, not categories
 
@@ -38,7 +40,11 @@ class Column:
 def _real_words(keys: list[str]) -> set[str]:
     """Spellings of missing that are values beside these keys: NA among two-letter codes, and - beside +."""
     codes = sum(len(key) == 2 and key.isalpha() and key != "no" for key in keys)
-    return {word for word, is_real in (("na", 2 * codes >= max(len(keys), 1)), ("-", "+" in keys)) if is_real}
+    return {
+        word
+        for word, is_real in (("na", 2 * codes >= max(len(keys), 1)), ("-", "+" in keys))
+        if is_real
+    }
 
 
 def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Column:
@@ -88,14 +94,20 @@ def _number_column(name: str, survey: ColumnSurvey) -> Column:
     if span.ambiguous:
         raise ambiguous_number(span.ambiguous)
     column = Column("number", span)
-    is_unique = span.whole and span.count >= FEWEST_ROWS_FOR_ID and np.all(survey.sketch[1:] != survey.sketch[:-1])
+    is_unique = (
+        span.whole
+        and span.count >= FEWEST_ROWS_FOR_ID
+        and np.all(survey.sketch[1:] != survey.sketch[:-1])
+    )
     if is_unique and (span.rising or span.high - span.low < 4 * span.count or ID_NAME.search(name)):
         column.doubt = "it looks like an id"
     return column
 
 
 def too_many_categories(name: str) -> InputError:
-    return InputError(f"Column {name!r} has over {MOST_CATEGORIES:,} categories, or very long ones. Leave it out.")
+    return InputError(
+        f"Column {name!r} has over {MOST_CATEGORIES:,} categories, or very long ones. Leave it out."
+    )
 
 
 def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str, int]) -> None:
@@ -109,7 +121,9 @@ def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str
         )
     words = [key for key in counts if not re.search(r"\d", key)]
     has_strays = span.count > 10 and span.unreadable <= max(1, STRAY_SHARE * span.count)
-    is_mostly_numbers = span.count > span.unreadable and (survey.too_many or len(counts) - len(words) > 20)
+    is_mostly_numbers = span.count > span.unreadable and (
+        survey.too_many or len(counts) - len(words) > 20
+    )
     has_placeholders = len(words) <= 3 and span.unreadable == sum(counts[word] for word in words)
     if has_strays or (is_mostly_numbers and (has_placeholders or not span.whole)):
         raise InputError(
@@ -147,17 +161,27 @@ def _lack_of_variety(column: Column, rows: int) -> str:
     present = sum(column.counts.values()) or column.span.count
     if not present:
         return "it is empty"
-    is_single = len(column.counts) == 1 if column.kind in ("category", "flag") else column.span.low == column.span.high
+    is_single = (
+        len(column.counts) == 1
+        if column.kind in ("category", "flag")
+        else column.span.low == column.span.high
+    )
     return "it is constant" if is_single and present == rows else ""
 
 
 def type_columns(
-    table: Table, runner: Runner, names: Sequence[str], categorical: Collection[str] = (), counted: Collection[str] = ()
+    table: Table,
+    runner: Runner,
+    names: Sequence[str],
+    categorical: Collection[str] = (),
+    counted: Collection[str] = (),
 ) -> tuple[int, dict[str, Column]]:
     """The number of rows, and each column's type. `counted` columns get their counts whatever their type."""
     readable = [name for name in names if is_readable(table.schema.field(name).type)]
     survey = survey_table(table, runner, readable, {*categorical, *counted})
-    columns = {name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names}
+    columns = {
+        name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names
+    }
     for name, found in survey.columns.items():
         if name not in categorical and (dated := _date_column(name, found, table.formats)):
             columns[name] = dated
@@ -169,7 +193,9 @@ def type_columns(
     if uncounted := [name for name in categories if not survey.columns[name].counted]:
         survey.columns |= survey_table(table, runner, uncounted, uncounted).columns
     for name in categories:
-        columns[name] = _category_column(name, survey.columns[name], table.formats, name in categorical)
+        columns[name] = _category_column(
+            name, survey.columns[name], table.formats, name in categorical
+        )
     for column in columns.values():
         column.doubt = column.doubt or _lack_of_variety(column, survey.rows)
     return survey.rows, columns

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from stacking.model.records import Array
-from stacking.tables.files import filesystem
-from stacking.tables.parts import write_bytes
-from stacking.tasks import Runner
+from stacking.runtime.runner import Runner
+from stacking.storage.files import filesystem
+from stacking.storage.parts import write_bytes
 
 RANGES = 256
 HASHES_PER_TASK = 2**22
@@ -17,7 +17,10 @@ def save_hashes(hashes: Sequence[Array], url: str) -> list[int]:
     """Returns where each range starts in the file, and where the last ends."""
     ordered = np.sort(np.concatenate([np.empty(0, np.uint64), *hashes]))
     write_bytes(url, ordered.tobytes())
-    return [*np.searchsorted(ordered, np.arange(RANGES, dtype=np.uint64) << np.uint64(56)).tolist(), len(ordered)]
+    return [
+        *np.searchsorted(ordered, np.arange(RANGES, dtype=np.uint64) << np.uint64(56)).tolist(),
+        len(ordered),
+    ]
 
 
 def _count_in_range(slices: tuple[tuple[str, int, int], ...]) -> int:
@@ -25,7 +28,9 @@ def _count_in_range(slices: tuple[tuple[str, int, int], ...]) -> int:
     for url, start, end in slices:
         if start < end:
             system, path = filesystem(url)
-            parts.append(np.frombuffer(system.cat_file(path, start=8 * start, end=8 * end), np.uint64))
+            parts.append(
+                np.frombuffer(system.cat_file(path, start=8 * start, end=8 * end), np.uint64)
+            )
     hashes = np.sort(np.concatenate(parts))
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 

@@ -23,10 +23,14 @@ class Formats:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
-                raise InputError(f"--{name.replace('_', '-')} must be {choices[0]!r} or {choices[1]!r}.")
+                raise InputError(
+                    f"--{name.replace('_', '-')} must be {choices[0]!r} or {choices[1]!r}."
+                )
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
+        if self.delimiter is not None and (
+            len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'
+        ):
             raise InputError("--delimiter must be one ASCII character, or the word tab.")
         if isinstance(self.missing, str):
             object.__setattr__(self, "missing", (self.missing,))

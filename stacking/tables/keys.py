@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from stacking.model.form import compiled
 from stacking.model.records import Array
 from stacking.model.transforms import UNSEEN
-from stacking.tables.numbers import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS, by_distinct, folded, is_one_of, mask
+from stacking.tables.parsing.numbers import (
+    FALSE_WORDS,
+    MISSING_WORDS,
+    TRUE_WORDS,
+    by_distinct,
+    folded,
+    is_one_of,
+    mask,
+)
 
 
 def name_key(name: str) -> str:
@@ -26,9 +34,14 @@ def as_keys(cells: pa.Array) -> pa.Array:
         cells = pc.if_else(is_whole, whole.cast(pa.string()), cells.cast(pa.string()))
     keys = folded(cells)
     if not pc.all(pc.string_is_ascii(keys), min_count=0).as_py():
-        keys = pa.array([key and unicodedata.normalize("NFKC", key) for key in keys.to_pylist()], pa.large_string())
+        keys = pa.array(
+            [key and unicodedata.normalize("NFKC", key) for key in keys.to_pylist()],
+            pa.large_string(),
+        )
     keys = pc.replace_substring_regex(keys, r"^(-?\d+),(\d\d?)$", r"\1.\2")
-    return pc.replace_substring_regex(keys, r"^(-?\d+)\.00?$|^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$", r"\1\2")
+    return pc.replace_substring_regex(
+        keys, r"^(-?\d+)\.00?$|^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$", r"\1\2"
+    )
 
 
 def key_of(value: Any) -> str:
@@ -119,7 +132,11 @@ def hash_ids(columns: Sequence[pa.Array], same_types: bool = False) -> Array:
     hashes = np.zeros(len(columns[0]), np.uint64)
     for cells in columns:
         if same_types and pa.types.is_integer(cells.type):
-            own = pc.fill_null(cells.cast(pa.int64(), safe=False), np.iinfo(np.int64).min).to_numpy().view(np.uint64)
+            own = (
+                pc.fill_null(cells.cast(pa.int64(), safe=False), np.iinfo(np.int64).min)
+                .to_numpy()
+                .view(np.uint64)
+            )
         else:
             own = hash_text(id_text(cells))
         hashes = mix(hashes ^ own)

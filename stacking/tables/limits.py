@@ -22,4 +22,6 @@ def check_width(columns: int, where: str) -> None:
         raise InputError(f"{where} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
 
 
-MOST_INFERRED_CLASSES = 20  # whole numbers with more values are a regression, unless --task says otherwise
+MOST_INFERRED_CLASSES = (
+    20  # whole numbers with more values are a regression, unless --task says otherwise
+)

@@ -16,7 +16,9 @@ IN_MEMORY = "The input"
 def to_array(values: Any) -> pa.Array:
     """One column. Objects of mixed types become text, as they would in a CSV file."""
     kind = getattr(values, "dtype", None)
-    if getattr(getattr(kind, "categories", values), "dtype", np.dtype(object)).name.startswith(("interval", "period")):
+    if getattr(getattr(kind, "categories", values), "dtype", np.dtype(object)).name.startswith(
+        ("interval", "period")
+    ):
         values = values.astype(str).where(values.notna())
     try:
         array = pa.array(values, from_pandas=True)
@@ -29,10 +31,15 @@ def to_arrow(data: Any, names: Sequence[str] | None = None) -> pa.Table:
     """A data frame under its own names, or any two-dimensional input under the given ones."""
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
         table = pa.table(data)
-        table = table.cast(pa.schema([(field.name, plain_type(field.type)) for field in table.schema]))
+        table = table.cast(
+            pa.schema([(field.name, plain_type(field.type)) for field in table.schema])
+        )
         return table.rename_columns(list(names or table.column_names))
     if hasattr(data, "iloc"):
-        names, columns = names or [str(name) for name in data.columns], [column for _, column in data.items()]
+        names, columns = (
+            names or [str(name) for name in data.columns],
+            [column for _, column in data.items()],
+        )
     else:
         columns = list(np.asarray(data).T)
     check_names(names or (), IN_MEMORY)
@@ -48,7 +55,11 @@ class MemoryPartition:
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         columns = match_columns(schema.names, self.table.column_names, IN_MEMORY)
-        table = self.table.select(list(columns.values())).rename_columns(list(columns)).cast(schema, safe=False)
+        table = (
+            self.table.select(list(columns.values()))
+            .rename_columns(list(columns))
+            .cast(schema, safe=False)
+        )
         rows = max(cells // max(len(schema), 1), 2048)
         rows = min(rows, len(table) * BATCH_BYTES // max(text_bytes_of(table), 1) + 1)
         for start in range(0, len(table), rows):

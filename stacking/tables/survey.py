@@ -1,8 +1,7 @@
 """One pass over the partitions that learns what each column holds."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacking.model.records import Array
-from stacking.tables import dates
-from stacking.tables.batch import Batch, compacted
-from stacking.tables.cells import decimal_mark, refuse_broken_rows
+from stacking.runtime.runner import Runner
+from stacking.tables.batch import Batch, compacted, refuse_broken_rows
 from stacking.tables.formats import Formats
 from stacking.tables.keys import mix
 from stacking.tables.limits import MOST_CATEGORIES, MOST_CATEGORY_BYTES
-from stacking.tables.numbers import Reading, is_text, mask, read_numbers
+from stacking.tables.parsing import dates
+from stacking.tables.parsing.ambiguity import decimal_mark
+from stacking.tables.parsing.numbers import Reading, is_text, mask, read_numbers
 from stacking.tables.table import Table
-from stacking.tasks import Runner
 
 SKETCH_SIZE = 512
 PROBED_CELLS = 20
@@ -48,13 +47,22 @@ class Span:
             values = values[~np.isnan(values)]
         span = cls(len(values), len(reading.unreadable))
         if len(values):
-            span.low, span.high, span.first, span.last = values.min(), values.max(), values[0], values[-1]
+            span.low, span.high, span.first, span.last = (
+                values.min(),
+                values.max(),
+                values[0],
+                values[-1],
+            )
             # The first cells usually settle these.
             span.rising = all((part[1:] >= part[:-1]).all() for part in (values[:64], values))
             span.falling = all((part[1:] <= part[:-1]).all() for part in (values[:64], values))
-            span.whole = all((np.floor(part / unit) * unit == part).all() for part in (values[:64], values))
+            span.whole = all(
+                (np.floor(part / unit) * unit == part).all() for part in (values[:64], values)
+            )
         span.example = batch.describe(name, reading.unreadable[0]) if span.unreadable else ""
-        span.ambiguous = "" if reading.ambiguous is None else batch.describe(name, reading.ambiguous)
+        span.ambiguous = (
+            "" if reading.ambiguous is None else batch.describe(name, reading.ambiguous)
+        )
         return span
 
     def __add__(self, later: "Span") -> "Span":
@@ -83,11 +91,18 @@ class ColumnSurvey:
     long: int = 0  # integers with more digits than a float holds
     other_mark: int = 0  # unreadable cells that are numbers with the other decimal mark
     dated: int = 0  # cells that are dates in one order or the other
-    short_ends: set[tuple[int, int]] = field(default_factory=set)  # of dates with two digits for the year
-    sketch: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # the least hashes of whole numbers
+    short_ends: set[tuple[int, int]] = field(
+        default_factory=set
+    )  # of dates with two digits for the year
+    sketch: Array = field(
+        default_factory=lambda: np.empty(0, np.uint64)
+    )  # the least hashes of whole numbers
 
     def __add__(self, later: "ColumnSurvey") -> "ColumnSurvey":
-        spans = {way: self.spans.get(way, Span()) + later.spans.get(way, Span()) for way in self.spans | later.spans}
+        spans = {
+            way: self.spans.get(way, Span()) + later.spans.get(way, Span())
+            for way in self.spans | later.spans
+        }
         merged = ColumnSurvey(
             spans,
             self.counts + later.counts,
@@ -123,11 +138,15 @@ class ColumnSurvey:
 
 def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) -> None:
     span, present = survey.spans["number"], values[~np.isnan(values)]
-    survey.sketch = np.sort(mix(present.view(np.uint64)))[:SKETCH_SIZE].copy()  # with many ties, beats partitioning
+    survey.sketch = np.sort(mix(present.view(np.uint64)))[
+        :SKETCH_SIZE
+    ].copy()  # with many ties, beats partitioning
     is_long = max(span.high, -span.low) > 2**53
     if is_text(cells.type):
         from_zero = cells.filter(pc.starts_with(cells, "0"))
-        survey.padded = bool(mask(pc.ascii_is_decimal(from_zero.filter(pc.not_equal(from_zero, "0")))).any())
+        survey.padded = bool(
+            mask(pc.ascii_is_decimal(from_zero.filter(pc.not_equal(from_zero, "0")))).any()
+        )
         is_long = is_long and bool(mask(pc.match_substring_regex(cells, r"\d{16}\s*$")).any())
     if is_long and not pa.types.is_floating(cells.type):
         survey.long = int(np.count_nonzero(np.abs(present) > 2**53))
@@ -144,7 +163,9 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
         return span.whole and 19_000_101 <= span.low <= span.high <= 20_991_231
     probe = cells.take(reading.unreadable[:PROBED_CELLS])
     if not len(read_numbers(probe, None).unreadable):
-        survey.other_mark = span.unreadable - len(read_numbers(cells.take(reading.unreadable), None).unreadable)
+        survey.other_mark = span.unreadable - len(
+            read_numbers(cells.take(reading.unreadable), None).unreadable
+        )
     return dates.looks_like_dates(probe)
 
 
@@ -155,7 +176,9 @@ def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats)
         survey.spans[order] = Span.of(reading._replace(ambiguous=ambiguous), batch, name, dates.DAY)
     if readings["dmy"] is not readings["mdy"]:
         survey.short_ends = dates.short_date_ends(batch.column(name))
-    survey.dated = int(np.count_nonzero(~np.isnan(np.fmax(*(each.values for each in readings.values())))))
+    survey.dated = int(
+        np.count_nonzero(~np.isnan(np.fmax(*(each.values for each in readings.values()))))
+    )
 
 
 def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) -> ColumnSurvey:
@@ -163,7 +186,9 @@ def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) 
     if dates.is_temporal(cells.type) or _note_numbers(survey, batch, name, formats):
         _note_dates(survey, batch, name, formats)
     survey.counted = (
-        must_count or all(span.unreadable for span in survey.spans.values()) or cells.null_count == len(cells)
+        must_count
+        or all(span.unreadable for span in survey.spans.values())
+        or cells.null_count == len(cells)
     )
     if survey.counted:
         values, counts = pa.nulls(0, cells.type), pa.array([], pa.int64())
@@ -180,24 +205,28 @@ class Survey:
     columns: dict[str, ColumnSurvey]
 
     def __add__(self, later: "Survey") -> "Survey":
-        return Survey(self.rows + later.rows, {name: own + later.columns[name] for name, own in self.columns.items()})
+        return Survey(
+            self.rows + later.rows,
+            {name: own + later.columns[name] for name, own in self.columns.items()},
+        )
 
 
-def survey_partition(partition: Any, schema: pa.Schema, formats: Formats, counted: Collection[str]) -> Survey:
+def survey_partition(
+    partition: Any, schema: pa.Schema, formats: Formats, counted: Collection[str]
+) -> Survey:
     survey = Survey(0, {name: ColumnSurvey() for name in schema.names})
     for batch in partition.batches(schema):
         refuse_broken_rows(batch)
         survey += Survey(
-            len(batch), {name: _survey_column(batch, name, formats, name in counted) for name in schema.names}
+            len(batch),
+            {name: _survey_column(batch, name, formats, name in counted) for name in schema.names},
         )
     return survey
 
 
-def add_up(items: Iterable[Any]) -> Any:
-    return reduce(lambda first, second: first + second, items)
-
-
-def survey_table(table: Table, runner: Runner, names: Sequence[str], counted: Collection[str] = ()) -> Survey:
+def survey_table(
+    table: Table, runner: Runner, names: Sequence[str], counted: Collection[str] = ()
+) -> Survey:
     """The values of `counted` columns are counted even if they are numbers."""
     arguments = table.select(names), table.formats, frozenset(counted)
-    return runner.map_reduce(survey_partition, add_up, table.partitions, *arguments, label="Reading")
+    return runner.total(runner.map(survey_partition, table.partitions, *arguments), "Reading")

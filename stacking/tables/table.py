@@ -10,16 +10,16 @@ import pyarrow as pa
 from stacking.credentials import without_credentials
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Schema
+from stacking.runtime.runner import Runner
+from stacking.storage.files import File
 from stacking.tables.batch import BATCH_BYTES, Batch
-from stacking.tables.csv_bytes import read_head, refuse_workbook
-from stacking.tables.csv_dialect import Dialect, read_dialect
-from stacking.tables.csv_pieces import BYTES_PER_CELL, CsvPiece
-from stacking.tables.files import File
+from stacking.tables.csv.dialect import Dialect, read_dialect
+from stacking.tables.csv.pieces import BYTES_PER_CELL, CsvPiece
+from stacking.tables.csv.streams import read_head, refuse_workbook
 from stacking.tables.formats import Formats
 from stacking.tables.keys import name_key
 from stacking.tables.limits import check_width
-from stacking.tables.parquet_pieces import ParquetPiece, open_ranges
-from stacking.tasks import Runner
+from stacking.tables.parquet.pieces import ParquetPiece, open_ranges
 
 PARTITION_CELLS = 2**24
 BATCH_CELLS = 2**21
@@ -30,7 +30,9 @@ OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 Piece = CsvPiece | ParquetPiece
 
 
-def match_columns(wanted: Sequence[str], names: Sequence[str], where: str, remedy: str = "") -> dict[str, str]:
+def match_columns(
+    wanted: Sequence[str], names: Sequence[str], where: str, remedy: str = ""
+) -> dict[str, str]:
     """Find each wanted name exactly, or else apart from case and padding."""
     exact = set(names)
     if exact.issuperset(wanted):
@@ -42,7 +44,9 @@ def match_columns(wanted: Sequence[str], names: Sequence[str], where: str, remed
     for name in wanted:
         first, *others = [name] if name in exact else alike.get(name_key(name), [""])
         if others:
-            raise InputError(f"{where} has both {first!r} and {others[0]!r}, and either may be {name!r}. Rename one.")
+            raise InputError(
+                f"{where} has both {first!r} and {others[0]!r}, and either may be {name!r}. Rename one."
+            )
         found[name] = first
     if not names:
         raise InputError(f"{where} is empty.")
@@ -53,7 +57,9 @@ def match_columns(wanted: Sequence[str], names: Sequence[str], where: str, remed
         hint = suggestion(absent[0], spare) if spare else ""
         if remedy and not hint.startswith("Did"):
             hint = ""
-        raise InputError(" ".join(filter(None, [f"{where} has no column {absent[0]!r}{more}.", hint, remedy])))
+        raise InputError(
+            " ".join(filter(None, [f"{where} has no column {absent[0]!r}{more}.", hint, remedy]))
+        )
     return found
 
 
@@ -67,7 +73,9 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def _cast(cells: pa.Array, column: pa.Field, url: str) -> pa.Array:
     try:
-        return cells.cast(column.type, safe=pa.types.is_integer(cells.type))  # a long id must not be rounded
+        return cells.cast(
+            column.type, safe=pa.types.is_integer(cells.type)
+        )  # a long id must not be rounded
     except pa.ArrowException as error:
         raise InputError(
             f"{url}: column {column.name!r} holds {cells.type}, which does not fit the {column.type} of the table's "
@@ -87,7 +95,10 @@ class Partition:
         waiting_rows = waiting_bytes = 0
         for piece in self.pieces:
             for batch in self._read(piece, schema, rows):
-                fits = waiting_rows + len(batch) <= rows and waiting_bytes + batch.text_bytes <= most_bytes
+                fits = (
+                    waiting_rows + len(batch) <= rows
+                    and waiting_bytes + batch.text_bytes <= most_bytes
+                )
                 if waiting and (batch.decimals != waiting[0].decimals or not fits):
                     yield Batch.concat(waiting)
                     waiting = []
@@ -107,15 +118,22 @@ class Partition:
         keys = dict(piece.file.keys)
         remedy = "The table's other files have it: add it here, or leave it out with --drop."
         columns = match_columns(schema.names, [*keys, *piece.names], piece.file.url, remedy)
-        inside = {name: own for name, own in columns.items() if own not in keys or own in piece.names}
+        inside = {
+            name: own for name, own in columns.items() if own not in keys or own in piece.names
+        }
         for batch in piece.read(inside, rows):
             if batch.table.schema != schema:
                 arrays = [
-                    batch.table[name] if name in inside else pa.repeat(pa.scalar(keys[own], pa.string()), len(batch))
+                    batch.table[name]
+                    if name in inside
+                    else pa.repeat(pa.scalar(keys[own], pa.string()), len(batch))
                     for name, own in columns.items()
                 ]
                 table = pa.table(
-                    [_cast(array, column, piece.file.url) for array, column in zip(arrays, schema, strict=True)],
+                    [
+                        _cast(array, column, piece.file.url)
+                        for array, column in zip(arrays, schema, strict=True)
+                    ],
                     schema=schema,
                 )
                 batch = replace(batch, table=table)
@@ -186,7 +204,9 @@ def _open_files(
         if schema not in schemas[-4:]:
             schemas.append(schema)
         if pieces and pieces[-1].names == piece.names and isinstance(piece, ParquetPiece):
-            piece = replace(piece, names=pieces[-1].names)  # one copy of the names for thousands of files
+            piece = replace(
+                piece, names=pieces[-1].names
+            )  # one copy of the names for thousands of files
         if piece.names and (piece.cells or isinstance(piece, CsvPiece)):
             pieces += piece.split(cells, formats.partition_rows, parts)
     return pieces, schemas
@@ -197,7 +217,9 @@ def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
     fields: dict[str, pa.Field] = {}
     for schema in schemas:
         keys = [name_key(name) for name in schema.names]
-        for key, each in zip(keys if len(set(keys)) == len(keys) else schema.names, schema, strict=True):
+        for key, each in zip(
+            keys if len(set(keys)) == len(keys) else schema.names, schema, strict=True
+        ):
             known = fields.setdefault(key, each)
             if known.type != each.type:
                 try:
@@ -227,9 +249,12 @@ def _learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, Any]
     dialects = [piece.dialect for piece in pieces if isinstance(piece, CsvPiece)]
     return {
         "header": formats.header,
-        "encoding": only({dialect.encoding for dialect in dialects if not dialect.encoding.startswith("utf")}),
+        "encoding": only(
+            {dialect.encoding for dialect in dialects if not dialect.encoding.startswith("utf")}
+        ),
         "delimiter": only({dialect.delimiter for dialect in dialects}),
-        "decimal": formats.decimal or only({mark for dialect in dialects for mark in dialect.decimals if mark}),
+        "decimal": formats.decimal
+        or only({mark for dialect in dialects for mark in dialect.decimals if mark}),
         "missing": list(formats.missing),
     }
 
@@ -245,21 +270,37 @@ def open_table(
     """Workers read each file's header or footer, and cut it into pieces. `saved` has a model's formats."""
     for file in files:
         if not file.size and file.url.endswith(".parquet") and len(files) > 1:
-            raise InputError(f"{file.url} has no bytes, so its rows are lost. Copy it again, or remove it.")
+            raise InputError(
+                f"{file.url} has no bytes, so its rows are lost. Copy it again, or remove it."
+            )
     size = min(FILES_PER_TASK, -(-len(files) // runner.threads))
     groups = [tuple(files[start : start + size]) for start in range(0, len(files), size)]
     opened = runner.gather(
-        runner.map(_open_files, groups, formats, saved or {}, cells, -(-runner.threads // len(files)))
+        runner.map(
+            _open_files, groups, formats, saved or {}, cells, -(-runner.threads // len(files))
+        )
     )
     pieces = [piece for group, _ in opened for piece in group]
-    share = max(sum(piece.weight for piece in pieces) // runner.threads + 1, 2**22 // BYTES_PER_CELL)
+    share = max(
+        sum(piece.weight for piece in pieces) // runner.threads + 1, 2**22 // BYTES_PER_CELL
+    )
     partitions = _in_partitions(pieces, 0 if formats.partition_rows else min(cells, share))
     schema = common_schema([schema for _, schemas in opened for schema in schemas])
     rows = sum(piece.cells // len(piece.names) for piece in pieces)
-    return Table(without_credentials(name), schema, partitions, formats, files, _learnt_formats(pieces, formats), rows)
+    return Table(
+        without_credentials(name),
+        schema,
+        partitions,
+        formats,
+        files,
+        _learnt_formats(pieces, formats),
+        rows,
+    )
 
 
-def open_table_for(schema: Schema, name: str, files: list[File], runner: Runner, formats: Formats) -> Table:
+def open_table_for(
+    schema: Schema, name: str, files: list[File], runner: Runner, formats: Formats
+) -> Table:
     """A table for a model to score. Each batch costs something for each segment, so segments get large ones."""
     cells = SEGMENTED_CELLS if schema.segment else PARTITION_CELLS
     table = open_table(name, files, runner, formats, schema.formats, cells)

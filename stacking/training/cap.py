@@ -5,9 +5,9 @@ from bisect import bisect_right
 import numpy as np
 
 from stacking.errors import InputError
-from stacking.features.chain import MOST_NATIVE_CATEGORIES, Chain
-from stacking.features.resampling import Resample
 from stacking.model.records import Array
+from stacking.steps.chain import MOST_NATIVE_CATEGORIES, Chain
+from stacking.steps.resampling import Resample
 from stacking.training.folds import REFIT, Folds
 from stacking.training.plan import LevelPlan
 
@@ -19,7 +19,10 @@ BYTES_PER_CELL = 72  # the sample, a fit's rows, and the copies that steps and l
 def _width(plan: LevelPlan) -> int:
     """Columns, with categories counted as their indicators."""
     return max(
-        sum(size if 0 < size <= MOST_NATIVE_CATEGORIES else 1 + (size > 0) for size in plan.columns.sizes),
+        sum(
+            size if 0 < size <= MOST_NATIVE_CATEGORIES else 1 + (size > 0)
+            for size in plan.columns.sizes
+        ),
         FEWEST_COUNTED_COLUMNS,
     )
 
@@ -35,7 +38,11 @@ def _sizes(counts: Array, chain: Chain) -> list[int]:
 
 
 def _fitted_share(plan: LevelPlan, folds: Folds) -> float:
-    return 1.0 if any(split.fold == REFIT for split in plan.splits) else 1 - (folds.holdout or 1 / folds.count)
+    return (
+        1.0
+        if any(split.fold == REFIT for split in plan.splits)
+        else 1 - (folds.holdout or 1 / folds.count)
+    )
 
 
 def _most_rows(counts: Array, plan: LevelPlan) -> int:
@@ -47,12 +54,16 @@ def sampling_rates(counts: Array, plan: LevelPlan, folds: Folds, max_cells: int)
     room, rates = max_cells / _width(plan) / _fitted_share(plan, folds), np.ones(counts.shape)
     for index in np.flatnonzero(counts.max(axis=1) * counts.shape[1] > room):
         own = counts[index]
-        quota = bisect_right(range(1, own.max() + 1), room, key=lambda size: _most_rows(np.minimum(own, size), plan))  # noqa: B023
+        quota = bisect_right(
+            range(1, own.max() + 1), room, key=lambda size: _most_rows(np.minimum(own, size), plan)
+        )  # noqa: B023
         rates[index] = np.minimum(1, max(quota, 1) / np.maximum(own, 1))
     return rates
 
 
-def refuse_what_cannot_finish(kept: Array, plan: LevelPlan, folds: Folds, memory_per_thread: float) -> None:
+def refuse_what_cannot_finish(
+    kept: Array, plan: LevelPlan, folds: Folds, memory_per_thread: float
+) -> None:
     """`kept` is the sampled rows of each class, in the largest segment."""
     counts, width = np.ceil(kept * _fitted_share(plan, folds)).astype(int), _width(plan)
     for learner, chain in zip(plan.learners, plan.chains, strict=True):
@@ -62,7 +73,9 @@ def refuse_what_cannot_finish(kept: Array, plan: LevelPlan, folds: Folds, memory
                 f"finish. Give it an undersample step, set max_cells = {int(0.9 * limit) * width} in the "
                 "recipe, or use another learner."
             )
-    if (needed := WORKER_BASE_BYTES + BYTES_PER_CELL * width * _most_rows(counts, plan)) > memory_per_thread:
+    if (
+        needed := WORKER_BASE_BYTES + BYTES_PER_CELL * width * _most_rows(counts, plan)
+    ) > memory_per_thread:
         fits = max(int((memory_per_thread - WORKER_BASE_BYTES) / BYTES_PER_CELL), 0)
         remedy = f", or set max_cells = {fits} in the recipe" if fits > 10_000 else ""
         raise InputError(

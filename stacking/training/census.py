@@ -24,14 +24,23 @@ class Census:
 
     def __add__(self, other: "Census") -> "Census":
         times = min(self.first_time, other.first_time), max(self.last_time, other.last_time)
-        return Census(self.counts + other.counts, self.buckets + other.buckets, self.skipped + other.skipped, *times)
+        return Census(
+            self.counts + other.counts,
+            self.buckets + other.buckets,
+            self.skipped + other.skipped,
+            *times,
+        )
 
     @property
     def telling_rows(self) -> float:
         """The size of the table, or of a typical segment. Past a ratio, more rows of one class add little."""
         counts = self.counts[self.counts.any(axis=1)]
         others = counts.sum(axis=1) - counts.max(axis=1) if counts.shape[1] > 1 else counts[:, 0]
-        return float(np.median(np.minimum(counts.sum(axis=1), (MOST_TELLING_RATIO + 1) * others))) if len(counts) else 0
+        return (
+            float(np.median(np.minimum(counts.sum(axis=1), (MOST_TELLING_RATIO + 1) * others)))
+            if len(counts)
+            else 0
+        )
 
 
 def class_of(rows: Rows) -> Array:
@@ -44,9 +53,16 @@ def bucket_of(groups: Array) -> Array:
 
 def count_partition(partition: Any, reader: RowReader) -> Census:
     schema = reader.schema
-    classes, segments = max(len(schema.classes), 1), len(schema.segment.categories) if schema.segment else 0
+    classes, segments = (
+        max(len(schema.classes), 1),
+        len(schema.segment.categories) if schema.segment else 0,
+    )
     buckets = GROUP_BUCKETS if reader.roles.group or reader.roles.has_copies else 0
-    census = Census(np.zeros((segments + 1, classes), np.int64), np.zeros((buckets, classes), np.int64), Counter())
+    census = Census(
+        np.zeros((segments + 1, classes), np.int64),
+        np.zeros((buckets, classes), np.int64),
+        Counter(),
+    )
     for batch in reader.batches(partition, features=False):
         rows, _ = reader.read(batch, False, census.skipped)
         np.add.at(census.counts, (rows.segments, class_of(rows)), 1)

@@ -1,38 +1,45 @@
 """Choose the kind of folds for a table, and refuse one that cannot fill them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stacking.errors import InputError
+from stacking.features.roles import Roles
 from stacking.model.records import Array
 from stacking.recipes.recipe import Recipe
-from stacking.tables.dates import iso
+from stacking.runtime.runner import Future, Runner
+from stacking.tables.parsing.dates import iso
 from stacking.tables.quantiles import exact_quantiles
 from stacking.tables.table import Table
-from stacking.tasks import Future, Runner
 from stacking.training.census import Census
 from stacking.training.folds import Folds, deal_groups
-from stacking.training.roles import Roles
 from stacking.training.rows import RowReader
 
 DEFAULT_FOLDS = 5
 FEWEST_FIRST_ROWS = 10  # of the rare class, for the first fit in time
 
 
-def _times(partition: Any, reader: RowReader, after: float, label: int | None) -> Iterator[list[Array]]:
+def _times(
+    partition: Any, reader: RowReader, after: float, label: int | None
+) -> Iterator[list[Array]]:
     for batch in reader.batches(partition, features=False):
         rows = reader.read(batch, False)[0]
         assert rows.times is not None
         yield [rows.times[(rows.times > after) & (label is None or rows.y == label)]]
 
 
-def _block_starts(table: Table, runner: Runner, reader: Future, totals: Array, count: int, gap: float) -> list[float]:
+def _block_starts(
+    table: Table, runner: Runner, reader: Future, totals: Array, count: int, gap: float
+) -> list[float]:
     """The first block has its share of the rows, some of the rare class, and then the gap. The others are equal."""
 
     def quantiles(shares: Any, after: float = -np.inf, label: int | None = None) -> Array:
-        return exact_quantiles(runner, table.partitions, _times, [reader, after, label], 1, shares)[0]
+        return exact_quantiles(
+            runner, table.partitions, partial(_times, after=after, label=label), reader, 1, shares
+        )[0]
 
     end = quantiles([1 / (count + 1)])[0]
     if len(totals) == 2 and totals.min():
@@ -50,7 +57,11 @@ def _refuse_rare_classes(census: Census, roles: Roles, table: Table, count: int)
             f"{table.name} has no row before {iso(roles.ripe_before)}, so no label is ripe. Check --gap and --as-of."
         )
     if totals.min() < count:
-        what = f"rows of class {schema.classes[totals.argmin()]!r}" if schema.classes else "labelled rows"
+        what = (
+            f"rows of class {schema.classes[totals.argmin()]!r}"
+            if schema.classes
+            else "labelled rows"
+        )
         raise InputError(
             f"{where} has {totals.min()} {what}, fewer than the {count} folds. "
             "Add rows, merge rare classes, or lower folds.count in the recipe."
@@ -58,7 +69,13 @@ def _refuse_rare_classes(census: Census, roles: Roles, table: Table, count: int)
 
 
 def choose_folds(
-    table: Table, runner: Runner, reader: Future, roles: Roles, census: Census, recipe: Recipe, lenient: bool
+    table: Table,
+    runner: Runner,
+    reader: Future,
+    roles: Roles,
+    census: Census,
+    recipe: Recipe,
+    lenient: bool,
 ) -> Folds:
     """If `lenient`, as scikit-learn's estimators are, a tiny table gets fewer folds and a tiny class is allowed."""
     spec, schema = recipe.folds, roles.schema
@@ -70,7 +87,13 @@ def choose_folds(
     kind = "stratified" if spec.kind == "mixture" and not recipe.unlabeled else spec.kind
     repeats = max(int(level.repeats) for level in (recipe, *recipe.levels))
     folds = Folds(
-        kind if schema.classes else "plain", count, repeats, recipe.seed, census.counts, spec.shuffle, spec.holdout
+        kind if schema.classes else "plain",
+        count,
+        repeats,
+        recipe.seed,
+        census.counts,
+        spec.shuffle,
+        spec.holdout,
     )
     if roles.fold:
         if count < 2 or spec.holdout or roles.group:
@@ -85,11 +108,16 @@ def choose_folds(
                 what = f"Column {roles.group!r} has {groups} groups"
             raise InputError(f"{what}, fewer than the {folds.parts} folds. Lower folds.count.")
         folds.kind = "grouped"
-        folds.dealt = [deal_groups(census.buckets, folds.parts, recipe.seed + repeat) for repeat in range(repeats)]
+        folds.dealt = [
+            deal_groups(census.buckets, folds.parts, recipe.seed + repeat)
+            for repeat in range(repeats)
+        ]
     elif schema.time:
         folds.kind, folds.starts = (
             "forward",
-            _block_starts(table, runner, reader, census.counts.sum(axis=0), count, recipe.gap_length),
+            _block_starts(
+                table, runner, reader, census.counts.sum(axis=0), count, recipe.gap_length
+            ),
         )
         folds.count = len(folds.starts)
     return folds

@@ -18,7 +18,11 @@ PLAIN_VALUES = (bool, int, float, str, bytes, type(None))
 def _source_digest(package: str) -> str:
     """Of every Python file of an imported package, or of a lone module."""
     module = sys.modules.get(package)
-    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    files = [
+        file
+        for folder in getattr(module, "__path__", ())
+        for file in sorted(Path(folder).rglob("*.py"))
+    ]
     if not files:
         files = [Path(getattr(module, "__file__", None) or "")]
     sources = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]
@@ -71,7 +75,11 @@ def _loaded_code(value: object, seen: set[int]) -> Iterator[str]:
     elif id(value) not in seen and _package_of(value) not in VERSIONED_PACKAGES:
         seen.add(id(value))
         if inspect.isclass(value):
-            members = [member for name, member in vars(value).items() if callable(member) or name[:2] != "__"]
+            members = [
+                member
+                for name, member in vars(value).items()
+                if callable(member) or name[:2] != "__"
+            ]
             yield from _loaded_code(tuple(members), seen)
         elif inspect.isfunction(value):
             used_globals = tuple(value.__globals__.get(name) for name in value.__code__.co_names)
@@ -80,7 +88,11 @@ def _loaded_code(value: object, seen: set[int]) -> Iterator[str]:
 
 def user_code_digest(estimators: object) -> str:
     """Of the user's own classes and functions in these estimators, and of the packages that hold them."""
-    definitions = [item for item in _definitions(estimators) if _package_of(item) not in VERSIONED_PACKAGES]
+    definitions = [
+        item for item in _definitions(estimators) if _package_of(item) not in VERSIONED_PACKAGES
+    ]
     # The rest of a script may change freely: what its classes use of it is in their loaded code.
     packages = sorted({_package_of(item) for item in definitions} - {"__main__"})
-    return digest([list(map(_source_digest, packages)), list(_loaded_code(tuple(definitions), set()))])
+    return digest(
+        [list(map(_source_digest, packages)), list(_loaded_code(tuple(definitions), set()))]
+    )

@@ -56,7 +56,9 @@ class Repeats:
             odds = self.rows / np.maximum(total - self.rows, 1)
         natural = self.disagreeing * np.maximum(NATURAL_AGREEMENT * odds, 1)
         unexplained = self.agreeing - np.maximum(natural, self.by_chance)
-        return bool((unexplained >= np.maximum(LEAST_COPIED_SHARE * self.rows, FEWEST_COPIED_ROWS)).any())
+        return bool(
+            (unexplained >= np.maximum(LEAST_COPIED_SHARE * self.rows, FEWEST_COPIED_ROWS)).any()
+        )
 
 
 def _chances_of_a_twin(rows: Rows) -> Array:

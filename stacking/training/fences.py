@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from stacking.features.chain import Chain, apply_forms
-from stacking.features.outliers import Iqr
 from stacking.model.form import Form
 from stacking.model.records import Array
+from stacking.runtime.runner import Future, Runner
+from stacking.steps.chain import Chain, apply_forms
+from stacking.steps.outliers import Iqr
 from stacking.tables.quantiles import QUARTILES, exact_quantiles
 from stacking.tables.table import Table
-from stacking.tasks import Future, Runner
 from stacking.training.fit_tasks import table_fitter
 from stacking.training.fits import Quartiles
 from stacking.training.folds import Folds, Split, numbered_rows
 from stacking.training.plan import LevelPlan
 from stacking.training.quiet import one_quiet_thread
-from stacking.training.rows import RowReader
 from stacking.training.samples import Sample
 
-Measure = tuple[Iqr, Split, list[Form], Array]  # a filter, its fit, the steps before it, and its columns
+Measure = tuple[
+    Iqr, Split, list[Form], Array
+]  # a filter, its fit, the steps before it, and its columns
 
 
 def _measure(sample: Sample, plan: LevelPlan, chain: Chain, split: Split) -> Measure:
@@ -30,7 +31,8 @@ def _measure(sample: Sample, plan: LevelPlan, chain: Chain, split: Split) -> Mea
         return step, split, forms, step.chosen(rows)
 
 
-def _values(place: list[Any], reader: RowReader, folds: Folds, measures: list[Measure]) -> Iterator[list[Array]]:
+def _values(place: list[Any], context: Any) -> Iterator[list[Array]]:
+    reader, folds, measures = context
     for _, rows, _ in numbered_rows(place[0], place[1], reader, folds, features=True):
         assert rows.x is not None
         yield [
@@ -56,7 +58,8 @@ def quartiles_over_partitions(
         chain[: index + 1]
         for chain in plan.chains
         for index, step in enumerate(chain)
-        if isinstance(step, Iqr) and (rates[step.members(np.arange(len(rates)), plan.labels)] < 1).any()
+        if isinstance(step, Iqr)
+        and (rates[step.members(np.arange(len(rates)), plan.labels)] < 1).any()
     )
     if not (keys := [(chain, split) for chain in sampled for split in plan.splits]):
         return {}
@@ -66,6 +69,11 @@ def quartiles_over_partitions(
         [list(pair) for pair in zip(table.partitions, befores, strict=True)],
     )
     found = exact_quantiles(
-        runner, places, _values, [reader, runner.share(folds), runner.share(measures)], sum(counts), QUARTILES
+        runner,
+        places,
+        _values,
+        [reader, runner.share(folds), runner.share(measures)],
+        sum(counts),
+        QUARTILES,
     )
     return dict(zip(keys, np.split(found, np.cumsum(counts)), strict=False))

@@ -13,7 +13,7 @@ import stacking
 from stacking.model.fit import Bank, Fit, compact
 from stacking.model.level import Shelved, rows_by_code, shelve
 from stacking.model.records import Array, Record, digest
-from stacking.runtime.checkpoints import Checkpoints
+from stacking.storage.checkpoints import Checkpoints
 from stacking.training.census import class_of
 from stacking.training.code_digests import our_code_digest, user_code_digest
 from stacking.training.fits import Effort, Fitter, Quartiles
@@ -44,12 +44,18 @@ class ShardResult(Record):
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {"dask-stacking": stacking.__version__, **{name: metadata.version(name) for name in LIBRARIES}}
+    return {
+        "dask-stacking": stacking.__version__,
+        **{name: metadata.version(name) for name in LIBRARIES},
+    }
 
 
 def learner_digest(plan: LevelPlan, index: int) -> str:
     """Of all that decides a learner's fits, but for the rows."""
-    learner, chains = plan.learners[index], [plan.chains[index], plan.chains[0] if plan.on_mixture else ()]
+    learner, chains = (
+        plan.learners[index],
+        [plan.chains[index], plan.chains[0] if plan.on_mixture else ()],
+    )
     searched = learner.search.params if learner.search else {}
     estimator = joblib.hash(learner.estimator), user_code_digest([learner.estimator, searched])
     settings = (
@@ -62,12 +68,16 @@ def learner_digest(plan: LevelPlan, index: int) -> str:
         plan.seed,
         plan.gap,
     )
-    return digest([estimator, repr(settings), plan.on_mixture, library_versions(), our_code_digest()])
+    return digest(
+        [estimator, repr(settings), plan.on_mixture, library_versions(), our_code_digest()]
+    )
 
 
 def _saved(checkpoints: Checkpoints | None, key: list[Any], compute: Callable[[], Any]) -> Any:
     with one_quiet_thread():
-        result, is_reused = checkpoints.get_or_compute(digest(key), compute) if checkpoints else (compute(), False)
+        result, is_reused = (
+            checkpoints.get_or_compute(digest(key), compute) if checkpoints else (compute(), False)
+        )
     result.effort.reused = result.effort.fits * is_reused
     return result
 
@@ -96,7 +106,11 @@ def fit_fold(
         fitter.check_outputs(outputs, [index], split)
         return FoldResult(fit, Known(held.numbers, outputs, held.folds[0]), fitter.effort)
 
-    result = _saved(checkpoints, [sample.digest, key, split._replace(serves=True), list(quartiles.values())], compute)
+    result = _saved(
+        checkpoints,
+        [sample.digest, key, split._replace(serves=True), list(quartiles.values())],
+        compute,
+    )
     result.fit.learner = index
     return result
 
@@ -107,7 +121,8 @@ def _can_stand_alone(rows: Rows, plan: LevelPlan, fewest_rows: int) -> bool:
         return False
     fitted = (np.bincount(class_of(rows)[split.fitted(rows)]) for split in plan.splits)
     return all(
-        np.count_nonzero(counts > 1) >= (2 if plan.labels else 1) and 2 * counts.sum() >= fewest_rows
+        np.count_nonzero(counts > 1) >= (2 if plan.labels else 1)
+        and 2 * counts.sum() >= fewest_rows
         for counts in fitted
     )
 
@@ -117,18 +132,29 @@ def _by_segment(rows: Rows | None) -> dict[int, Array]:
 
 
 def fit_shard(
-    sample: Sample, plan: LevelPlan, names: list[str], fewest_rows: int, checkpoints: Checkpoints | None, key: str
+    sample: Sample,
+    plan: LevelPlan,
+    names: list[str],
+    fewest_rows: int,
+    checkpoints: Checkpoints | None,
+    key: str,
 ) -> ShardResult:
     """Every fit of every segment in a shard. `names` are those of all segments."""
     level, learners = plan.empty_level(), range(len(plan.learners))
 
     def compute() -> ShardResult:
         result = ShardResult(
-            [], [], [], Known(np.zeros(0, int), np.zeros((level.width, 0)), np.zeros(0, np.int16)), Effort()
+            [],
+            [],
+            [],
+            Known(np.zeros(0, int), np.zeros((level.width, 0)), np.zeros(0, np.int16)),
+            Effort(),
         )
         known, unlabeled_places = [result.known], _by_segment(sample.unlabeled)
         for code, places in _by_segment(sample.rows).items():
-            if code < 0 or not _can_stand_alone(rows := sample.rows.take(places), plan, fewest_rows):
+            if code < 0 or not _can_stand_alone(
+                rows := sample.rows.take(places), plan, fewest_rows
+            ):
                 continue
             unlabeled = None
             if sample.unlabeled is not None:
@@ -142,7 +168,9 @@ def fit_shard(
             outputs = replace(level, fits=held).held_out(rows.x, None, fitter.rows.folds)
             is_held = np.any([split.predicted(fitter.rows) for split in plan.splits], axis=0)
             fitter.check_outputs(outputs[:, is_held], learners)
-            known.append(Known(rows.numbers[is_held], outputs[:, is_held], fitter.rows.folds[0, is_held]))
+            known.append(
+                Known(rows.numbers[is_held], outputs[:, is_held], fitter.rows.folds[0, is_held])
+            )
             result.segments.append(code)
             result.serving.append(shelve(serving))
             result.held_out.append(result.serving[-1] if held == serving else shelve(held))

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import InputError, StackingError
-from stacking.features.chain import Chain, SharedSteps, apply_forms, run_steps
-from stacking.features.step import FitRows, Setting
 from stacking.learners.fitting import fit_learner
 from stacking.model.fit import Fit
 from stacking.model.form import Form
 from stacking.model.gaussians import MixtureColumns
 from stacking.model.records import Array, Record
+from stacking.steps.chain import Chain, SharedSteps, apply_forms, run_steps
+from stacking.steps.step import FitRows, Setting
 from stacking.tables.keys import uniform
 from stacking.training.census import class_of
 from stacking.training.folds import Split, ranks_within
@@ -41,7 +41,9 @@ class Effort(Record):
         seconds, removed = Counter(self.seconds), Counter(self.removed)
         seconds.update(other.seconds)
         removed.update(other.removed)
-        return Effort(self.fits + other.fits, self.reused + other.reused, dict(seconds), dict(removed))
+        return Effort(
+            self.fits + other.fits, self.reused + other.reused, dict(seconds), dict(removed)
+        )
 
 
 def _stratified_places(labels: Array, seed: int) -> Array:
@@ -83,7 +85,12 @@ class Fitter:
             with self._named("the mixture for the folds"):
                 self.rows = replace(
                     rows,
-                    folds=np.array([self._mixture_folds(r) for r in sorted({split.repeat for split in plan.splits})]),
+                    folds=np.array(
+                        [
+                            self._mixture_folds(r)
+                            for r in sorted({split.repeat for split in plan.splits})
+                        ]
+                    ),
                 )
 
     @contextmanager
@@ -100,22 +107,36 @@ class Fitter:
 
     def _setting(self, repeat: int, fold: int = -1, stops_early: bool = False) -> Setting:
         return Setting(
-            self.plan.seed + 1000 * repeat + max(fold, -1) + 1, repeat, self.plan.labels, self.plan.gap, stops_early
+            self.plan.seed + 1000 * repeat + max(fold, -1) + 1,
+            repeat,
+            self.plan.labels,
+            self.plan.gap,
+            stops_early,
         )
 
     def _mixture_folds(self, repeat: int) -> Array:
         forms, _ = self.shared.fit(self.plan.chains[0], self._setting(repeat))
-        place, mixture = next((place, form) for place, form in enumerate(forms) if isinstance(form, MixtureColumns))
-        components = mixture.gaussians.apply(apply_forms(forms[:place], self.shared.x)).argmax(axis=0)
+        place, mixture = next(
+            (place, form) for place, form in enumerate(forms) if isinstance(form, MixtureColumns)
+        )
+        components = mixture.gaussians.apply(apply_forms(forms[:place], self.shared.x)).argmax(
+            axis=0
+        )
         draws = uniform(self.rows.numbers, Draw.MIXTURE_FOLDS.stream(self.plan.seed + repeat))
         order = np.lexsort((draws, components))
-        return (np.argsort(order) % (max(split.fold for split in self.plan.splits) + 1)).astype(np.int16)
+        return (np.argsort(order) % (max(split.fold for split in self.plan.splits) + 1)).astype(
+            np.int16
+        )
 
     def prepare(
         self, chain: Chain, split: Split, stops_early: bool, quartiles: Quartiles
     ) -> tuple[list[Form], FitRows]:
         stops_early &= any(step.resamples for step in chain)
-        if self.last is None or self.last[0] != (chain, split, stops_early):  # else the last learner had the same steps
+        if self.last is None or self.last[0] != (
+            chain,
+            split,
+            stops_early,
+        ):  # else the last learner had the same steps
             shared, columns = self.shared.fit(chain, self._setting(split.repeat))
             setting, own = (
                 self._setting(split.repeat, split.fold, stops_early),
@@ -141,20 +162,29 @@ class Fitter:
                 if (chain[:end], split) in quartiles
             }
             del own
-            self.last = (chain, split, stops_early), run_steps(chain[start:], shared, rows, setting, found)
+            self.last = (
+                (chain, split, stops_early),
+                run_steps(chain[start:], shared, rows, setting, found),
+            )
         return self.last[1]
 
     def fit(self, index: int, split: Split, quartiles: Quartiles) -> Fit:
         learner, started = self.plan.learners[index], time.perf_counter()
         with self._named(f"learner {learner.name} on {split}"):
-            forms, rows = self.prepare(self.plan.chains[index], split, bool(learner.patience), quartiles)
+            forms, rows = self.prepare(
+                self.plan.chains[index], split, bool(learner.patience), quartiles
+            )
             seed = self._setting(split.repeat, split.fold).seed
             (form, link), classes = fit_learner(learner, rows, seed, self.plan.kinds, self.plan.gap)
         removed = {f"{learner.name}/{step}": count for step, count in rows.removed}
         self.effort += Effort(1, 0, {learner.name: time.perf_counter() - started}, removed)
-        return Fit(index, split.scheme, split.fold, forms, form, link, classes, rows.shifts[classes])
+        return Fit(
+            index, split.scheme, split.fold, forms, form, link, classes, rows.shifts[classes]
+        )
 
-    def check_outputs(self, outputs: Array, learners: Sequence[int], split: Split | None = None) -> None:
+    def check_outputs(
+        self, outputs: Array, learners: Sequence[int], split: Split | None = None
+    ) -> None:
         for index, own in zip(learners, np.split(outputs, len(learners)), strict=True):
             with self._named(f"learner {self.plan.learners[index].name} on {split or 'a fold'}"):
                 if not np.isfinite(own).all():

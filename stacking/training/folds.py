@@ -31,7 +31,11 @@ class Split(NamedTuple):
         return rows.folds[self.scheme] == self.fold
 
     def fitted(self, rows: Rows) -> Array:
-        return ~self.predicted(rows) if self.before is None or rows.times is None else rows.times < self.before
+        return (
+            ~self.predicted(rows)
+            if self.before is None or rows.times is None
+            else rows.times < self.before
+        )
 
     def __str__(self) -> str:
         return ("the refit" if self.fold == REFIT else f"fold {self.fold}") + (
@@ -93,7 +97,9 @@ class Folds:
     def _parts(self, rows: Rows, before: Array) -> list[Array]:
         if rows.given_folds is not None or rows.times is not None:
             fixed = (
-                np.searchsorted(self.starts, rows.times, "right") - 1 if rows.times is not None else rows.given_folds
+                np.searchsorted(self.starts, rows.times, "right") - 1
+                if rows.times is not None
+                else rows.given_folds
             )
             return [np.asarray(fixed)] * self.repeats
         if rows.groups is not None:
@@ -107,10 +113,16 @@ class Folds:
         ranks, sizes = before.ravel()[strata] + ranks_within(strata), totals[strata]
         if not self.shuffle:  # contiguous, and the first folds take the remainder
             size, extra = np.divmod(sizes, self.parts)
-            return [np.maximum(ranks // (size + 1), (ranks - extra) // np.maximum(size, 1))] * self.repeats
-        turns = (np.cumsum(totals) - totals)[strata]  # so that the remainders do not all go to the first folds
+            return [
+                np.maximum(ranks // (size + 1), (ranks - extra) // np.maximum(size, 1))
+            ] * self.repeats
+        turns = (np.cumsum(totals) - totals)[
+            strata
+        ]  # so that the remainders do not all go to the first folds
         streams = [Draw.FOLDS.stream(self.seed + 1000 * repeat) for repeat in range(self.repeats)]
-        return [(shuffled(ranks, sizes, mix(strata, stream)) + turns) % self.parts for stream in streams]
+        return [
+            (shuffled(ranks, sizes, mix(strata, stream)) + turns) % self.parts for stream in streams
+        ]
 
     def assign(self, rows: Rows, before: Array) -> Array:
         """(schemes, rows). `before` counts the table's earlier rows as the census does."""
@@ -120,7 +132,9 @@ class Folds:
             parts = np.vstack([np.minimum(later, 0), later])
         return parts.astype(np.int16)
 
-    def splits(self, level: int, repeats: int, refit: bool, gap: float, earliest: float) -> list[Split]:
+    def splits(
+        self, level: int, repeats: int, refit: bool, gap: float, earliest: float
+    ) -> list[Split]:
         """The records of a level's fits. Forward in time, `earliest` is the time of the first row that it has."""
         found = []
         for repeat in range(repeats):
@@ -142,7 +156,12 @@ class Folds:
 
 
 def numbered_rows(
-    partition: Any, before: Array, reader: RowReader, folds: Folds, features: bool, more: Sequence[str] = ()
+    partition: Any,
+    before: Array,
+    reader: RowReader,
+    folds: Folds,
+    features: bool,
+    more: Sequence[str] = (),
 ) -> Iterator[tuple[Batch, Rows, Array]]:
     """Each batch of a partition, its usable rows with their numbers and folds, and which of its rows those are."""
     before = before.copy()

@@ -9,9 +9,9 @@ import pyarrow as pa
 from stacking.errors import InputError
 from stacking.model.records import Array
 from stacking.runtime.connecting import current_client
+from stacking.runtime.runner import Runner
 from stacking.tables.memory import IN_MEMORY, MemoryPartition, is_lazy, to_array, to_arrow
 from stacking.tables.table import PARTITION_CELLS, Table, common_schema
-from stacking.tasks import Runner
 
 LABEL, WEIGHT, GROUP, FOLD = "label", "sample weight", "sample group", "sample fold"
 
@@ -22,14 +22,18 @@ def _as_partition(
     table = to_arrow(data, names)
     for name, values in extras.items():
         values = (
-            np.asarray(values).reshape(-1) if np.ndim(values) == 2 and np.shape(values)[1] == 1 else np.asarray(values)
+            np.asarray(values).reshape(-1)
+            if np.ndim(values) == 2 and np.shape(values)[1] == 1
+            else np.asarray(values)
         )
         if values.shape != (len(table),):
             raise InputError(
                 f"X, or a partition of it, has {len(table)} rows, and the {name} has the shape {values.shape}."
             )
         is_class = name == target and classes is not None
-        table = table.append_column(name, to_array(np.searchsorted(classes, values) if is_class else values))  # type: ignore[arg-type]
+        table = table.append_column(
+            name, to_array(np.searchsorted(classes, values) if is_class else values)
+        )  # type: ignore[arg-type]
     return MemoryPartition(table)
 
 
@@ -40,7 +44,9 @@ def _schema_of(partition: MemoryPartition) -> pa.Schema:
 def _blocks(collection: Any) -> list[Any]:
     if hasattr(collection, "map_partitions"):
         return list(collection.to_delayed())
-    return list((collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel())
+    return list(
+        (collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel()
+    )
 
 
 def _lazy_partitions(
@@ -50,7 +56,11 @@ def _lazy_partitions(
 
     blocks, columns = _blocks(data), {}
     for name, values in extras.items():
-        if hasattr(values, "rechunk") and hasattr(data, "rechunk") and not np.isnan(values.size + data.size):
+        if (
+            hasattr(values, "rechunk")
+            and hasattr(data, "rechunk")
+            and not np.isnan(values.size + data.size)
+        ):
             values = values.rechunk({0: data.chunks[0]})
         if is_lazy(values) and len(own := _blocks(values)) == len(blocks):
             columns[name] = own
@@ -83,8 +93,13 @@ def frame_table(
             max(PARTITION_CELLS // 4 // len(names), 1),
         )
         # `take` copies, whereas a slice would carry the whole table to a worker.
-        ranges = [np.arange(start, min(start + rows, len(whole))) for start in range(0, len(whole), rows)]
-        partitions = [
-            runner.share(MemoryPartition(part)) for part in (map(whole.take, ranges) if ranges[1:] else [whole])
+        ranges = [
+            np.arange(start, min(start + rows, len(whole))) for start in range(0, len(whole), rows)
         ]
-    return Table(IN_MEMORY, common_schema(runner.gather(runner.map(_schema_of, partitions))), partitions)
+        partitions = [
+            runner.share(MemoryPartition(part))
+            for part in (map(whole.take, ranges) if ranges[1:] else [whole])
+        ]
+    return Table(
+        IN_MEMORY, common_schema(runner.gather(runner.map(_schema_of, partitions))), partitions
+    )

@@ -13,7 +13,9 @@ ROWS_PER_CLASS = 2000
 FEWEST_EXPECTED_CHANGES = 30  # with less evidence, a strong column can look perfect
 MOST_CHANGES = 0.01  # of those that chance would give
 LEAST_RANK_CORRELATION = 0.9999
-MOST_CODES = 30  # numbers with more values are measurements, which may be tied only because rows repeat
+MOST_CODES = (
+    30  # numbers with more values are measurements, which may be tied only because rows repeat
+)
 
 
 def _sorts_the_classes(values: Array, y: Array, is_category: bool) -> bool:
@@ -36,14 +38,17 @@ def _ranks_the_target(values: Array, y: Array) -> bool:
     if len(y) < FEWEST_EXPECTED_CHANGES or np.isnan(values).any() or values.min() == values.max():
         return False
     ranks = [
-        np.searchsorted(np.sort(each), each) + np.searchsorted(np.sort(each), each, "right") for each in (values, y)
+        np.searchsorted(np.sort(each), each) + np.searchsorted(np.sort(each), each, "right")
+        for each in (values, y)
     ]
     return bool(abs(np.corrcoef(ranks)[0, 1]) > LEAST_RANK_CORRELATION)
 
 
 def _gives_classes_away(values: Array, y: Array, is_category: bool) -> bool:
     """By its values or, like a reason that only frauds have, by being there at all."""
-    return _sorts_the_classes(values, y, is_category) or _sorts_the_classes(np.isnan(values) * 1.0, y, True)
+    return _sorts_the_classes(values, y, is_category) or _sorts_the_classes(
+        np.isnan(values) * 1.0, y, True
+    )
 
 
 def leaking_columns(sample: Sample, schema: Schema) -> list[str]:

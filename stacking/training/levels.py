@@ -8,9 +8,8 @@ import numpy as np
 from stacking.model.fit import compact
 from stacking.model.level import Level, Shelved
 from stacking.model.records import digest
-from stacking.runtime.checkpoints import Checkpoints
-from stacking.tables.survey import add_up
-from stacking.tasks import Future, Runner
+from stacking.runtime.runner import Future, Runner, add_up
+from stacking.storage.checkpoints import Checkpoints
 from stacking.training.fit_tasks import FoldResult, ShardResult, fit_fold, fit_shard, learner_digest
 from stacking.training.fits import Effort, Quartiles
 from stacking.training.folds import REFIT, Split
@@ -33,7 +32,10 @@ def _reduce_folds(fold_results: list[FoldResult], learners: int) -> Known:
     """Each learner's mean, over the repeats, of its output for each row."""
     results = [(result.fit.learner, result.known) for result in fold_results]
     numbers = np.unique(np.concatenate([known.numbers for index, known in results if index == 0]))
-    sums, counts = np.zeros((learners, len(results[0][1].outputs), len(numbers))), np.zeros((learners, 1, len(numbers)))
+    sums, counts = (
+        np.zeros((learners, len(results[0][1].outputs), len(numbers))),
+        np.zeros((learners, 1, len(numbers))),
+    )
     folds = np.zeros(len(numbers), np.int16)
     for index, known in results:
         places = np.searchsorted(numbers, known.numbers)
@@ -47,7 +49,9 @@ def _total_effort(results: list[FoldResult]) -> Effort:
     return add_up([result.effort for result in results])
 
 
-def _with_segments(pooled: Level, results: list[ShardResult], plan: LevelPlan, segments: int, which: str) -> Level:
+def _with_segments(
+    pooled: Level, results: list[ShardResult], plan: LevelPlan, segments: int, which: str
+) -> Level:
     shelves: list[Shelved] = [None] * segments
     for result in results:
         for code, shelved in zip(result.segments, getattr(result, which), strict=True):
@@ -61,7 +65,9 @@ def _shard_outputs(sample: Sample, result: ShardResult, pooled: Level, learners:
     assert rows.x is not None and rows.folds is not None
     outputs = np.tile(pooled.held_out(rows.x, None, rows.folds), (learners, 1))
     is_held = ~np.isnan(outputs[0])
-    return Known.concat([result.known, Known(rows.numbers[is_held], outputs[:, is_held], rows.folds[0, is_held])])
+    return Known.concat(
+        [result.known, Known(rows.numbers[is_held], outputs[:, is_held], rows.folds[0, is_held])]
+    )
 
 
 def _summary(result: ShardResult) -> tuple[Effort, int]:
@@ -78,7 +84,12 @@ class LevelTrainer:
         return learner_digest(plan, index) if self.checkpoints else ""
 
     def fit(
-        self, sample: Future, plan: LevelPlan, label: str, quartiles: Quartiles, for_fallback: bool = False
+        self,
+        sample: Future,
+        plan: LevelPlan,
+        label: str,
+        quartiles: Quartiles,
+        for_fallback: bool = False,
     ) -> FittedLevel:
         """One task for each fold and learner."""
         runner, shared = self.runner, self.runner.share(plan)
@@ -93,9 +104,20 @@ class LevelTrainer:
                     for place, found in quartiles.items()
                     if place == (plan.chains[index][: len(place[0])], split)
                 }
-                arguments = sample, shared, index, split, runner.share(own) if own else {}, self.checkpoints, key
+                arguments = (
+                    sample,
+                    shared,
+                    index,
+                    split,
+                    runner.share(own) if own else {},
+                    self.checkpoints,
+                    key,
+                )
                 tasks.append((split, runner.submit(fit_fold, *arguments, priority=priority)))
-        results, held = [future for _, future in tasks], [future for split, future in tasks if split.fold != REFIT]
+        results, held = (
+            [future for _, future in tasks],
+            [future for split, future in tasks if split.fold != REFIT],
+        )
         runner.wait(results, label)
         return FittedLevel(
             runner.submit(_level_of, [future for split, future in tasks if split.serves], shared),
@@ -105,13 +127,20 @@ class LevelTrainer:
         )
 
     def fit_segments(
-        self, shards: list[Future], pool: Future, plan: LevelPlan, names: list[str], fewest_rows: int
+        self,
+        shards: list[Future],
+        pool: Future,
+        plan: LevelPlan,
+        names: list[str],
+        fewest_rows: int,
     ) -> tuple[FittedLevel, int]:
         """One task for each shard of segments. Also returns how many segments have fits of their own."""
         assert plan.pooled is not None
         runner, shared = self.runner, self.runner.share(plan)
         key = digest([self._key(plan, index) for index in range(len(plan.learners))])
-        results = runner.map(fit_shard, shards, shared, runner.share(names), fewest_rows, self.checkpoints, key)
+        results = runner.map(
+            fit_shard, shards, shared, runner.share(names), fewest_rows, self.checkpoints, key
+        )
         pooled = self.fit(pool, plan.pooled, "", {}, for_fallback=True)
         summaries = runner.gather(runner.map(_summary, results, priority=1e6), "Fitting segments")
         outputs = [

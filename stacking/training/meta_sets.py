@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from stacking.evaluation.labelled import LabelReader
 from stacking.evaluation.sums import Measures, Sums
+from stacking.features.reader import CellReader
 from stacking.metrics.learners import meta_set, predictions_by_name
 from stacking.metrics.paired import Paired
 from stacking.metrics.tally import Tallies, Tally, add_tallies
 from stacking.model.level import Level, level_inputs
 from stacking.model.records import Array
 from stacking.model.stack import Stack
+from stacking.runtime.runner import add_up
 from stacking.tables.batch import compacted
-from stacking.tables.cells import CellReader
 from stacking.tables.duplicates import save_hashes
 from stacking.tables.keys import hash_ids, uniform
-from stacking.tables.parts import write_parquet
-from stacking.tables.survey import add_up
+from stacking.tables.writing import write_parquet
 from stacking.training.folds import Folds, numbered_rows
 from stacking.training.rows import RowReader, Rows
 from stacking.training.samples import Known
@@ -52,7 +52,9 @@ class MetaPart:
         }
         self.tallies = add_tallies([self.tallies, tallies])
         lots = uniform(rows.numbers, PAIRING_STREAM)
-        paired = Paired.of(np.array(list(predictions.values())), rows.y, classes, rows.weights, lots)
+        paired = Paired.of(
+            np.array(list(predictions.values())), rows.y, classes, rows.weights, lots
+        )
         self.paired = _total([*self.paired, paired])
 
     def keep(self, tables: Iterable[pa.Table], url: str | None) -> "MetaPart":
@@ -87,7 +89,9 @@ class TrainingPass:
     folds: Folds
     outlines: list[Level]  # without their fits
     coarse: bool
-    numbered: bool  # whether rows need their place in the table, having no id and not all being there
+    numbered: (
+        bool  # whether rows need their place in the table, having no id and not all being there
+    )
 
 
 def _out_of_fold(rows: Rows, known: list[Known], held_out: list[Level | None]) -> list[Array]:
@@ -117,7 +121,9 @@ def meta_train_part(
     needs_features = any(level is not None and 0 in level.reads for level in held_out)
 
     def tables(row: int) -> Iterator[pa.Table]:
-        for batch, rows, usable in numbered_rows(partition, before, reader, job.folds, needs_features, schema.ids):
+        for batch, rows, usable in numbered_rows(
+            partition, before, reader, job.folds, needs_features, schema.ids
+        ):
             assert rows.folds is not None
             outputs = _out_of_fold(rows, known, held_out)
             part.judge(job.outlines, outputs, rows, job.coarse)
@@ -129,8 +135,12 @@ def meta_train_part(
             elif job.numbered:
                 leading["row"] = pa.array(row + np.flatnonzero(usable))
             row += len(batch)
-            leading["fold" if "fold" not in (*schema.ids, schema.target) else "_fold"] = pa.array(folds)
-            yield meta_set(schema, leading, rows.y, job.outlines, outputs).filter(~np.isnan(outputs[0][0]))
+            leading["fold" if "fold" not in (*schema.ids, schema.target) else "_fold"] = pa.array(
+                folds
+            )
+            yield meta_set(schema, leading, rows.y, job.outlines, outputs).filter(
+                ~np.isnan(outputs[0][0])
+            )
 
     part.keep(tables(first_row), url)
     if url and hashes:
@@ -160,6 +170,8 @@ def meta_test_part(partition: Any, url: str | None, stack: Stack, job: TestPass)
             else:
                 encoded = job.cells.all_features(batch)
                 outputs = stack.outputs(encoded.x, encoded.segments)
-            yield meta_set(schema, {name: batch.column(name) for name in schema.ids}, y, stack.levels, outputs)
+            yield meta_set(
+                schema, {name: batch.column(name) for name in schema.ids}, y, stack.levels, outputs
+            )
 
     return part.keep(tables(), url)

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import CheckFailed, InputError
+from stacking.features.reader import CellReader
+from stacking.features.roles import assign_roles
 from stacking.metrics.tally import is_coarse
 from stacking.metrics.thresholds import choose_threshold
 from stacking.model.fitted_rows import FittedRows, RowHashes
@@ -18,11 +20,9 @@ from stacking.model.schema import Schema
 from stacking.model.stack import Stack
 from stacking.progress import log
 from stacking.recipes.recipe import Recipe
-from stacking.runtime.checkpoints import Checkpoints
-from stacking.tables.cells import CellReader
-from stacking.tables.survey import add_up
+from stacking.runtime.runner import Future, Runner, add_up
+from stacking.storage.checkpoints import Checkpoints
 from stacking.tables.table import Table
-from stacking.tasks import Future, Runner
 from stacking.training import cap, samples
 from stacking.training.baseline import summarise
 from stacking.training.census import count_partition
@@ -34,7 +34,6 @@ from stacking.training.leaks import leaking_columns
 from stacking.training.levels import FittedLevel, LevelTrainer
 from stacking.training.meta_sets import MetaPart, TrainingPass, meta_train_part
 from stacking.training.plan import LevelPlan, plan_levels
-from stacking.training.roles import assign_roles
 from stacking.training.rows import RowReader
 from stacking.training.samples import Known, Sample
 
@@ -70,7 +69,12 @@ class Training:
     """Making one reads the table's labels and refuses what cannot work. `run` then does the work."""
 
     def __init__(
-        self, runner: Runner, table: Table, recipe: Recipe, name: str, classes: list[Any] | None = None
+        self,
+        runner: Runner,
+        table: Table,
+        recipe: Recipe,
+        name: str,
+        classes: list[Any] | None = None,
     ) -> None:
         """An estimator passes its `classes`, and a table of their indices. It takes its input as it is."""
         self.runner, self.table, self.recipe, self.name = runner, table, recipe, name
@@ -92,23 +96,44 @@ class Training:
         self.reader = runner.share(RowReader(self.table, self.roles))
         parts = runner.gather(runner.map(count_partition, self.table.partitions, self.reader))
         self.census = add_up(parts)
-        self.recipe = recipe = self.recipe.for_size(self.census.telling_rows, len(self.schema.features))
-        self.befores = list(accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts))
+        self.recipe = recipe = self.recipe.for_size(
+            self.census.telling_rows, len(self.schema.features)
+        )
+        self.befores = list(
+            accumulate((part.counts for part in parts[:-1]), initial=0 * parts[0].counts)
+        )
         self.first_rows = list(
-            accumulate((int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0)
+            accumulate(
+                (int(part.counts.sum()) + part.skipped.total() for part in parts[:-1]), initial=0
+            )
         )
         self.folds = choose_folds(
-            self.table, runner, self.reader, self.roles, self.census, recipe, lenient=self.as_estimator
+            self.table,
+            runner,
+            self.reader,
+            self.roles,
+            self.census,
+            recipe,
+            lenient=self.as_estimator,
         )
         self.rows, self.totals = int(self.census.counts.sum()), self.census.counts.sum(axis=0)
-        self.plans = plan_levels(recipe, self.schema, self.folds, self.census.telling_rows, self.census.first_time)
-        self.rates = cap.sampling_rates(self.census.counts, self.plans[0], self.folds, recipe.max_cells)
+        self.plans = plan_levels(
+            recipe, self.schema, self.folds, self.census.telling_rows, self.census.first_time
+        )
+        self.rates = cap.sampling_rates(
+            self.census.counts, self.plans[0], self.folds, recipe.max_cells
+        )
         self.kept = self.census.counts * self.rates
         cap.refuse_what_cannot_finish(
-            self.kept[self.kept.sum(axis=1).argmax()], self.plans[0], self.folds, runner.memory_per_thread
+            self.kept[self.kept.sum(axis=1).argmax()],
+            self.plans[0],
+            self.folds,
+            runner.memory_per_thread,
         )
         caps = [level.max_cells or recipe.max_cells for level in recipe.levels] + [recipe.max_cells]
-        self.later_rates = [self._pool_rates(*pair) for pair in zip(self.plans[1:], caps, strict=True)]
+        self.later_rates = [
+            self._pool_rates(*pair) for pair in zip(self.plans[1:], caps, strict=True)
+        ]
 
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
@@ -122,7 +147,9 @@ class Training:
 
     def _tell_of_table(self) -> None:
         if self.schema.task == "binary":
-            self.note(f"The positive class is {self.schema.classes[1]!r}: {self.totals[1]:,} of {self.rows:,} rows.")
+            self.note(
+                f"The positive class is {self.schema.classes[1]!r}: {self.totals[1]:,} of {self.rows:,} rows."
+            )
         for text in self.roles.notes:
             self.note(text)
         for reason in dict.fromkeys(self.roles.left_out.values()):
@@ -143,12 +170,20 @@ class Training:
     def _pool_rates(self, plan: LevelPlan, max_cells: float) -> samples.Sampling:
         rates = cap.sampling_rates(self.totals[None], plan, self.folds, int(max_cells))
         cap.refuse_what_cannot_finish(
-            np.minimum(self.totals * rates[0], self.kept.sum(axis=0)), plan, self.folds, self.runner.memory_per_thread
+            np.minimum(self.totals * rates[0], self.kept.sum(axis=0)),
+            plan,
+            self.folds,
+            self.runner.memory_per_thread,
         )
         return samples.Sampling(rates, self.recipe.seed)
 
     def _gather(self, unlabeled: Table | None) -> list[Future]:
-        runner, seed, shard_of, extra = self.runner, self.recipe.seed, samples.deal_segments(self.kept.sum(axis=1)), []
+        runner, seed, shard_of, extra = (
+            self.runner,
+            self.recipe.seed,
+            samples.deal_segments(self.kept.sum(axis=1)),
+            [],
+        )
         if unlabeled:
             room = max(self.kept.sum(), self.recipe.max_cells / len(self.schema.features))
             extra = samples.gather_unlabeled(
@@ -166,7 +201,9 @@ class Training:
         )
 
     def _has_copies(self, shards: list[Future]) -> bool:
-        if self.roles.group or self.schema.time:  # a copy has its row's group and time, and so its fold
+        if (
+            self.roles.group or self.schema.time
+        ):  # a copy has its row's group and time, and so its fold
             return False
         return bool(self.runner.map_reduce(count_repeats, add_up, shards).are_copies)
 
@@ -189,7 +226,14 @@ class Training:
         plan, segment = self.plans[0], self.schema.segment
         if segment is None:
             quartiles = quartiles_over_partitions(
-                self.runner, self.table, self.befores, self.reader, self.folds, self.sample, plan, self.rates[0]
+                self.runner,
+                self.table,
+                self.befores,
+                self.reader,
+                self.folds,
+                self.sample,
+                plan,
+                self.rates[0],
             )
             return trainer.fit(self.sample, plan, "Fitting level 1", quartiles)
         level, self.own_segments = trainer.fit_segments(
@@ -202,7 +246,9 @@ class Training:
             )
         return level
 
-    def run(self, unlabeled: Table | None, checkpoints: Checkpoints | None, folder: str | None) -> Future:
+    def run(
+        self, unlabeled: Table | None, checkpoints: Checkpoints | None, folder: str | None
+    ) -> Future:
         """Returns the stack. Parts of the meta train set go to `folder`; with None they stay in memory."""
         runner = self.runner
         trainer = LevelTrainer(runner, checkpoints, bool((self.rates < 1).any()))
@@ -225,19 +271,33 @@ class Training:
             trainer.needs_held_out |= bool((sampling.rates < 1).any())
             with self.timed(phase):
                 self.meta_sample = samples.gather_pool(
-                    runner, shards, [level.known for level in self.levels], plan.reads, sampling, self.totals
+                    runner,
+                    shards,
+                    [level.known for level in self.levels],
+                    plan.reads,
+                    sampling,
+                    self.totals,
                 )
                 self.levels.append(
-                    trainer.fit(self.meta_sample, plan, f"Fitting {phase.replace('meta', 'the meta')}", {})
+                    trainer.fit(
+                        self.meta_sample, plan, f"Fitting {phase.replace('meta', 'the meta')}", {}
+                    )
                 )
         with self.timed("meta train set"):
             self.meta_train = self._reduce(folder)
         self.threshold = self._threshold()
         if period := self.roles.period:
             period = period | (
-                {"start": self.census.first_time, "end": self.census.last_time} if self.schema.time else {}
+                {"start": self.census.first_time, "end": self.census.last_time}
+                if self.schema.time
+                else {}
             )
-        about = {"recipe": self.name, "rows": self.rows, "period": period, "versions": library_versions()}
+        about = {
+            "recipe": self.name,
+            "rows": self.rows,
+            "period": period,
+            "versions": library_versions(),
+        }
         serving = [level.serving for level in self.levels]
         return runner.submit(
             _assemble,
@@ -271,7 +331,9 @@ class Training:
         merged = runner.reduce(
             MetaPart.merge,
             [
-                runner.submit(meta_train_part, *place, folder and f"{folder}/train-{index}.part", *common)
+                runner.submit(
+                    meta_train_part, *place, folder and f"{folder}/train-{index}.part", *common
+                )
                 for index, place in places
             ],
             "Reducing to the meta set",
@@ -286,4 +348,6 @@ class Training:
             raise InputError(
                 f"No held-out row of {self.table.name} is positive, so there is nothing to judge by. Add later rows."
             )
-        return choose_threshold(tally.curves[0], recipe.threshold, recipe.review_cost, recipe.miss_cost)
+        return choose_threshold(
+            tally.curves[0], recipe.threshold, recipe.review_cost, recipe.miss_cost
+        )

@@ -32,7 +32,9 @@ class _SharedFilters:
             # A learner that stops short of convergence still has a score to show.
             warnings.filterwarnings("ignore", category=ConvergenceWarning)
             # Their replacements need scikit-learn 1.10, which Python 3.11 cannot have.
-            warnings.filterwarnings("ignore", "('C'|The solver 'liblinear') was deprecated", FutureWarning)
+            warnings.filterwarnings(
+                "ignore", "('C'|The solver 'liblinear') was deprecated", FutureWarning
+            )
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
@@ -53,5 +55,9 @@ def _thread_pools() -> ThreadpoolController:
 def one_quiet_thread() -> Iterator[None]:
     """Parameters were checked up front, so scikit-learn need not check them in each fit."""
     _thread_pools().limit(limits=1, user_api="openmp")  # holds for the calling thread only
-    with _FILTERS, sklearn.config_context(skip_parameter_validation=True), np.errstate(all="ignore"):
+    with (
+        _FILTERS,
+        sklearn.config_context(skip_parameter_validation=True),
+        np.errstate(all="ignore"),
+    ):
         yield

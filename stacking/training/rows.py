@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.features.reader import CellReader
+from stacking.features.roles import Roles
 from stacking.model import fitted_rows
 from stacking.model.records import Array, Record
 from stacking.tables.batch import Batch
-from stacking.tables.cells import CellReader
 from stacking.tables.keys import as_keys, category_codes, hash_ids, hash_text, mix
 from stacking.tables.table import Table
-from stacking.training.roles import Roles
 
 
 @dataclass(eq=False)
@@ -46,7 +46,9 @@ class Rows(Record):
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]
 
     def take(self, indices: Array) -> "Rows":
-        return replace(self, **{name: getattr(self, name).take(indices, axis=-1) for name in self._present()})
+        return replace(
+            self, **{name: getattr(self, name).take(indices, axis=-1) for name in self._present()}
+        )
 
     def where(self, is_kept: Array) -> "Rows":
         return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
@@ -56,7 +58,10 @@ class Rows(Record):
         if len(parts) == 1:
             return parts[0]
         return Rows(
-            **{name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in parts[0]._present()}
+            **{
+                name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+                for name in parts[0]._present()
+            }
         )
 
 
@@ -69,10 +74,20 @@ def content_hashes(rows: Rows) -> Array:
 class RowReader:
     def __init__(self, table: Table, roles: Roles) -> None:
         self.roles, self.schema = roles, roles.schema
-        classes = list(range(len(self.schema.classes))) if roles.coded_labels else self.schema.classes
+        classes = (
+            list(range(len(self.schema.classes))) if roles.coded_labels else self.schema.classes
+        )
         self.cells = CellReader(replace(self.schema, classes=classes), table.formats)
         segment = self.schema.segment and self.schema.segment.column
-        facts = [self.schema.target, segment, self.schema.time, roles.weight, roles.group, roles.amount, roles.fold]
+        facts = [
+            self.schema.target,
+            segment,
+            self.schema.time,
+            roles.weight,
+            roles.group,
+            roles.amount,
+            roles.fold,
+        ]
         self.facts = [name for name in facts if name]
         self.types = table.schema
 
@@ -82,7 +97,9 @@ class RowReader:
 
     def columns(self, features: bool, more: Sequence[str] = ()) -> pa.Schema:
         features = features or self.roles.has_copies
-        names = dict.fromkeys([*self.facts, *((*self.schema.columns, *self.schema.ids) if features else ()), *more])
+        names = dict.fromkeys(
+            [*self.facts, *((*self.schema.columns, *self.schema.ids) if features else ()), *more]
+        )
         return pa.schema([self.types.field(name) for name in names])
 
     def batches(self, partition: Any, features: bool, more: Sequence[str] = ()) -> Iterator[Batch]:
@@ -93,11 +110,15 @@ class RowReader:
         if batch is None:
             yield Batch(columns.empty_table(), [])
 
-    def read(self, batch: Batch, features: bool, skipped: Counter[str] | None = None) -> tuple[Rows, Array]:
+    def read(
+        self, batch: Batch, features: bool, skipped: Counter[str] | None = None
+    ) -> tuple[Rows, Array]:
         """The usable rows, yet to be numbered, and which of the batch's they are."""
         roles, cells = self.roles, self.cells
         y, segments = cells.labels(batch), cells.segments(batch)
-        rows = Rows(y, np.full(len(y), -1, np.int32) if segments is None else segments, np.arange(len(y)))
+        rows = Rows(
+            y, np.full(len(y), -1, np.int32) if segments is None else segments, np.arange(len(y))
+        )
         unusable = {"no_label": np.isnan(y)}
         if self.schema.time:
             rows.times = cells.strictly(batch, self.schema.time, roles.time_kind)
@@ -137,4 +158,6 @@ class RowReader:
     @staticmethod
     def _require(is_fine: Array, batch: Batch, name: str, what: str) -> None:
         if not is_fine.all():
-            raise InputError(f"{batch.describe(name, int(np.argmin(is_fine)))}, and every labelled row needs {what}.")
+            raise InputError(
+                f"{batch.describe(name, int(np.argmin(is_fine)))}, and every labelled row needs {what}."
+            )

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from stacking.features.step import Columns
+from stacking.features.reader import CellReader
 from stacking.model.form import Form
 from stacking.model.level import level_inputs, rows_by_code
 from stacking.model.records import Array, Record, digest
-from stacking.tables.cells import CellReader
+from stacking.runtime.runner import Future, Runner
+from stacking.steps.step import Columns
 from stacking.tables.keys import uniform
 from stacking.tables.table import Table
-from stacking.tasks import Future, Runner
 from stacking.training.census import class_of
 from stacking.training.folds import Folds, numbered_rows
 from stacking.training.rows import RowReader, Rows
@@ -30,7 +30,9 @@ class Sample:
     unlabeled: Rows | None
     totals: Array  # the table's rows of each class, or of each segment and class
     digest: str = ""
-    fitted_steps: dict[Any, tuple[list[Form], Columns]] = field(default_factory=dict)  # tasks on one worker share these
+    fitted_steps: dict[Any, tuple[list[Form], Columns]] = field(
+        default_factory=dict
+    )  # tasks on one worker share these
 
     def __post_init__(self) -> None:
         self.digest = digest([self.rows, self.unlabeled, self.totals])
@@ -42,7 +44,9 @@ class Sample:
 
 def sampling_shifts(rows: Rows, totals: Array) -> Array:
     """The log of how many of the table's rows each sampled row stands for, by class."""
-    return np.log(np.maximum(totals, 1) / np.maximum(np.bincount(class_of(rows), minlength=len(totals)), 1))
+    return np.log(
+        np.maximum(totals, 1) / np.maximum(np.bincount(class_of(rows), minlength=len(totals)), 1)
+    )
 
 
 @dataclass(eq=False)
@@ -90,7 +94,8 @@ def deal_segments(sizes: Array) -> Array:
     """The shard of each segment. A shard is one task, which fits many small segments."""
     costs = np.where(sizes > 0, sizes + SEGMENT_OVERHEAD_ROWS, 0)
     return np.unique(
-        (np.cumsum(costs) - np.maximum(costs, 1)).clip(0) // max(SHARD_ROWS, costs.sum() // MOST_SHARDS),
+        (np.cumsum(costs) - np.maximum(costs, 1)).clip(0)
+        // max(SHARD_ROWS, costs.sum() // MOST_SHARDS),
         return_inverse=True,
     )[1]
 
@@ -104,7 +109,12 @@ def _in_shards(parts: list[Rows], shard_of: Array) -> list[Rows]:
 
 
 def _sample_partition(
-    partition: Any, before: Array, reader: RowReader, folds: Folds, sampling: Sampling, shard_of: Array
+    partition: Any,
+    before: Array,
+    reader: RowReader,
+    folds: Folds,
+    sampling: Sampling,
+    shard_of: Array,
 ) -> list[Rows]:
     batches = numbered_rows(partition, before, reader, folds, features=True)
     return _in_shards([rows.where(sampling.keeps(rows)) for _, rows, _ in batches], shard_of)
@@ -115,9 +125,21 @@ def _count_rows(partition: Any, columns: Any) -> int:
 
 
 def _sample_unlabeled(
-    partition: Any, before: int, cells: CellReader, columns: Any, sampling: Sampling, shard_of: Array
+    partition: Any,
+    before: int,
+    cells: CellReader,
+    columns: Any,
+    sampling: Sampling,
+    shard_of: Array,
 ) -> list[Rows]:
-    parts = [Rows(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, int), np.zeros((len(cells.schema.features), 0)))]
+    parts = [
+        Rows(
+            np.zeros(0),
+            np.zeros(0, np.int32),
+            np.zeros(0, int),
+            np.zeros((len(cells.schema.features), 0)),
+        )
+    ]
     for batch in partition.batches(columns):
         encoded, size = cells.all_features(batch), len(batch)
         segments = np.full(size, -1, np.int32) if encoded.segments is None else encoded.segments
@@ -136,7 +158,9 @@ def gather_unlabeled(
 ) -> list[Future]:
     """`room` is the most rows to keep."""
     columns = table.select(cells.schema.columns)
-    sizes = runner.gather(runner.map(_count_rows, table.partitions, table.select(cells.schema.columns[:1])))
+    sizes = runner.gather(
+        runner.map(_count_rows, table.partitions, table.select(cells.schema.columns[:1]))
+    )
     sampling, shared = Sampling(np.array([[room / max(sum(sizes), 1)]]), seed), runner.share(cells)
     starts = np.cumsum([0, *sizes]).tolist()
     return [
@@ -176,7 +200,9 @@ def gather_shards(
 def _level_rows(shard: Sample, known: list[Known], reads: list[int], sampling: Sampling) -> Rows:
     """The rows that every earlier level has an output for, with the columns that this level reads."""
     rows = shard.rows if 0 in reads else replace(shard.rows, x=None)
-    rows = rows.where(np.all([sampling.keeps(rows), *(each.find(rows.numbers)[0] for each in known)], axis=0))
+    rows = rows.where(
+        np.all([sampling.keeps(rows), *(each.find(rows.numbers)[0] for each in known)], axis=0)
+    )
     sources: list[Any] = [rows.x, *(each.outputs_of(rows.numbers) for each in known)]
     return replace(rows, x=level_inputs(reads, sources))
 
@@ -184,7 +210,9 @@ def _level_rows(shard: Sample, known: list[Known], reads: list[int], sampling: S
 def _count_eligible(shard: Sample, known: list[Known], classes: int) -> Array:
     """(2, classes): the shard's rows, and those of them that every earlier level has an output for."""
     labels = class_of(shard.rows)
-    is_known = np.all([np.ones(len(labels), bool), *(each.find(shard.rows.numbers)[0] for each in known)], axis=0)
+    is_known = np.all(
+        [np.ones(len(labels), bool), *(each.find(shard.rows.numbers)[0] for each in known)], axis=0
+    )
     return np.array([np.bincount(each, minlength=classes) for each in (labels, labels[is_known])])
 
 
@@ -199,7 +227,12 @@ def _join_pool(parts: list[Rows], counts: list[Array], totals: Array) -> Sample:
 
 
 def gather_pool(
-    runner: Runner, shards: list[Future], known: list[Future], reads: list[int], sampling: Sampling, totals: Array
+    runner: Runner,
+    shards: list[Future],
+    known: list[Future],
+    reads: list[int],
+    sampling: Sampling,
+    totals: Array,
 ) -> Future:
     """One sample over all segments, for a later level or for the pooled learner."""
     parts, counts = (

@@ -10,8 +10,7 @@ from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.model.level import Level
 from stacking.model.outputs import from_probability, learner_probabilities
 from stacking.model.stack import Stack
-from stacking.tables.survey import add_up
-from stacking.tasks import Future
+from stacking.runtime.runner import Future, add_up
 from stacking.training.baseline import IMPORTANCE_SCORES, importance
 from stacking.training.pipeline import Training
 from stacking.training.samples import Known
@@ -21,7 +20,15 @@ VERDICTS = {
     "worse": "Stacking did not help",
     "no clear difference": "Stacking made no clear difference",
 }
-QUICK_TO_SCORE = ("lightgbm", "histogram_forest", "logistic", "mlp", "decision_tree", "adaboost", "gradient_boosting")
+QUICK_TO_SCORE = (
+    "lightgbm",
+    "histogram_forest",
+    "logistic",
+    "mlp",
+    "decision_tree",
+    "adaboost",
+    "gradient_boosting",
+)
 
 
 def _correlation(known: Known, level: Level) -> list[list[float]]:
@@ -34,13 +41,18 @@ def _correlation(known: Known, level: Level) -> list[list[float]]:
 
 
 def _weights(stack: Stack) -> dict[str, float]:
-    return {stack.levels[level - 1].learners[index]: weight for (level, index), weight in stack.meta_weights.items()}
+    return {
+        stack.levels[level - 1].learners[index]: weight
+        for (level, index), weight in stack.meta_weights.items()
+    }
 
 
 def _verdict(scores: dict[str, Any], task: str, paired: Paired, names: list[str]) -> str:
     """The stack against the best of its learners and their mean. `names` are those of `paired`."""
     metric = HEADLINES[task]
-    values = {name: metrics[metric] for name, metrics in scores.items() if metrics[metric] is not None}
+    values = {
+        name: metrics[metric] for name, metrics in scores.items() if metrics[metric] is not None
+    }
     if "stack" not in values:
         return ""
     stack = values.pop("stack")
@@ -64,7 +76,11 @@ def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None
     ]
     if schema.segment is None:  # a column's part differs from segment to segment
         is_quick = all(learner.family in QUICK_TO_SCORE for learner in plans[0].learners)
-        extras.append(runner.submit(importance, stack, training.sample, IMPORTANCE_SCORES // (1 if is_quick else 10)))
+        extras.append(
+            runner.submit(
+                importance, stack, training.sample, IMPORTANCE_SCORES // (1 if is_quick else 10)
+            )
+        )
     meta_train = training.meta_train
     effort = add_up([level.effort for level in training.levels])
     out_of_fold = describe_tallies(training.meta_train.tallies, training.threshold)
@@ -85,10 +101,19 @@ def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None
         },
         "features": [feature.name for feature in schema.features],
         "left_out": training.roles.left_out,
-        "folds": {"kind": training.folds.kind, "count": training.folds.count, "repeats": training.recipe.repeats},
+        "folds": {
+            "kind": training.folds.kind,
+            "count": training.folds.count,
+            "repeats": training.recipe.repeats,
+        },
         "fits": {"total": effort.fits, "reused": effort.reused},
         "learners": [
-            {"name": name, "level": index, "weight": weights.get(name), "fit_seconds": effort.seconds.get(name, 0.0)}
+            {
+                "name": name,
+                "level": index,
+                "weight": weights.get(name),
+                "fit_seconds": effort.seconds.get(name, 0.0),
+            }
             for index, plan in enumerate(plans, 1)
             for name in (learner.name for learner in plan.learners)
         ],
@@ -99,7 +124,9 @@ def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None
         ],
         "out_of_fold": out_of_fold,
         "test": test,
-        "verdict": _verdict(out_of_fold["scores"], schema.task, meta_train.paired[0], list(meta_train.tallies)),
+        "verdict": _verdict(
+            out_of_fold["scores"], schema.task, meta_train.paired[0], list(meta_train.tallies)
+        ),
         "correlation": correlation,
         "importance": importances[0] if importances else {},
         "notes": training.notes,
@@ -107,5 +134,9 @@ def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None
     }
     if schema.segment:
         total = len(schema.segment.categories)
-        summary["segments"] = {"total": total, "fitted": training.own_segments, "pooled": total - training.own_segments}
+        summary["segments"] = {
+            "total": total,
+            "fitted": training.own_segments,
+            "pooled": total - training.own_segments,
+        }
     return summary

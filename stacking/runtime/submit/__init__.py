@@ -1,0 +1,1 @@
+"""Run a job beside a worker, for `dask-submit`."""

@@ -1,0 +1,147 @@
+"""What the checks need of a night's rows. It adds up over batches, and does not grow with them."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stacking.errors import InputError
+from stacking.features.reader import CellReader
+from stacking.model.form import compiled, for_kernel
+from stacking.model.records import Array, Record
+from stacking.tables.batch import Batch
+from stacking.tables.keys import mix
+from stacking.tables.parsing.dates import wall_clock, zone_style
+
+SAMPLED_ROWS = 5000
+FEWEST_SAMPLED_ROWS = 200
+SAMPLED_CELLS = 200_000
+SKETCHED_ROWS = 128
+
+
+def _lowest(keys: Array, count: int) -> Array:
+    """The places of the `count` lowest keys, in no order."""
+    if len(keys) <= count:
+        return np.arange(len(keys))
+    return np.argpartition(keys, count)[:count]
+
+
+@compiled
+def _hash_rows(bits: Array, seeds: Array) -> Array:
+    hashes = seeds.copy()
+    for column in range(len(bits)):
+        for row in range(len(hashes)):
+            state = (hashes[row] ^ bits[column, row]) * np.uint64(0x9E3779B97F4A7C15)
+            hashes[row] = state ^ (state >> np.uint64(29))
+    return hashes
+
+
+@dataclass(eq=False)
+class RowSketch(Record):
+    """The distinct rows with the lowest hashes: a fair draw that finds all of a row's copies."""
+
+    hashes: Array  # rising
+    copies: Array
+
+    @classmethod
+    def of(cls, x: Array, id_hashes: Array) -> "RowSketch":
+        # In single precision, so that a trip through CSV leaves a row the same.
+        with np.errstate(over="ignore"):
+            bits = for_kernel(x).astype(np.float32).view(np.uint32)
+        hashes, copies = np.unique(mix(_hash_rows(bits, id_hashes)), return_counts=True)
+        return cls(hashes[:SKETCHED_ROWS].copy(), copies[:SKETCHED_ROWS].copy())
+
+    def __add__(self, other: "RowSketch") -> "RowSketch":
+        hashes, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
+        copies = np.bincount(places, np.append(self.copies, other.copies)).astype(np.int64)
+        return RowSketch(hashes[:SKETCHED_ROWS], copies[:SKETCHED_ROWS])
+
+    def as_text(self) -> str:
+        pairs = np.column_stack([self.hashes, self.copies.astype(np.uint64)])
+        return pairs.astype(">u8").tobytes().hex()
+
+    @classmethod
+    def from_text(cls, text: str) -> "RowSketch":
+        pairs = np.frombuffer(bytes.fromhex(text), ">u8").reshape(-1, 2)
+        return cls(pairs[:, 0].astype(np.uint64), pairs[:, 1].astype(np.int64))
+
+
+@dataclass(eq=False)
+class RowSample(Record):
+    """The rows that drew the lowest lots."""
+
+    lots: Array
+    x: Array  # (features, rows)
+    times: Array  # seconds by the clock that each was written in; NaN where unknown
+
+    @staticmethod
+    def size(features: int) -> int:
+        return int(np.clip(SAMPLED_CELLS // features, FEWEST_SAMPLED_ROWS, SAMPLED_ROWS))
+
+    def contenders(self, lots: Array) -> Array:
+        """The places of the lots that may enter the sample."""
+        size = self.size(len(self.x))
+        if len(self.lots) < size:
+            return _lowest(lots, size)
+        return np.flatnonzero(lots < self.lots.max())
+
+    def __add__(self, other: "RowSample") -> "RowSample":
+        lots = np.append(self.lots, other.lots)
+        kept = _lowest(lots, self.size(len(self.x)))
+        x = np.hstack([self.x, other.x])
+        return RowSample(lots[kept], x[:, kept], np.append(self.times, other.times)[kept])
+
+
+@dataclass(eq=False)
+class Evidence(Record):
+    sample: RowSample
+    sketch: RowSketch
+    zones: dict[str, dict[str, int]] = field(default_factory=dict)  # rows, by column and zone style
+
+    @classmethod
+    def none(cls, features: int) -> "Evidence":
+        sample = RowSample(np.zeros(0, np.uint64), np.zeros((features, 0)), np.zeros(0))
+        return cls(sample, RowSketch(np.zeros(0, np.uint64), np.zeros(0, np.int64)))
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        zones = {
+            column: dict(Counter(self.zones.get(column)) + Counter(other.zones.get(column)))
+            for column in self.zones | other.zones
+        }
+        return Evidence(self.sample + other.sample, self.sketch + other.sketch, zones)
+
+
+@dataclass
+class EvidenceReader:
+    cells: CellReader
+    time: str | None  # the column that says which day a row is of
+
+    def add(
+        self,
+        known: Evidence,
+        batch: Batch,
+        *,
+        rows: Array,
+        x: Array,
+        id_hashes: Array,
+        first_place: int,
+    ) -> Evidence:
+        """`rows` are those of the batch that have the features `x` and the `id_hashes`."""
+        lots = mix(first_place + rows)
+        drawn = known.sample.contenders(lots)
+        sample = RowSample(lots[drawn], x[:, drawn], self._times(batch, rows[drawn]))
+        zones = {
+            column: {style: len(rows)}
+            for column in self.cells.schema.clock_columns
+            if (style := zone_style(batch.column(column)))
+        }
+        return known + Evidence(sample, RowSketch.of(x, id_hashes), zones)
+
+    def _times(self, batch: Batch, rows: Array) -> Array:
+        if self.time and len(rows):
+            table = batch.table.select([self.time]).take(rows)
+            table = table.set_column(0, self.time, wall_clock(table[0].combine_chunks()))
+            with suppress(InputError):  # a time that no feature needs may be unreadable
+                return self.cells.dates(Batch(table, batch.origins), self.time).values
+        return np.full(len(rows), np.nan)

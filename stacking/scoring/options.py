@@ -1,0 +1,50 @@
+"""What a user may ask of a scoring job."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from stacking.errors import InputError, suggestion
+from stacking.scoring.checks import CHECKS, Finding
+from stacking.scoring.checks.delivery import check_counts
+from stacking.storage.files import Location
+from stacking.storage.models import LoadedModel
+from stacking.tables.formats import Formats
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    keep: Sequence[str] = ()
+    alerts: int | None = None
+    per: str | None = None
+    exclude: Location | None = None
+    min_rows: int = 1
+    max_rejected: float = 0.01
+    accept: Sequence[str] = ()
+    formats: Formats = field(default_factory=Formats)
+
+    def check(self, model: LoadedModel) -> None:
+        schema = model.stack.schema
+        for name in self.accept:
+            if name not in CHECKS:
+                raise InputError(
+                    f"Scoring has no check {name!r} to accept. {suggestion(name, CHECKS)}"
+                )
+        if self.alerts is None and (self.per or self.exclude):
+            raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")
+        if self.alerts is not None and (self.alerts < 1 or schema.task == "multiclass"):
+            raise InputError(
+                "--alerts needs a count of 1 or more, and a binary or regression model."
+            )
+        if self.exclude and not (self.per or schema.ids):
+            raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
+        if not 0 <= self.max_rejected <= 1:
+            raise InputError("--max-rejected is a share, from 0 to 1.")
+
+    def alert_columns(self, ids: list[str]) -> list[str]:
+        """Those that --exclude knows a row by."""
+        return [self.per] if self.per else ids
+
+    def stopping(self, findings: list[Finding], rows: Mapping[str, int]) -> list[Finding]:
+        """What is not accepted of the findings, and of the checks on the counts of rows."""
+        counted = check_counts(rows, self.min_rows, self.max_rejected)
+        return [finding for finding in (*counted, *findings) if finding["check"] not in self.accept]

@@ -1,0 +1,1 @@
+"""Files, whole-or-absent publishing, locks and checkpoints."""

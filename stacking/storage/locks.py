@@ -1,0 +1,103 @@
+"""One job at a time writes an output, and a job that has died holds nothing."""
+
+import fcntl
+import os
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from stacking.errors import TryLater
+
+HEARTBEAT_SECONDS = 2.0
+LEASE_SECONDS = 15.0
+
+
+def _held(name: str) -> TryLater:
+    return TryLater(f"Another job is writing {name}. Try again when it has finished.")
+
+
+class FileLock:
+    """An flock, which the kernel releases when its process ends. The file exists only while it is held."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path = path
+        while True:
+            self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(self.descriptor)
+                raise _held(name) from None
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(self.descriptor), os.stat(path)):
+                    return  # else its last holder removed it as we opened it
+            os.close(self.descriptor)
+
+    def confirm(self) -> None:
+        """An flock cannot be lost."""
+
+    def release(self) -> None:
+        with suppress(FileNotFoundError):
+            os.remove(self.path)
+        os.close(self.descriptor)
+
+
+class Lease:
+    """An object that its holder keeps rewriting. One that stands still for LEASE_SECONDS is taken over."""
+
+    def __init__(self, system: Any, path: str, name: str) -> None:
+        self.system, self.path, self.name, self.owner = (
+            system,
+            path,
+            name,
+            uuid.uuid4().hex.encode(),
+        )
+        if not self._create():
+            self._take_over()
+        self.stopped = threading.Event()
+        self.heartbeat = threading.Thread(target=self._beat, daemon=True)
+        self.heartbeat.start()
+
+    def _create(self) -> bool:
+        try:
+            self.system.pipe_file(self.path, self.owner, mode="create")
+        except FileExistsError:
+            return False
+        return True
+
+    def _read(self) -> bytes:
+        try:
+            return bytes(self.system.cat_file(self.path))
+        except FileNotFoundError:
+            return b""
+
+    def _take_over(self) -> None:
+        seen, deadline = self._read(), time.monotonic() + LEASE_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(HEARTBEAT_SECONDS / 4)
+            if not (now := self._read()) and self._create():
+                return
+            if now != seen:
+                raise _held(self.name)
+        self.system.pipe_file(self.path, self.owner)
+        time.sleep(HEARTBEAT_SECONDS)  # of two that take over at once, the later write wins
+        self.confirm()
+
+    def _beat(self) -> None:
+        while not self.stopped.wait(HEARTBEAT_SECONDS):
+            with suppress(Exception):  # each store's client has connection errors of its own
+                if self._read().startswith(self.owner):
+                    self.system.pipe_file(self.path, self.owner + str(time.time()).encode())
+
+    def confirm(self) -> None:
+        if not self._read().startswith(self.owner):
+            raise _held(self.name)
+
+    def release(self) -> None:
+        self.stopped.set()
+        self.heartbeat.join()
+        with suppress(Exception):  # it runs out by itself
+            if self._read().startswith(self.owner):
+                self.system.rm_file(self.path)

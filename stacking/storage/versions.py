@@ -1,0 +1,68 @@
+"""Tell whether a file's content has changed.
+
+A *version* changes when the content does, and is the same on every machine and every night.
+A *stamp* is cheap to look up, and may change for other reasons too, such as a new owner or a copy.
+So an equal stamp saves working out the version again.
+"""
+
+import os
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import xxhash
+from fsspec import AbstractFileSystem
+
+from stacking.storage.locations import is_local, is_web
+
+Info = Mapping[str, object]  # what fsspec says of a file
+TIMES = ("mtime", "Last-Modified", "modify", "created")
+CLOCK_TICK_SECONDS = 2  # of the coarsest file systems: two writes within it can get equal times
+
+
+class Content(NamedTuple):
+    size: int
+    version: str
+
+
+def hash_content(system: AbstractFileSystem, path: str) -> Content:
+    hashed = xxhash.xxh3_128()
+    size = 0
+    streaming = {"block_size": 0} if is_web(path) else {}  # not every server sends ranges
+    with system.open(path, "rb", **streaming) as stream:
+        while block := stream.read(2**20):
+            hashed.update(block)
+            size += len(block)
+    return Content(size, hashed.hexdigest())
+
+
+@lru_cache(maxsize=2**16)
+def _hash_once(system: AbstractFileSystem, path: str, stamp: str) -> Content:
+    return hash_content(system, path)
+
+
+def _entity_tag(info: Info) -> str | None:
+    tag = str(info.get("ETag") or info.get("etag") or "")
+    is_weak = tag.startswith("W/")  # it may stay though bytes change
+    return None if is_weak else tag.strip('"')
+
+
+def stamp_of(system: AbstractFileSystem, path: str, info: Info) -> str:
+    if is_local(system):
+        status = os.stat(path)
+        return f"{status.st_size}-{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return f"{info['size']}-{_entity_tag(info) or [info.get(name) for name in TIMES]}"
+
+
+def content_of(system: AbstractFileSystem, path: str, info: Info) -> Content:
+    """A local file's times cannot be its version: `cp -p` keeps mtime, and `chown` moves ctime."""
+    if is_local(system):
+        if time.time() - os.stat(path).st_ctime < CLOCK_TICK_SECONDS:
+            return hash_content(system, path)
+        return _hash_once(system, path, stamp_of(system, path, info))
+    size = info["size"]
+    version = _entity_tag(info) or info.get("mtime")
+    if version and isinstance(size, int):
+        return Content(size, str(version))
+    return hash_content(system, path)

@@ -1,0 +1,1 @@
+"""Read CSV files as people save them."""

@@ -1,0 +1,1 @@
+"""Read parquet files in bounded memory."""
