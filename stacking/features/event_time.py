@@ -81,14 +81,6 @@ class DateColumns:
             return False
         return bool(EVENT_NAME.fullmatch(_words(name))) or not self._spans_decades(name)
 
-    def _folder_keys(self) -> set[str]:
-        on_disk = [
-            partition for partition in self.table.partitions if isinstance(partition, Partition)
-        ]
-        return {
-            key for partition in on_disk for piece in partition.pieces for key, _ in piece.file.keys
-        }
-
     def _is_day_of(self, day: str, time: str) -> bool:
         if not self.columns[day].span.whole or self.columns[time].span.whole:
             return False
@@ -99,7 +91,7 @@ class DateColumns:
         candidates = [name for name in names if self._holds_events(name)]
         if len(candidates) < 2:
             return candidates
-        folder_keys = self._folder_keys()
+        folder_keys = self.table.folder_keys
         candidates = [name for name in candidates if name not in folder_keys] or candidates
         return [
             name

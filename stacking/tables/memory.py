@@ -12,6 +12,10 @@ from stacking.tables.table import BATCH_CELLS, check_names, match_columns, plain
 
 IN_MEMORY = "The input"
 
+# Users' own objects, from NumPy, pandas, Arrow or Dask. They share no type.
+Frame = Any  # rows and columns
+Values = Any  # one column
+
 
 def to_array(values: Any) -> pa.Array:
     """One column. Objects of mixed types become text, as they would in a CSV file."""
@@ -64,6 +68,15 @@ class MemoryPartition:
         rows = min(rows, len(table) * BATCH_BYTES // max(text_bytes_of(table), 1) + 1)
         for start in range(0, len(table), rows):
             yield Batch(part := table.slice(start, rows), [Origin(IN_MEMORY, start, len(part))])
+
+
+def size_in_memory(frame: Frame) -> int:
+    """In bytes. A Dask collection takes none here."""
+    if is_lazy(frame):
+        return 0
+    if hasattr(frame, "memory_usage"):
+        return int(frame.memory_usage(index=False).sum())
+    return int(getattr(frame, "nbytes", 0))
 
 
 def is_lazy(data: Any) -> bool:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from stacking.credentials import without_credentials
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Schema
-from stacking.runtime.runner import Runner
+from stacking.runtime.runner import Future, Runner
 from stacking.storage.files import File
 from stacking.tables.batch import BATCH_BYTES, Batch
 from stacking.tables.csv.dialect import Dialect, read_dialect
@@ -83,8 +83,15 @@ def _cast(cells: pa.Array, column: pa.Field, url: str) -> pa.Array:
         ) from error
 
 
+class Partition(Protocol):
+    """A run of a table's rows, which one task reads."""
+
+    def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
+        """The columns of `schema`, under its names and in its types, about `cells` at a time."""
+
+
 @dataclass(frozen=True)
-class Partition:
+class FilePartition:
     pieces: tuple[Piece, ...]
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
@@ -144,12 +151,15 @@ class Partition:
 class Table:
     name: str
     schema: pa.Schema
-    partitions: list[Any]  # each has `batches`, or is a future of something that has
+    partitions: Sequence[Partition | Future[Partition]]  # a frame's are on the workers
     formats: Formats = field(default_factory=Formats)
     files: list[File] = field(default_factory=list)
     learnt_formats: dict[str, Any] = field(default_factory=dict)  # for a model to keep
     about_rows: int = 0  # exact for parquet, and a guess from the size for CSV
     batch_cells: int = BATCH_CELLS
+    # Where the partitions were cut. Work on one can be resumed only if this is the same.
+    layout: list[list[tuple[int, int]]] = field(default_factory=list)
+    folder_keys: frozenset[str] = frozenset()  # the columns that `key=value` folders give
 
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.schema.names)
@@ -230,7 +240,7 @@ def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
     return pa.schema(fields.values())
 
 
-def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[Partition]:
+def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[FilePartition]:
     groups: list[list[Piece]] = [[]]
     total = 0
     for piece in pieces:
@@ -239,7 +249,7 @@ def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[Partition]:
             total = 0
         groups[-1].append(piece)
         total += piece.weight + 2000  # opening a file costs about as much as that
-    return [Partition(tuple(group)) for group in groups]
+    return [FilePartition(tuple(group)) for group in groups]
 
 
 def _learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, Any]:
@@ -295,6 +305,8 @@ def open_table(
         files,
         _learnt_formats(pieces, formats),
         rows,
+        layout=[[(piece.start, piece.end) for piece in part.pieces] for part in partitions],
+        folder_keys=frozenset(key for piece in pieces for key, _ in piece.file.keys),
     )
 
 
