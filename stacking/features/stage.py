@@ -54,6 +54,8 @@ class FeatureBatch:
     @cached_property
     def segments(self) -> Array | None:
         """(rows,): codes, or POOLED. None if the model has no segments."""
+        if "_encoded" in vars(self):  # they came with the features
+            return self._encoded.segments
         return self.reader.cells.segments(self.raw)
 
     @cached_property

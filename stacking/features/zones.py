@@ -22,7 +22,8 @@ def zone_styles(runner: Runner, table: Table, names: list[str]) -> dict[str, str
     """By column, in the last partition that has any of its times."""
     styles: dict[str, str] = {}
     for partition in reversed(table.partitions):
-        if not (unknown := [name for name in names if name not in styles]):
+        unknown = [name for name in names if name not in styles]
+        if not unknown:
             break
-        styles |= runner.call(_first_styles, partition, table.select(unknown))
+        styles |= runner.result(runner.submit(_first_styles, partition, table.select(unknown)))
     return styles
