@@ -89,7 +89,7 @@ def _review(day: int, *, reviewed: int, caught: int, positives: int) -> Review:
 
 
 def work_through(queues: Queues, budget: int, blocks_caught: bool) -> Reviews:
-    """With `blocks_caught`, a key that was caught on an earlier day is neither reviewed nor counted again."""
+    """With `blocks_caught`, a key caught on an earlier day is not reviewed or counted again."""
     blocked = np.empty(0, np.uint64)
     days = []
     for day, queue in sorted(queues.by_day.items()):

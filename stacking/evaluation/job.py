@@ -21,9 +21,9 @@ def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -
     """A night's published alerts are its reviews, unless the user asks about others."""
     first = sides[0]
     if not isinstance(first, PastScores):
-        return (
-            Budget(alerts or DEFAULT_BUDGET, per, []) if alerts or per or len(sides) > 1 else None
-        )
+        if alerts or per or len(sides) > 1:
+            return Budget(alerts or DEFAULT_BUDGET, per, uses_list=[])
+        return None
     per = per or first.nights[-1].per
     uses_list = [
         night.alerts is not None
@@ -36,9 +36,8 @@ def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -
 
 
 def describe_side(judged: Judged, side: int) -> dict[str, Any]:
-    decided = (
-        judged.alerted or judged.sides
-    )  # each model's or night's own threshold has already decided
+    # Each model's or night's own threshold has already decided.
+    decided = judged.alerted or judged.sides
     return {
         "scores": {"stack": judged.sides[side].metrics()},
         "decisions": decided[side].decisions(0.5),

@@ -1,29 +1,31 @@
 """Read the label table, and score it with the sides that are models."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import LabelledRows, Period, days_of, owner_keys
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureReader, reader_of
 from stacking.metrics.learners import predictions_by_name
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.model.stack import Stack
+from stacking.scoring.alerts import ROW_BITS
 from stacking.tables.batch import Batch, refuse_broken_rows
 from stacking.tables.keys import hash_ids, mix
-from stacking.tables.table import Table
+from stacking.tables.table import Partition, Table
+
+REMEDY = "Evaluation needs the label, the features of a model, and the id of scores."
 
 
 @dataclass
 class LabelReader:
-    cells: CellReader  # of the labels
-    columns: pa.Schema
-    batch_cells: int
-    model_cells: list[CellReader]
+    labels: FeatureReader  # it reads every column that is needed, and makes no features
+    models: list[FeatureReader]
     join_ids: list[str]  # none, if only models are judged
     time_columns: dict[str, str]  # the kind of each that the table has
     per: str | None
@@ -48,16 +50,18 @@ class LabelReader:
             names += model.columns
             if all(map(table.has, model.ids)):
                 names += model.ids
-        remedy = "Evaluation needs the label, the features of a model, and the id of scores."
+        label_schema = replace(schema, features=[], segment=None)
         return cls(
-            cells=CellReader(schema, table.formats),
-            columns=table.select(list(dict.fromkeys(names)), remedy),
-            batch_cells=table.batch_cells,
-            model_cells=[CellReader(model, table.formats) for model in models],
+            labels=reader_of(table, label_schema, also=names, remedy=REMEDY),
+            models=[reader_of(table, model) for model in models],
             join_ids=list(join_ids),
             time_columns=time_columns,
             per=per,
         )
+
+    @property
+    def columns(self) -> pa.Schema:
+        return self.labels.columns
 
     def times_of(self, rows: LabelledRows, period: Period | None) -> Array | None:
         """The rows' times in the period's column, if the table has it."""
@@ -67,22 +71,23 @@ class LabelReader:
 
     def _without_sides(self, batch: Batch, first_place: int, models: int) -> LabelledRows:
         refuse_broken_rows(batch)
+        schema = self.labels.schema
         size = len(batch)
         places = first_place + np.arange(size)
-        keys = (
-            hash_ids([batch.column(name) for name in self.join_ids])
-            if self.join_ids
-            else mix(places)
-        )
+        if self.join_ids:
+            keys = hash_ids([batch.column(name) for name in self.join_ids])
+        else:
+            keys = mix(places)
         times = {
-            name: self.cells.strictly(batch, name, kind) for name, kind in self.time_columns.items()
+            name: self.labels.cells.strictly(batch, name, kind)
+            for name, kind in self.time_columns.items()
         }
         dates = [times[name] for name, kind in self.time_columns.items() if kind == "date"]
-        outputs = len(self.cells.schema.classes) if self.cells.schema.task == "multiclass" else 1
+        outputs = len(schema.classes) if schema.task == "multiclass" else 1
         return LabelledRows(
             keys=keys,
             places=places,
-            y=self.cells.labels(batch),
+            y=self.labels.read(batch).labels,
             times=np.reshape(list(times.values()), (len(times), size)),
             days=days_of(dates[0]) if dates else np.full(size, NO_DAY, np.int32),
             owners=owner_keys(batch.column(self.per), keys) if self.per else None,
@@ -105,26 +110,34 @@ class LabelReader:
             rows.twins[side] = stack.fitted_rows.has_twin(x)
         ids = stack.schema.ids
         if stack.fitted_rows and ids and set(ids) <= set(self.columns.names):
-            rows.fitted |= stack.fitted_rows.includes(
-                x, hash_ids([batch.column(name) for name in ids])
-            )
+            id_hashes = hash_ids([batch.column(name) for name in ids])
+            rows.fitted |= stack.fitted_rows.includes(x, id_hashes)
 
     def read(
         self, batch: Batch, first_place: int, stacks: Sequence[Stack], with_learners: bool
     ) -> tuple[LabelledRows, list[Array]]:
-        """Every row, with NaN for a missing label; and the outputs of each level of the first model."""
+        """Every row, with NaN for a missing label; and each level's outputs in the first model."""
         rows = self._without_sides(batch, first_place, len(stacks))
         first_outputs: list[Array] = []
-        for side, (stack, cells) in enumerate(zip(stacks, self.model_cells, strict=True)):
-            encoded = cells.all_features(batch)
+        for side, (stack, reader) in enumerate(zip(stacks, self.models, strict=True)):
+            features = reader.read(batch)
             is_complete = with_learners and side == 0
-            outputs = stack.outputs(encoded.x, encoded.segments, complete=is_complete)
+            outputs = stack.outputs(features.x, features.segments, complete=is_complete)
             rows.scores[side] = outputs[-1]
             rows.alerted[side] = stack.decide(outputs[-1])
-            self._mark_fitted(rows, batch, side, stack, encoded.x)
+            self._mark_fitted(rows, batch, side, stack, features.x)
             if is_complete:
                 first_outputs = outputs
-                rows.learners = np.array(list(predictions_by_name(stack.levels, outputs).values()))[
-                    :-1
-                ]
+                *learners, _ = predictions_by_name(stack.levels, outputs).values()
+                rows.learners = np.array(learners)
         return rows, first_outputs
+
+    def batches(
+        self, partition: Partition, index: int, stacks: Sequence[Stack], *, with_learners: bool
+    ) -> Iterator[LabelledRows]:
+        """The first has no rows, so that an empty partition gives arrays of the right shapes."""
+        place = index << ROW_BITS
+        for batch in chain([self.labels.empty()], self.labels.batches(partition)):
+            rows, _ = self.read(batch.raw, place, stacks, with_learners)
+            yield rows
+            place += len(batch)

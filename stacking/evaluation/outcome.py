@@ -45,19 +45,20 @@ def settle(sums: Sums, twin_shares: Sequence[float], schema: Schema, table_name:
         outcome = Outcome(sums.fresh, sums.fitted + twins, sums.no_label)
     if outcome.fitted and not outcome.rows:
         raise InputError(
-            f"All {outcome.fitted:,} labelled rows of {table_name} are rows that a judged model was fitted on, or "
-            "lie in its training period, so no honest figure is left. Judge it on later or held-out rows."
+            f"All {outcome.fitted:,} labelled rows of {table_name} are rows that a judged model "
+            "was fitted on, or lie in its training period, so no honest figure is left. "
+            "Judge it on later or held-out rows."
         )
     if not outcome.rows:
         raise InputError(
-            f"Column {schema.target!r} of {table_name} has no label for any scored row, so there is nothing to "
-            "evaluate. Check the labels and the ids."
+            f"Column {schema.target!r} of {table_name} has no label for any scored row, so there "
+            "is nothing to evaluate. Check the labels and the ids."
         )
     present = np.flatnonzero(outcome.judged.class_counts)
     if len(present) == 1:
-        fitted = (
-            f", apart from {outcome.fitted:,} that a model was fitted on," if outcome.fitted else ""
-        )
+        fitted = ""
+        if outcome.fitted:
+            fitted = f", apart from {outcome.fitted:,} that a model was fitted on,"
         raise OneClass(
             f"All {outcome.rows:,} labelled rows of {table_name}{fitted} have one class, "
             f"{schema.classes[present[0]]!r}, so precision and recall would mean nothing. "

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import Period, Scores, owner_keys
@@ -18,13 +17,14 @@ from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
 from stacking.scoring.alerts import ROW_BITS
 from stacking.scoring.layout import passed_through, score_names
-from stacking.storage.files import File, Location, list_files
+from stacking.storage.files import File, Location
 from stacking.storage.parts import read_bytes
 from stacking.storage.publishing import MANIFEST, SingleFile, read_manifest
 from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids, label_codes, name_key
-from stacking.tables.table import Partition, Table, open_table
+from stacking.tables.sources import FileSource, source_of
+from stacking.tables.table import Partition, Table
 from stacking.tables.writing import as_written, from_csv_text
 
 
@@ -74,47 +74,57 @@ def _manifest_url(file: File) -> str:
     return f"{file.url.rpartition('/')[0]}/{MANIFEST}"
 
 
+def _read_scores_manifest(url: str, location: Location) -> dict[str, Any]:
+    manifest = read_manifest(url)
+    if not manifest or manifest["kind"] != "scores":
+        raise InputError(
+            f"{location} is neither a model nor what `stacking score` wrote: "
+            f"there is no {MANIFEST} with it."
+        )
+    return manifest
+
+
 @dataclass
 class PastScores:
-    location: str
-    files: list[File]
-    schema: Schema
+    source: FileSource
+    schema: Schema  # with no features
     nights: list[Night]
     night_of_file: dict[str, int]
 
     @classmethod
     def find(cls, location: Location) -> "PastScores":
-        files = list_files(location)
-        manifest_of_file = {file.url: _manifest_url(file) for file in files}
-        places = {url: place for place, url in enumerate(dict.fromkeys(manifest_of_file.values()))}
-        manifests = [
-            manifest
-            for url in places
-            if (manifest := read_manifest(url)) and manifest["kind"] == "scores"
-        ]
-        if len(manifests) < len(places):
-            raise InputError(
-                f"{location} is neither a model nor what `stacking score` wrote: there is no {MANIFEST} with it."
-            )
+        source = source_of(location)
+        manifest_of_file = {file.url: _manifest_url(file) for file in source.files}
+        urls = list(dict.fromkeys(manifest_of_file.values()))
+        manifests = [_read_scores_manifest(url, location) for url in urls]
         schema = Schema(features=[], segment=None, time=None, **manifests[0]["schema"])
         for manifest in manifests:
-            if (
-                manifest["schema"]["classes"] != schema.classes
-                or manifest["schema"]["ids"] != schema.ids
-            ):
+            stored = manifest["schema"]
+            if stored["classes"] != schema.classes or stored["ids"] != schema.ids:
                 raise InputError(
                     f"The days in {location} have different classes or ids. Evaluate them apart."
                 )
         if not schema.ids:
             raise InputError(
-                f"{location} has no id to join labels by. Train with --id, or evaluate the model itself."
+                f"{location} has no id to join labels by. "
+                "Train with --id, or evaluate the model itself."
             )
-        nights = [Night.of(url, manifest) for url, manifest in zip(places, manifests, strict=True)]
-        night_of_file = {file: places[url] for file, url in manifest_of_file.items()}
-        return cls(without_credentials(str(location)), files, schema, nights, night_of_file)
+        nights = [Night.of(url, manifest) for url, manifest in zip(urls, manifests, strict=True)]
+        night_of_url = {url: night for night, url in enumerate(urls)}
+        night_of_file = {file: night_of_url[url] for file, url in manifest_of_file.items()}
+        return cls(source, schema, nights, night_of_file)
+
+    @property
+    def is_csv(self) -> bool:
+        return _is_csv(self.source.files[0].url)
+
+    @property
+    def id_names(self) -> list[str]:
+        """The id's columns, as the scores name them."""
+        return list(passed_through(self.schema, self.schema.ids).values())
 
     def open(self, runner: Runner) -> Table:
-        return open_table(self.location, self.files, runner, Formats(encoding="utf-8", decimal="."))
+        return self.source.open(runner, Formats(encoding="utf-8", decimal="."))
 
 
 @dataclass
@@ -126,25 +136,24 @@ class ScoreReader:
 
     @classmethod
     def of(
-        cls, past: PastScores, table: Table, per: str | None, uses_list: list[bool]
+        cls, past: PastScores, table: Table, *, per: str | None, uses_list: list[bool]
     ) -> "ScoreReader":
         schema = past.schema
-        names = [*passed_through(schema, schema.ids).values(), *score_names(schema), "prediction"]
+        names = [*past.id_names, *score_names(schema), "prediction"]
         if per:
             per = passed_through(schema, [*schema.ids, per])[per]
             names.append(per)
         names = list(dict.fromkeys(names))
-        stored = table.select(as_written(names) if _is_csv(past.files[0].url) else names)
-        return cls(past, stored, per, uses_list)
+        if past.is_csv:
+            names = as_written(names)
+        return cls(past, table.select(names), per, uses_list)
 
     def _read(self, batch: Batch, first_place: int) -> Scores:
-        if _is_csv(self.past.files[0].url):
+        if self.past.is_csv:
             batch.table = from_csv_text(batch.table)
         schema = self.past.schema
         cells = CellReader(schema, Formats(decimal="."))
-        keys = hash_ids(
-            [batch.column(name) for name in passed_through(schema, schema.ids).values()]
-        )
+        keys = hash_ids([batch.column(name) for name in self.past.id_names])
         nights = [self.past.night_of_file[origin.file] for origin in batch.origins]
         alerted = np.zeros(len(batch), bool)
         if schema.task == "binary":
@@ -161,18 +170,14 @@ class ScoreReader:
         )
 
     def _mark_from_side_files(self, rows: Scores) -> None:
-        schema = self.past.schema
-        id_names = list(passed_through(schema, schema.ids).values())
+        id_names = self.past.id_names
         for index in np.unique(rows.nights):
             night = self.past.nights[index]
             members = rows.nights == index
-            rows.fitted[members] = np.isin(
-                rows.keys[members], night.ids_in("_fitted.parquet", id_names)
-            )
+            keys = rows.keys[members]
+            rows.fitted[members] = np.isin(keys, night.ids_in("_fitted.parquet", id_names))
             if self.uses_list[index]:
-                rows.reviewable[members] = np.isin(
-                    rows.keys[members], night.ids_in("_alerts.parquet", id_names)
-                )
+                rows.reviewable[members] = np.isin(keys, night.ids_in("_alerts.parquet", id_names))
 
     def read(self, partition: Partition, index: int) -> Scores:
         place = index << ROW_BITS

@@ -50,7 +50,7 @@ class Scores(PerRow):
 
 @dataclass(eq=False)
 class LabelledRows(PerRow):
-    """Rows of the label table. The first axis of `scores`, `alerted` and `twins` runs over the sides."""
+    """Rows of the label table. The first axis of `scores`, `alerted` and `twins` is the side."""
 
     keys: Array
     places: Array
@@ -63,9 +63,8 @@ class LabelledRows(PerRow):
     twins: Array  # the side was fitted on a row with the same features, perhaps by chance
     fitted: Array  # some side was surely fitted on the row
     reviewable: Array
-    learners: (
-        Array | None
-    )  # (learners, outputs, rows): the predictions inside the first side, if it is a model
+    # (learners, outputs, rows): the predictions inside the first side, if it is a model.
+    learners: Array | None
 
 
 def owner_keys(cells: pa.Array, row_keys: Array) -> Array:

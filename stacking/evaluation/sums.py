@@ -9,6 +9,7 @@ from stacking.evaluation.rows import LabelledRows
 from stacking.metrics.paired import Paired
 from stacking.metrics.tally import Tally
 from stacking.model.records import Array
+from stacking.runtime.runner import S
 from stacking.tables.keys import uniform
 
 MOST_BLOCKED = 100_000  # cards caught on earlier days that a day's queue has room to skip
@@ -25,6 +26,12 @@ class Measures:
 
 def _add_each(first: list[Tally], second: list[Tally]) -> list[Tally]:
     return [one + other for one, other in zip(first, second, strict=True)]
+
+
+def _add_if_kept(first: S | None, second: S | None) -> S | None:
+    if first is None or second is None:
+        return None
+    return first + second
 
 
 @dataclass
@@ -55,15 +62,17 @@ class Judged:
             # Rows are drawn by their content, so that the partitions do not matter.
             content = (rows.scores.sum(axis=(0, 1)) + rows.y).round(6).view(np.uint64)
             paired = Paired.of(rows.scores, rows.y, classes, None, uniform(content, PAIRING_STREAM))
+        alerted = []
+        if classes == 2:
+            alerted = [tally(decisions[None].astype(float)) for decisions in rows.alerted]
+        class_counts = np.zeros(0, int)
+        if classes:
+            class_counts = np.bincount(rows.y.astype(np.intp), minlength=classes)
         return cls(
             sides=[tally(scores) for scores in rows.scores],
-            alerted=[tally(alerted[None].astype(float)) for alerted in rows.alerted]
-            if classes == 2
-            else [],
+            alerted=alerted,
             learners=[] if rows.learners is None else [tally(scores) for scores in rows.learners],
-            class_counts=np.bincount(rows.y.astype(np.intp), minlength=classes)
-            if classes
-            else np.zeros(0, int),
+            class_counts=class_counts,
             paired=paired,
             row_queues=queues(rows.keys, 0),
             owner_queues=queues(rows.owners, 0 if measures.is_published else MOST_BLOCKED),
@@ -75,13 +84,9 @@ class Judged:
             alerted=_add_each(self.alerted, other.alerted),
             learners=_add_each(self.learners, other.learners),
             class_counts=self.class_counts + other.class_counts,
-            paired=self.paired + other.paired if self.paired and other.paired else None,
-            row_queues=self.row_queues + other.row_queues
-            if self.row_queues and other.row_queues
-            else None,
-            owner_queues=self.owner_queues + other.owner_queues
-            if self.owner_queues and other.owner_queues
-            else None,
+            paired=_add_if_kept(self.paired, other.paired),
+            row_queues=_add_if_kept(self.row_queues, other.row_queues),
+            owner_queues=_add_if_kept(self.owner_queues, other.owner_queues),
         )
 
 

@@ -31,7 +31,7 @@ class FeatureBatch:
         return len(self.raw)
 
     @cached_property
-    def _encoded(self) -> Encoded:
+    def encoded(self) -> Encoded:
         if self.reader.strict:
             return self.reader.cells.all_features(self.raw)
         return self.reader.cells.features(self.raw)
@@ -39,23 +39,23 @@ class FeatureBatch:
     @property
     def x(self) -> Array:
         """(features, rows), with NaN for a missing value."""
-        return self._encoded.x
+        return self.encoded.x
 
     @property
     def unreadable(self) -> dict[int, str]:
         """By row, why one of its cells cannot be read. `raw.broken` has lines that are no rows."""
-        return self._encoded.unreadable
+        return self.encoded.unreadable
 
     @property
     def unseen(self) -> dict[str, int]:
         """By column, how many cells hold a category that training did not see."""
-        return self._encoded.unseen
+        return self.encoded.unseen
 
     @cached_property
     def segments(self) -> Array | None:
         """(rows,): codes, or POOLED. None if the model has no segments."""
-        if "_encoded" in vars(self):  # they came with the features
-            return self._encoded.segments
+        if "encoded" in vars(self):  # they came with the features
+            return self.encoded.segments
         return self.reader.cells.segments(self.raw)
 
     @cached_property
@@ -103,6 +103,18 @@ class FeatureTable:
         return self.table.partitions
 
 
+def reader_of(
+    table: Table, schema: Schema, *, also: Sequence[str] = (), remedy: str = "", strict: bool = True
+) -> FeatureReader:
+    """A further reader of a `FeatureTable`'s partitions, such as a second model needs."""
+    names = list(dict.fromkeys([*schema.columns, *also]))
+    if strict or table.schema.names:
+        columns = table.select(names, remedy)
+    else:
+        columns = pa.schema([(name, pa.string()) for name in names])
+    return FeatureReader(CellReader(schema, table.formats), columns, table.batch_cells, strict)
+
+
 def features_of(
     runner: Runner,
     table: Table,
@@ -120,13 +132,8 @@ def features_of(
     the job must set aside each batch's `unreadable` and broken rows, and an empty file is a table
     with no rows.
     """
-    names = list(dict.fromkeys([*schema.columns, *also, *filter(table.has, optional)]))
-    if strict or table.schema.names:
-        columns = table.select(names, remedy)
-    else:
-        columns = pa.schema([(name, pa.string()) for name in names])
-    reader = FeatureReader(CellReader(schema, table.formats), columns, table.batch_cells, strict)
-    return FeatureTable(table, reader)
+    further = [*also, *filter(table.has, optional)]
+    return FeatureTable(table, reader_of(table, schema, also=further, remedy=remedy, strict=strict))
 
 
 def open_features(

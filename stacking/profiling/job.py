@@ -1,10 +1,12 @@
 """Describe a table before training.
 
-Two passes read every column: one for types, and one for means, ends and ties to the target. Three more read a bounded
-number of columns: two for quantiles, and one for histograms, fences and correlations.
+Two passes read every column: one for types, and one for means, ends and ties to the target. Three
+more read a bounded number of columns: two for quantiles, and one for histograms, fences and
+correlations.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,19 +14,19 @@ from typing import Any
 import numpy as np
 
 from stacking.errors import InputError
-from stacking.features.reader import CellReader
+from stacking.features.stage import features_of
 from stacking.model.records import Array
 from stacking.model.schema import Feature, Schema
 from stacking.profiling import sums as profile_sums
 from stacking.profiling.findings import sentinels, type_leniently
-from stacking.profiling.sums import Bins, Outline, Shapes, View, correlations
-from stacking.runtime.runner import Runner, add_up
+from stacking.profiling.sums import Bins, View, correlations
+from stacking.runtime.runner import Future, Runner
 from stacking.tables.column_types import Column
 from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.parsing.dates import iso
 from stacking.tables.quantiles import exact_quantiles
 from stacking.tables.quantiles import fences as iqr_fences
-from stacking.tables.table import Table
+from stacking.tables.table import Partition, Table
 
 MOST_MEASURED = 200  # columns of numbers that get quantiles
 MOST_DRAWN = 30  # of numbers, and as many of categories
@@ -34,10 +36,10 @@ MOST_VALUES = 8  # of a category
 BINS = 30
 SHARES = (0, 0.01, 0.25, 0.5, 0.75, 0.99, 1)
 GRAVITY = ("refused", "sentinel", "infinite", "no label", "left out")
-Result = dict[str, Any]
+Result = dict[str, Any]  # as JSON holds it
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: Array | Sequence[float]) -> Any:
     """As JSON can hold them."""
     return np.where(np.isfinite(values), np.asarray(values, object), np.array(None)).tolist()
 
@@ -63,15 +65,15 @@ def _classes(column: Column, where: str) -> list[Result]:
 
 
 def _described(name: str, column: Column, rows: int) -> Result:
-    found: Result = {"name": name, "kind": column.kind, "missing": None}
+    described: Result = {"name": name, "kind": column.kind, "missing": None}
     if column.kind in ("number", "date"):
-        found["missing"] = rows - column.span.count
+        described["missing"] = rows - column.span.count
         if column.kind == "date" and column.span.count:
-            found |= {"low": iso(column.span.low), "high": iso(column.span.high)}
+            described |= {"low": iso(column.span.low), "high": iso(column.span.high)}
     elif column.counts:
-        found |= {"missing": rows - sum(column.counts.values()), "distinct": len(column.counts)}
-        found["commonest"] = _commonest(column, MOST_VALUES, "value")
-    return found
+        described |= {"missing": rows - sum(column.counts.values()), "distinct": len(column.counts)}
+        described["commonest"] = _commonest(column, MOST_VALUES, "value")
+    return described
 
 
 def _fences(quantiles: Array) -> tuple[Array, Array]:
@@ -83,15 +85,15 @@ def _fences(quantiles: Array) -> tuple[Array, Array]:
 
 def _edges(overall: Array, whiskers: Array, is_whole: bool) -> Array:
     """Over all the groups' whiskers, so that a long tail does not squeeze the bulk into one bar."""
-    ranges: list[Any] = [
-        (np.fmin.reduce(whiskers[:, 0]), np.fmax.reduce(whiskers[:, 1])),
-        overall[[1, -2]],
-        overall[[0, -1]],
-    ]
-    low, high = next((pair for pair in ranges if pair[0] < pair[1]), overall[0] + np.array([-1, 1]))
+    whisker_range = np.fmin.reduce(whiskers[:, 0]), np.fmax.reduce(whiskers[:, 1])
+    around_only_value = overall[0] + np.array([-1, 1])
+    for low, high in (whisker_range, overall[[1, -2]], overall[[0, -1]], around_only_value):
+        if low < high:
+            break
     if not is_whole or high - low > 1e9:
         return np.linspace(low, high, BINS + 1)
-    low, high = np.floor(low), np.ceil(high)
+    low = np.floor(low)
+    high = np.ceil(high)
     step = np.ceil((high - low + 1) / BINS)  # each bar spans as many whole numbers
     return np.asarray(low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1))
 
@@ -104,127 +106,144 @@ class _Profiler:
     groups: int  # the classes that are drawn
     types: dict[str, Column]
     columns: dict[str, Result]  # filled in, pass by pass
-    findings: list[Result]
+    findings: list[Result] = field(default_factory=list)
 
-    def note(self, name: str, kind: str, finding: str, **more: Any) -> None:
-        self.findings.append({"column": name, "kind": kind, "finding": finding, **more})
+    def note(self, name: str, kind: str, finding: str, **figures: float) -> None:
+        self.findings.append({"column": name, "kind": kind, "finding": finding, **figures})
 
-    def _view(self, names: list[str]) -> View:
-        features = [
-            Feature(name, "number")
-            if self.types[name].kind == "number"
-            else Feature(name, "category", list(islice(self.types[name].counts, MOST_VALUES)))
-            for name in names
-        ]
+    def is_drawn(self, name: str) -> bool:
+        if name == self.target:
+            return not self.groups
+        return not self.types[name].doubt
+
+    def _open(self, names: list[str]) -> tuple[Sequence[Partition | Future[Partition]], View]:
+        """These columns and the target as features. A category keeps only its commonest values."""
+        features = []
+        origins = []
+
+        def add(name: str, categories: list[str] | None) -> None:
+            if categories is None:
+                features.append(Feature(name, "number"))
+                origins.append(self.types[name].span.first)
+            else:
+                features.append(Feature(name, "category", categories))
+                origins.append(0.0)
+
+        for name in names:
+            column = self.types[name]
+            add(name, None if column.kind == "number" else list(islice(column.counts, MOST_VALUES)))
         if self.target:
-            labels = list(self.types[self.target].counts) if self.groups else []
-            features.append(Feature(self.target, "category" if labels else "number", labels))
-        origins = [
-            self.types[each.column].span.first if each.kind == "number" else 0.0
-            for each in features
-        ]
+            add(self.target, list(self.types[self.target].counts) if self.groups else None)
         schema = Schema(
-            features, self.target or "", "", [], [], None, None, self.table.learnt_formats, {}
+            features=features,
+            target=self.target or "",
+            task="",
+            classes=[],
+            ids=[],
+            segment=None,
+            time=None,
+            formats=self.table.learnt_formats,
+            date_orders={},
         )
-        cells, columns = (
-            CellReader(schema, self.table.formats),
-            self.table.select(schema.feature_columns),
-        )
-        return View(cells, columns, np.nan_to_num(origins, posinf=0, neginf=0), self.groups)
-
-    def _add_up(self, function: Any, label: str, *arguments: Any) -> Any:
-        shared = map(self.runner.share, arguments)
-        return self.runner.map_reduce(function, add_up, self.table.partitions, *shared, label=label)
+        opened = features_of(self.runner, self.table, schema)
+        view = View(opened.reader, np.nan_to_num(origins, posinf=0, neginf=0), self.groups)
+        return opened.partitions, view
 
     def outline(self, names: list[str]) -> list[str]:
         """Returns the columns that have a finite value, from the most telling to the least."""
-        view = self._view(names)
-        found: Outline = self._add_up(profile_sums.outline_partition, "Summing", view)
-        count, total, _, squares, _, _ = found.sums[..., 0]
+        partitions, view = self._open(names)
+        tasks = self.runner.map(profile_sums.outline_partition, partitions, self.runner.share(view))
+        outline = self.runner.total(tasks, "Summing")
+        count, total, _, squares, _, _ = outline.sums[..., 0]
         with np.errstate(all="ignore"):
-            means = view.origins + total / count
-            deviations = np.sqrt(np.maximum(squares - total**2 / count, 0) / (count - 1))
-        # Rounded, so that the last bit of a sum cannot change the order.
-        strengths = (
-            np.nan_to_num(np.abs(correlations(found.sums[..., 1:]))).max(axis=1, initial=0).round(9)
-        )
+            figures = {
+                "mean": view.origins + total / count,
+                "deviation": np.sqrt(np.maximum(squares - total**2 / count, 0) / (count - 1)),
+                "low": outline.least[0],
+                "high": -outline.least[1],
+            }
+        plain_figures = {figure: _plain(values) for figure, values in figures.items()}
         for index, name in enumerate(names):
-            figures = [
-                means[index],
-                deviations[index],
-                found.least[0, index],
-                -found.least[1, index],
-            ]
-            self.columns[name].update(
-                zip(("mean", "deviation", "low", "high"), _plain(figures), strict=True)
-            )
-            if infinite := self.types[name].span.count - int(count[index]):
-                self.note(
-                    name,
-                    "infinite",
-                    f"It is infinite in {infinite:,} of its rows, which the figures leave out.",
+            self.columns[name] |= {key: values[index] for key, values in plain_figures.items()}
+            infinite = self.types[name].span.count - int(count[index])
+            if infinite:
+                finding = (
+                    f"It is infinite in {infinite:,} of its rows, which the figures leave out."
                 )
-            for value, rows in sentinels(found, index):
-                finding = f"{value:.15g} stands apart, in {rows:,} of its rows. If it means unknown, name it with --missing."
+                self.note(name, "infinite", finding)
+            for value, rows in sentinels(outline, index):
+                finding = (
+                    f"{value:.15g} stands apart, in {rows:,} of its rows. "
+                    "If it means unknown, name it with --missing."
+                )
                 self.note(name, "sentinel", finding, value=value, rows=rows)
+        ties_to_target = np.nan_to_num(np.abs(correlations(outline.sums[..., 1:])))
+        # Rounded, so that the last bit of a sum cannot change the order.
+        strengths = ties_to_target.max(axis=1, initial=0).round(9)
         order = sorted(
             np.flatnonzero(count[: len(names)]),
-            key=lambda at: (not self.is_drawn(names[at]), -strengths[at]),
+            key=lambda index: (not self.is_drawn(names[index]), -strengths[index]),
         )
         return [names[index] for index in order]
 
-    def is_drawn(self, name: str) -> bool:
-        return not self.groups if name == self.target else not self.types[name].doubt
-
     def quantiles(self, names: list[str], drawn: int) -> tuple[Array, Array]:
-        """Of each column, and of each of the first `drawn` by group."""
-        view = self._view(names)
+        """(names, SHARES) over all rows, and (drawn, groups, SHARES) for the first `drawn`."""
+        partitions, view = self._open(names)
         series = partial(profile_sums.quantile_series, measured=len(names), drawn=drawn)
         count = len(names) + drawn * view.groups
-        found = exact_quantiles(
-            self.runner, self.table.partitions, series, self.runner.share(view), count, SHARES
-        )
-        for name, own in zip(names, found, strict=False):
-            self.columns[name]["quantiles"] = dict(
-                zip(map(str, SHARES[1:-1]), _plain(own[1:-1]), strict=True)
-            )
-        return found[: len(names)], found[len(names) :].reshape(drawn, view.groups, len(SHARES))
+        shared = self.runner.share(view)
+        quantiles = exact_quantiles(self.runner, partitions, series, shared, count, SHARES)
+        overall, by_group = np.split(quantiles, [len(names)])
+        inner_shares = [str(share) for share in SHARES[1:-1]]
+        for name, values in zip(names, _plain(overall[:, 1:-1]), strict=True):
+            self.columns[name]["quantiles"] = dict(zip(inner_shares, values, strict=True))
+        return overall, by_group.reshape(drawn, view.groups, len(SHARES))
+
+    def _correlated(self, numbers: list[str]) -> dict[str, int]:
+        """The place of each among the features, by its title. Two classes count as 0 and 1."""
+        places = {}
+        if self.target and self.groups == 2:
+            rarer = _commonest(self.types[self.target], 2, "label")[1]["label"]
+            places[f"{self.target} = {rarer}"] = -1
+        return places | {name: place for place, name in enumerate(numbers[:MOST_CORRELATED])}
 
     def shapes(
         self, numbers: list[str], categories: list[str], overall: Array, by_group: Array
     ) -> Result:
-        """Returns the correlations."""
-        names, (fences, whiskers) = [*numbers, *categories], _fences(by_group)
-        view, wholes = self._view(names), [bool(self.types[name].span.whole) for name in numbers]
-        edges = [_edges(*each) for each in zip(overall, whiskers, wholes, strict=False)]
+        """Count the histograms and the rows outside the fences. Returns the correlations."""
+        names = [*numbers, *categories]
+        partitions, view = self._open(names)
+        fences, whiskers = _fences(by_group)
+        edges = [
+            _edges(overall[index], whiskers[index], self.types[name].span.whole)
+            for index, name in enumerate(numbers)
+        ]
         edges += [np.arange(len(self.columns[name]["commonest"]) + 1) - 0.5 for name in categories]
-        correlated = dict(zip(numbers[:MOST_CORRELATED], range(MOST_CORRELATED), strict=False))
-        if self.groups == 2:
-            correlated = {
-                f"{self.target} = {_commonest(self.types[str(self.target)], 2, 'label')[1]['label']}": -1
-            } | correlated
+        correlated = self._correlated(numbers)
         no_fences = np.full((len(categories), view.groups, 2), np.nan)
         bins = Bins(edges, np.concatenate([fences, no_fences]), list(correlated.values()))
-        found: Shapes = self._add_up(profile_sums.shape_partition, "Counting", view, bins)
-        for index, name in enumerate(names):
-            counts = found.counts[index].tolist()
-            groups = self.columns[name]["groups"] = [
-                {"rows": own[-1], "counts": own[:-2]} for own in counts
+        share = self.runner.share
+        tasks = self.runner.map(profile_sums.shape_partition, partitions, share(view), share(bins))
+        shapes = self.runner.total(tasks, "Counting")
+
+        for name, counts in zip(names, shapes.counts, strict=True):
+            self.columns[name]["groups"] = [
+                {"rows": rows, "counts": bars} for *bars, _, rows in counts.tolist()
             ]
-            if index < len(numbers):
-                self.columns[name] |= {
-                    "rank": index + 1,
-                    "whole": wholes[index],
-                    "edges": edges[index].tolist(),
-                }
-                boxes = {"quartiles": by_group[..., 2:5], "fences": fences, "whiskers": whiskers}
-                for place, group in enumerate(groups):
-                    group |= {key: _plain(values[index, place]) for key, values in boxes.items()}
-                    group["outside"] = counts[place][-2]
-        return {"columns": list(correlated), "matrix": _plain(correlations(found.sums))}
+        boxes = {"quartiles": by_group[..., 2:5], "fences": fences, "whiskers": whiskers}
+        for index, name in enumerate(numbers):
+            self.columns[name] |= {
+                "rank": index + 1,
+                "whole": bool(self.types[name].span.whole),
+                "edges": edges[index].tolist(),
+            }
+            for place, group in enumerate(self.columns[name]["groups"]):
+                group |= {key: _plain(values[index, place]) for key, values in boxes.items()}
+                group["outside"] = int(shapes.counts[index][place, -2])
+        return {"columns": list(correlated), "matrix": _plain(correlations(shapes.sums))}
 
     def measure(self) -> Result:
-        """Returns the correlations."""
+        """Run the passes that follow the typing. Returns the correlations."""
         numbers = [name for name, column in self.types.items() if column.kind == "number"]
         categories = [
             name
@@ -233,10 +252,8 @@ class _Profiler:
         ]
         measured = self.outline(numbers)[:MOST_MEASURED] if numbers else []
         drawn = list(filter(self.is_drawn, measured))[:MOST_DRAWN]
-        overall, by_group = (
-            np.empty((0, len(SHARES))),
-            np.empty((0, max(self.groups, 1), len(SHARES))),
-        )
+        overall = np.empty((0, len(SHARES)))
+        by_group = np.empty((0, max(self.groups, 1), len(SHARES)))
         if measured:
             overall, by_group = self.quantiles(measured, len(drawn))
         if not (drawn or categories):
@@ -245,37 +262,37 @@ class _Profiler:
 
 
 def profile_table(runner: Runner, table: Table, target: str | None) -> Result:
-    target = table.find([target])[0] if target is not None else None
-    rows, types, refused = (
-        type_leniently(table, runner, target) if table.schema.names else (0, {}, {})
-    )
+    if target is not None:
+        [target] = table.find([target])
+    if not table.schema.names:
+        raise InputError(f"{table.name} has no rows.")
+    rows, types, refused = type_leniently(table, runner, target)
     if not rows:
         raise InputError(f"{table.name} has no rows.")
     classes = _classes(types[target], f"Column {target!r} of {table.name}") if target else []
+    groups = [entry["label"] for entry in classes[:MOST_GROUPS]]
     columns = {
         name: _described(name, types.get(name, Column("unreadable")), rows)
         for name in table.schema.names
     }
-    profiler = _Profiler(runner, table, target, min(len(classes), MOST_GROUPS), types, columns, [])
+    profiler = _Profiler(runner, table, target, groups=len(groups), types=types, columns=columns)
     for name, message in refused.items():
         profiler.note(name, "refused", message)
     for name, column in types.items():
         if column.doubt and name != target:
             profiler.note(name, "left out", f"Training makes no feature of it, as {column.doubt}.")
-    if target and (unlabelled := columns[target]["missing"]):
-        profiler.note(
-            target,
-            "no label",
-            f"It is missing in {unlabelled:,} of its rows, which training leaves out.",
-        )
+    if target and columns[target]["missing"]:
+        unlabelled = columns[target]["missing"]
+        finding = f"It is missing in {unlabelled:,} of its rows, which training leaves out."
+        profiler.note(target, "no label", finding)
     correlation = profiler.measure()
     return {
         "table": table.name,
         "rows": rows,
         "target": target,
         "classes": classes,
-        "groups": [each["label"] for each in classes[:MOST_GROUPS]] or ["all rows"],
-        "findings": sorted(profiler.findings, key=lambda each: GRAVITY.index(each["kind"])),
+        "groups": groups or ["all rows"],
+        "findings": sorted(profiler.findings, key=lambda finding: GRAVITY.index(finding["kind"])),
         "columns": list(columns.values()),
         "correlation": correlation,
     }

@@ -1,14 +1,13 @@
-"""What a worker takes from a partition for a profile. Each result has a fixed size, and results add up."""
+"""What a worker takes from a partition for a profile. Results have a fixed size, and add up."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureReader
 from stacking.model.records import Array
+from stacking.tables.table import Partition
 
 BLOCK_COLUMNS = 128  # a wide batch is summed in blocks, which keeps the temporary arrays small
 
@@ -17,27 +16,32 @@ BLOCK_COLUMNS = 128  # a wide batch is summed in blocks, which keeps the tempora
 class View:
     """Some columns of a table, and how its rows fall into groups: by class, or all in one."""
 
-    cells: CellReader  # its last feature is the target, if there is one
-    columns: pa.Schema
-    origins: Array  # a value of each feature, taken off before summing so that squares keep their precision
+    reader: FeatureReader  # its last feature is the target, if there is one
+    # A value of each feature, taken off before summing so that squares keep their precision.
+    origins: Array
     classes: int
 
     @property
     def groups(self) -> int:
         return max(self.classes, 1)
 
-    def batches(self, partition: Any) -> Iterator[tuple[Array, list[Array]]]:
+    def batches(self, partition: Partition) -> Iterator[tuple[Array, list[Array]]]:
         """The features, with NaN for all that is not finite, and which rows each group has."""
-        for batch in partition.batches(self.columns):
-            x = self.cells.all_features(batch).x
+        for batch in self.reader.batches(partition):
+            x = batch.x
             x[np.isinf(x)] = np.nan
-            yield x, [x[-1] == code for code in range(self.classes)] or [np.ones(len(batch), bool)]
+            if self.classes:
+                yield x, [x[-1] == code for code in range(self.classes)]
+            else:
+                yield x, [np.ones(len(batch), bool)]
 
 
 def pair_sums(first: Array, second: Array) -> Array:
-    """(6, first, second): the count, sums, squares and products, over the rows in which both have a value."""
-    a, b = np.nan_to_num(first), np.nan_to_num(second).T
-    has_a, has_b = 1.0 - np.isnan(first), 1.0 - np.isnan(second).T
+    """(6, first, second): the count, sums, squares and products, where both have a value."""
+    a = np.nan_to_num(first)
+    b = np.nan_to_num(second).T
+    has_a = 1.0 - np.isnan(first)
+    has_b = 1.0 - np.isnan(second).T
     with np.errstate(all="ignore"):
         return np.array(
             [has_a @ has_b, a @ has_b, has_a @ b, (a * a) @ has_b, has_a @ (b * b), a @ b]
@@ -45,21 +49,19 @@ def pair_sums(first: Array, second: Array) -> Array:
 
 
 def correlations(sums: Array) -> Array:
-    """NaN where either side is constant."""
+    """From `pair_sums`. NaN where either side is constant."""
     count, a, b, aa, bb, ab = sums
     with np.errstate(all="ignore"):
-        spread_a, spread_b = aa - a * a / count, bb - b * b / count
+        spread_a = aa - a * a / count
+        spread_b = bb - b * b / count
         varies = (spread_a > 1e-12 * aa) & (spread_b > 1e-12 * bb)
-        return np.where(
-            varies,
-            np.clip((ab - a * b / count) / np.sqrt(spread_a) / np.sqrt(spread_b), -1, 1),
-            np.nan,
-        )
+        pearson = (ab - a * b / count) / np.sqrt(spread_a) / np.sqrt(spread_b)
+        return np.where(varies, np.clip(pearson, -1, 1), np.nan)
 
 
 @dataclass
 class Outline:
-    """The ends are (2, columns): of the values, and of their negatives. So the least of the second is the top."""
+    """The ends are (2, columns): of the values, and of their negatives, whose least is the top."""
 
     sums: Array  # with a constant, and then with each class or the target
     least: Array
@@ -71,47 +73,48 @@ class Outline:
         blocks = []
         for start in range(0, len(x), BLOCK_COLUMNS):
             block = slice(start, start + BLOCK_COLUMNS)
+            sums = pair_sums(x[block] - origins[block, None], partners)
             signed = np.array([x[block], -x[block]])
             least = np.fmin.reduce(signed, axis=2, initial=np.inf, keepdims=True)
-            ends = (
-                least[..., 0],
-                signed.min(axis=2, initial=np.inf, where=signed > least),
-                (signed == least).sum(axis=2),
-            )
-            blocks.append((pair_sums(x[block] - origins[block, None], partners), *ends))
+            next_least = signed.min(axis=2, initial=np.inf, where=signed > least)
+            at_least_value = (signed == least).sum(axis=2)
+            blocks.append((sums, least[..., 0], next_least, at_least_value))
         return cls(*(np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True)))
 
     def __add__(self, other: "Outline") -> "Outline":
         least = np.minimum(self.least, other.least)
-        both = np.array([self.least, self.next_least, other.least, other.next_least])
-        rows = self.at_least_value * (self.least == least) + other.at_least_value * (
-            other.least == least
-        )
+        lows = np.array([self.least, self.next_least, other.least, other.next_least])
+        rows_here = np.where(self.least == least, self.at_least_value, 0)
+        rows_there = np.where(other.least == least, other.at_least_value, 0)
         return Outline(
-            self.sums + other.sums,
-            least,
-            both.min(axis=0, initial=np.inf, where=both > least),
-            rows,
+            sums=self.sums + other.sums,
+            least=least,
+            next_least=lows.min(axis=0, initial=np.inf, where=lows > least),
+            at_least_value=rows_here + rows_there,
         )
 
 
-def outline_partition(partition: Any, view: View) -> Outline:
-    def outline(x: Array) -> Outline:
-        partners = [np.ones(x.shape[1])]
-        if view.classes:
-            partners += [
-                np.where(np.isnan(x[-1]), np.nan, x[-1] == code) for code in range(view.classes)
-            ]
-        elif view.cells.schema.target:
-            partners.append(x[-1] - view.origins[-1])
-        return Outline.of(x, view.origins, np.array(partners))
-
-    return sum(
-        (outline(x) for x, _ in view.batches(partition)), outline(np.empty((len(view.origins), 0)))
-    )
+def _outline(x: Array, view: View) -> Outline:
+    partners = [np.ones(x.shape[1])]
+    target = x[-1]
+    if view.classes:
+        is_missing = np.isnan(target)
+        partners += [np.where(is_missing, np.nan, target == code) for code in range(view.classes)]
+    elif view.reader.schema.target:
+        partners.append(target - view.origins[-1])
+    return Outline.of(x, view.origins, np.array(partners))
 
 
-def quantile_series(partition: Any, view: View, measured: int, drawn: int) -> Iterator[list[Array]]:
+def outline_partition(partition: Partition, view: View) -> Outline:
+    total = _outline(np.empty((len(view.origins), 0)), view)
+    for x, _ in view.batches(partition):
+        total += _outline(x, view)
+    return total
+
+
+def quantile_series(
+    partition: Partition, view: View, measured: int, drawn: int
+) -> Iterator[list[Array]]:
     """The first `measured` features whole, and then the first `drawn` by group."""
     for x, groups in view.batches(partition):
         yield [*x[:measured], *(values[rows] for values in x[:drawn] for rows in groups)]
@@ -126,39 +129,34 @@ class Bins:
 
 @dataclass
 class Shapes:
-    counts: list[
-        Array
-    ]  # (groups, bins + 2) for each feature; the last two are the rows outside the fences, and all
+    # For each feature, (groups, bins + 2). The last two are the rows outside the fences, and all.
+    counts: list[Array]
     sums: Array
 
     def __add__(self, other: "Shapes") -> "Shapes":
-        return Shapes(
-            [own + more for own, more in zip(self.counts, other.counts, strict=True)],
-            self.sums + other.sums,
-        )
+        counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
+        return Shapes(counts, self.sums + other.sums)
 
 
-def shape_partition(partition: Any, view: View, bins: Bins) -> Shapes:
-    def count(values: Array, edges: Array, low: float, high: float) -> list[int]:
-        values = values[~np.isnan(values)]
-        return [
-            *np.histogram(values, edges)[0],
-            int(np.count_nonzero((values < low) | (values > high))),
-            len(values),
-        ]
+def _count(values: Array, edges: Array, fences: Array) -> list[int]:
+    low, high = fences
+    values = values[~np.isnan(values)]
+    outside = int(np.count_nonzero((values < low) | (values > high)))
+    return [*np.histogram(values, edges)[0], outside, len(values)]
 
-    def shapes(x: Array, groups: list[Array]) -> Shapes:
-        counts = [
-            np.array(
-                [
-                    count(values[rows], edges, *pair)
-                    for rows, pair in zip(groups, fences, strict=True)
-                ]
-            )
-            for values, edges, fences in zip(x, bins.edges, bins.fences, strict=False)
-        ]
-        centred = x[bins.correlated] - view.origins[bins.correlated, None]
-        return Shapes(counts, pair_sums(centred, centred))
 
-    nothing = shapes(np.empty((len(view.origins), 0)), [np.zeros(0, bool)] * view.groups)
-    return sum((shapes(*each) for each in view.batches(partition)), nothing)
+def _shapes(x: Array, groups: list[Array], view: View, bins: Bins) -> Shapes:
+    counts = []
+    for values, edges, group_fences in zip(x, bins.edges, bins.fences, strict=False):
+        by_group = zip(groups, group_fences, strict=True)
+        counts.append(np.array([_count(values[rows], edges, fences) for rows, fences in by_group]))
+    centred = x[bins.correlated] - view.origins[bins.correlated, None]
+    return Shapes(counts, pair_sums(centred, centred))
+
+
+def shape_partition(partition: Partition, view: View, bins: Bins) -> Shapes:
+    no_groups = [np.zeros(0, bool)] * view.groups
+    total = _shapes(np.empty((len(view.origins), 0)), no_groups, view, bins)
+    for x, groups in view.batches(partition):
+        total += _shapes(x, groups, view, bins)
+    return total

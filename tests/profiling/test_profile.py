@@ -11,7 +11,7 @@ from stacking.jobs import profile
 from stacking.profiling.findings import MOST_REFUSED
 from stacking.profiling.job import MOST_CORRELATED, MOST_DRAWN, MOST_MEASURED
 from stacking.steps.outliers import fences
-from stacking.tables.table import Partition
+from stacking.tables.table import FilePartition
 from tests.conftest import command
 
 NUMBERS = ["amount", "gappy", "visits", "far"]
@@ -168,10 +168,10 @@ def test_a_wide_table_is_read_whole_twice_and_its_telling_columns_come_first(tmp
     table, widths, batches = (
         pd.DataFrame(x).add_prefix("x").assign(y=x[:, 440] > 0.5),
         [],
-        Partition.batches,
+        FilePartition.batches,
     )
     monkeypatch.setattr(
-        Partition,
+        FilePartition,
         "batches",
         lambda self, schema: widths.append(len(schema)) or batches(self, schema),
     )
