@@ -30,8 +30,10 @@ from stacking.storage.files import Location
 from stacking.storage.publishing import real_name
 from stacking.tables.memory import is_lazy
 from stacking.training.frames import FOLD, GROUP, LABEL, WEIGHT, frame_table
-from stacking.training.pipeline import Training
-from stacking.training.plan import check_recipe
+from stacking.training.level_plans import check_recipe
+from stacking.training.plan import TrainingRequest, plan_training
+from stacking.training.sinks import InMemory
+from stacking.training.train import train_stack
 
 OUTPUTS = {
     "auto": None,
@@ -262,22 +264,18 @@ class _Stack(TransformerMixin, BaseEstimator):
         store = Checkpoints(real_name(self.checkpoints)) if self.checkpoints else None
         with connect(Connection(), "inline", self.n_jobs) as runner:
             table = frame_table(runner, X, names, extras, target, classes)
-            training = Training(
-                runner,
-                table,
-                recipe,
-                "custom" if self.estimators else recipe_name(self.recipe),
-                labels,
+            name = "custom" if self.estimators else recipe_name(self.recipe)
+            plan = plan_training(runner, TrainingRequest(table, recipe, name, labels))
+            unlabeled_table = None
+            if unlabeled is not None:
+                unlabeled_table = frame_table(runner, unlabeled, names, {})
+            trained = train_stack(
+                runner, plan, unlabeled=unlabeled_table, checkpoints=store, sink=InMemory()
             )
-            future = training.run(
-                None if unlabeled is None else frame_table(runner, unlabeled, names, {}),
-                store,
-                None,
-            )
-            self.model_ = Model(runner.gather([future])[0], names, classes)
-        self.meta_train_ = pa.concat_tables(training.meta_train.tables).to_pandas()
+            self.model_ = Model(runner.result(trained.stack), names, classes)
+        self.meta_train_ = pa.concat_tables(trained.meta_train.stored.tables).to_pandas()
         self.metrics_ = without_plots(
-            describe_tallies(training.meta_train.tallies, training.threshold)
+            describe_tallies(trained.meta_train.tallies, trained.threshold)
         )
         return self
 

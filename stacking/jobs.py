@@ -35,8 +35,8 @@ def _reading(options: dict[str, Any]) -> tuple[Connection, Formats]:
 
 def _training_input(table: Location, recipe: Any, options: dict[str, Any]) -> Any:
     from stacking.recipes.recipe import load_recipe, recipe_name
-    from stacking.training.job import TrainingInput
-    from stacking.training.plan import check_recipe
+    from stacking.training.inputs import TrainingInput
+    from stacking.training.level_plans import check_recipe
 
     found = TrainingInput.find(table, load_recipe(recipe, options), recipe_name(recipe))
     check_recipe(found.recipe)
@@ -45,9 +45,7 @@ def _training_input(table: Location, recipe: Any, options: dict[str, Any]) -> An
 
 def _for_training(found: Any, processes: bool) -> str:
     """Many small fits hold the GIL, and long ones repay the seconds that processes take to start."""
-    is_long = (
-        found.recipe.segment or sum(file.size for file in found.files["train"]) >= INLINE_BYTES
-    )
+    is_long = found.recipe.segment or found.size >= INLINE_BYTES
     return "processes" if processes and is_long else "threads"
 
 
@@ -69,7 +67,7 @@ def train(
     """
     from stacking.reports.pages import training_page
     from stacking.storage.publishing import output_at
-    from stacking.training.job import default_checkpoints, refuse_overlaps, train_to_folder
+    from stacking.training.job import default_checkpoints, train_to_folder
 
     if out is None:
         raise InputError("Name the model's folder with --out.")
@@ -78,7 +76,7 @@ def train(
         _training_input(table, recipe, options | {"target": target}),
         output_at(out, "model"),
     )
-    refuse_overlaps(found, out)
+    found.refuse_overlap(out)
     with output.opened(), connect(connection, _for_training(found, processes)) as runner:
         return train_to_folder(
             runner,

@@ -1,7 +1,7 @@
 """The built-in learners, and how a recipe's entry becomes an estimator."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -89,6 +89,45 @@ class Learner:
     @property
     def kind(self) -> Kind:
         return KINDS.get(self.family) or Kind(takes_missing=_takes_missing(self.estimator), cost=20)
+
+    cost = property(lambda self: self.kind.cost)
+    most_rows = property(lambda self: self.kind.most_rows)
+    takes_missing = property(lambda self: self.kind.takes_missing)
+    takes_categories = property(lambda self: self.kind.takes_categories)
+    combines_outputs = property(lambda self: self.estimator is None)
+    stops_early = property(lambda self: bool(self.patience))
+
+    @property
+    def is_quick_to_score(self) -> bool:
+        return self.family in [
+            "lightgbm",
+            "histogram_forest",
+            "logistic",
+            "mlp",
+            "decision_tree",
+            "adaboost",
+            "gradient_boosting",
+        ]
+
+    @property
+    def takes_weights(self) -> bool:
+        from sklearn.utils.validation import has_fit_parameter
+
+        final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
+        return bool(has_fit_parameter(final, "sample_weight"))
+
+    def settings(self) -> object:
+        return replace(self, estimator=None)
+
+    def fit(self, rows: Any, setting: Any) -> Any:
+        from stacking.learners.fitting import fit_learner
+        from stacking.learners.learner import FittedLearner
+
+        learner = replace(self, in_segments=setting.is_one_of_many)
+        converted, classes = fit_learner(
+            learner, rows, setting.seed, setting.input_kinds, setting.gap
+        )
+        return FittedLearner(*converted, classes)
 
 
 def _takes_missing(estimator: Any) -> bool:
@@ -191,9 +230,10 @@ def default_name(learner: Any) -> str:
     )
 
 
-def build_learner(spec: LearnerSpec, name: str, classifies: bool, where: str) -> Learner:
+def build_learner(spec: LearnerSpec, name: str, classifies: bool, where: str = "") -> Learner:
     from sklearn.base import clone, is_classifier, is_regressor
 
+    where = where or f"Learner {name}"
     named = ALIASES.get(spec.learner, spec.learner) if isinstance(spec.learner, str) else ""
     if named in KINDS and not KINDS[named].classifier:
         if spec.params or spec.search or spec.steps or (named == "vote" and not classifies):

@@ -11,6 +11,7 @@ from stacking.model.opaque import Opaque
 from stacking.model.outputs import output_width
 from stacking.model.records import Array, Record, pack, unpack
 
+FEATURES = 0  # among what a level reads
 POOLED = -1  # the segment code of rows that have no segment of their own
 CACHED_SEGMENT_BYTES = 2**27
 
@@ -68,8 +69,11 @@ class Level(Record):
             )
         return out
 
-    def held_out(self, x: Array, segments: Array | None, folds: Array) -> Array:
-        """Each row's outputs from the fits that predict its fold, or NaN if none does. `folds` is (schemes, rows)."""
+    def held_out(self, x: Array, segments: Array | None, folds: Array) -> tuple[Array, Array]:
+        """Each row's mean output from the fits that held out its fold, and whether any did.
+
+        `folds` is (schemes, rows).
+        """
         total, count = np.zeros((self.width, x.shape[1])), np.zeros(x.shape[1])
         for code, rows in self._groups(x.shape[1], segments):
             for scheme, fold in sorted({(fit.scheme, fit.fold) for fit in self.fits_of(code)}):
@@ -78,7 +82,7 @@ class Level(Record):
                         code, x.take(chosen, axis=1), (scheme, fold), ()
                     )
                     count[chosen] += 1
-        return total / np.where(count, count, np.nan)
+        return total / np.maximum(count, 1), count > 0
 
     def _groups(self, rows: int, segments: Array | None) -> Iterator[tuple[int, Array]]:
         if self.segments and segments is not None:

@@ -5,6 +5,8 @@ from typing import Any
 
 from stacking.model.records import Array, Record
 
+Label = bool | int | float | str  # a class, as the user writes it
+
 
 @dataclass(eq=False)
 class Feature(Record):
@@ -27,7 +29,7 @@ class Schema(Record):
     features: list[Feature]
     target: str
     task: str  # "binary", "multiclass" or "regression"
-    classes: list[Any]  # in the user's own labels; of two, the positive one is second
+    classes: list[Label]  # in the user's own labels; of two, the positive one is second
     ids: list[str]
     segment: Feature | None
     time: str | None

@@ -34,6 +34,7 @@ STEPS: dict[str, type[Step]] = {
 MOST_NATIVE_CATEGORIES = 48
 
 Chain = tuple[Step, ...]
+FittedSteps = dict[Any, tuple[list[Form], Columns]]
 
 
 def parse_step(table: Mapping[str, Any], where: str) -> Step:
@@ -45,7 +46,7 @@ def parse_step(table: Mapping[str, Any], where: str) -> Step:
 def complete_chain(
     steps: Sequence[Step],
     has_categories: bool,
-    takes_anything: bool,
+    takes_categories: bool,
     takes_missing: bool,
     scale: bool,
 ) -> Chain:
@@ -83,7 +84,7 @@ def complete_chain(
         end = ensure(columnwise.Standardize(step="standardize"), end, columnwise.Standardize)
     elif not takes_missing:
         end = ensure(impute, end, *fills)
-    if takes_anything:
+    if takes_categories:
         ensure(
             categories.Encode(step="encode", keep=MOST_NATIVE_CATEGORIES), end, categories.Encode
         )

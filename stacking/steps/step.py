@@ -129,6 +129,18 @@ class Step(Strict):
     reads_features: ClassVar[bool] = True
     needs_numbers: ClassVar[bool] = False  # with no category, NaN or infinity among them
 
+    @property
+    def cleans(self) -> bool:
+        return self.step in ("drop", "replace", "log1p")
+
+    @property
+    def weights_rows(self) -> bool:
+        return getattr(self, "focus", False)
+
+    @property
+    def makes_columns(self) -> bool:
+        return self.needs_numbers or self.step in ("encode", "rank")
+
     def applies_to(self, has_categories: bool) -> bool:
         return True
 

@@ -1,1 +1,1 @@
-"""Folds, sampling, the fold-by-learner graph, and the reduction to meta sets."""
+"""From a table to a fitted stack. Start at `train.py`, which reads as the method."""

@@ -8,15 +8,15 @@ import numpy as np
 from stacking.metrics.correlations import rank_correlations
 from stacking.metrics.curve import ratio
 from stacking.metrics.histograms import BINS, Histograms
-from stacking.model.outputs import logit
 from stacking.model.records import Array
 from stacking.model.schema import Baseline, Feature
 from stacking.model.stack import Stack
 from stacking.tables.keys import uniform
 from stacking.tables.parsing.dates import date_part
-from stacking.training.census import class_of
+from stacking.training.importance import importance
+from stacking.training.out_of_fold import Predictions
 from stacking.training.rows import Rows
-from stacking.training.samples import Known, Sample, sampling_shifts
+from stacking.training.shard import Shard, sampling_shifts
 
 MOST_ROWS = 20_000
 MOST_CELLS = 2_000_000
@@ -33,7 +33,7 @@ CALENDAR_NAME = re.compile(
 MEASURE_NAME = re.compile(
     r"(^|_)(last|past|prev|per|since|age|window|count|n|nb|num|avg|mean|sum|total|max|\d+)(_|$)"
 )
-IMPORTANCE_SCORES = 40_000
+LOT_STREAM = 2
 RELIANCE_SCORES = 10_000  # enough to tell the columns that matter from those that do not
 LEAST_RELIANCE = 0.1  # of that on the most important column
 MOST_ANCHORS = 32
@@ -41,13 +41,13 @@ FEWEST_WEEKDAY_ROWS = 50
 NEWEST_SHARE = 0.2
 
 
-def representative_rows(sample: Sample, most: int) -> Rows:
-    """Rows with the table's own balance of classes, in its order."""
-    rows, stands_for = sample.rows, np.exp(sampling_shifts(sample.rows, sample.totals.sum(axis=0)))
-    chances = stands_for[class_of(rows)] * min(
-        most / stands_for[class_of(rows)].sum(), 1 / stands_for.max()
-    )
-    return rows.where(uniform(rows.numbers, 2) < chances)
+def _representative_rows(shard: Shard, most: int) -> Rows:
+    """About so many rows, with the table's own balance of classes, in its order."""
+    rows = shard.rows
+    stands_for = np.exp(sampling_shifts(rows, shard.totals.sum(axis=0)))
+    weights = stands_for[rows.strata]
+    chances = weights * min(most / weights.sum(), 1 / stands_for.max())
+    return rows.where(uniform(rows.numbers, LOT_STREAM) < chances)
 
 
 def _follows_calendar(feature: Feature, values: Array, counts: Array) -> bool:
@@ -67,20 +67,14 @@ def _follows_calendar(feature: Feature, values: Array, counts: Array) -> bool:
 
 def _typical(values: Array) -> Array:
     """Quantiles, with missing values last. Category codes fall in frequency, so common ones are picked."""
-    return np.sort(np.where(np.isinf(values), np.nan, values))[
-        (np.array(TYPICAL_SHARES) * len(values)).astype(int)
-    ]
+    ordered = np.sort(np.where(np.isinf(values), np.nan, values))
+    return ordered[(np.array(TYPICAL_SHARES) * len(values)).astype(int)]
 
 
-def _served_scores(stack: Stack, x: Array, segments: Array) -> Array:
-    return stack.scores(x, segments if stack.schema.segment else None)
-
-
-def _usual_scores(stack: Stack, rows: Rows, out_of_fold: Known) -> Array:
+def _usual_scores(stack: Stack, rows: Rows, out_of_fold: Predictions) -> Array:
     """Forward folds are fitted on early rows alone, and score unlike the served model."""
     if stack.schema.time:
-        assert rows.x is not None
-        return _served_scores(stack, rows.x, rows.segments)
+        return stack.scores(rows.x, rows.segments)
     return out_of_fold.outputs_of(rows.numbers)
 
 
@@ -108,7 +102,6 @@ def _weekday_shares(stack: Stack, rows: Rows, is_blank: Array) -> Array:
 
 def _unseen_shares(features: list[Feature], rows: Rows) -> Array:
     """The share of the newest rows whose category no earlier row has, as is usual of devices."""
-    assert rows.x is not None
     earlier, newest = _earlier_and_newest(rows)
     shares = np.zeros((7, len(features)))
     for index, feature in enumerate(features):
@@ -119,11 +112,10 @@ def _unseen_shares(features: list[Feature], rows: Rows) -> Array:
     return shares
 
 
-def _with_checks(baseline: Baseline, stack: Stack, sample: Sample, rows: Rows) -> Baseline:
+def _with_checks(baseline: Baseline, stack: Stack, shard: Shard, rows: Rows) -> Baseline:
     """Add what a night's checks compare with."""
-    assert rows.x is not None
     features = stack.schema.features
-    moves = importance(stack, sample, RELIANCE_SCORES)
+    moves = importance(stack, shard, RELIANCE_SCORES)
     reliance = np.array([moves[feature.column] for feature in features])
     anchors = [
         index
@@ -136,7 +128,7 @@ def _with_checks(baseline: Baseline, stack: Stack, sample: Sample, rows: Rows) -
         blank_shares={
             "missing": _weekday_shares(stack, rows, np.isnan(rows.x)),
             "zero": _weekday_shares(stack, rows, rows.x == 0),
-            "unseen": _unseen_shares(features, sample.rows),
+            "unseen": _unseen_shares(features, shard.rows),
         },
         negative_shares=ratio((rows.x < 0).sum(axis=1), (np.abs(rows.x) > 0).sum(axis=1)),
         anchors=anchors,
@@ -144,59 +136,33 @@ def _with_checks(baseline: Baseline, stack: Stack, sample: Sample, rows: Rows) -
     )
 
 
-def summarise(stack: Stack, sample: Sample, scores: Known) -> Baseline:
-    schema = stack.schema
-    rows = representative_rows(
-        sample, min(MOST_ROWS, max(MOST_CELLS // len(schema.features), 1000))
-    )
-    assert rows.x is not None
-    x = np.vstack([rows.x, _usual_scores(stack, rows, scores).max(axis=0)])
-    edges, modes, calendar = np.zeros((len(x), BINS - 1)), np.ones(len(x)), np.zeros(len(x), bool)
-    for index, feature in enumerate([*schema.features, Feature("", "number")]):
+def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
+    """`out_of_fold` has the stack's scores. They get a baseline too, as if they were a last feature."""
+    features = stack.schema.features
+    rows = _representative_rows(shard, min(MOST_ROWS, max(MOST_CELLS // len(features), 1000)))
+    x = np.vstack([rows.x, _usual_scores(stack, rows, out_of_fold).max(axis=0)])
+    edges = np.zeros((len(x), BINS - 1))
+    mode_shares = np.ones(len(x))
+    follows_calendar = np.zeros(len(x), bool)
+    for index, feature in enumerate([*features, Feature("", "number")]):
         present = x[index][np.isfinite(x[index])]
+        if not len(present):
+            continue
         counts = np.unique(present, return_counts=True)[1]
-        if len(present):
-            edges[index] = (
-                np.arange(BINS - 1)
-                if feature.kind == "category"
-                else np.quantile(present, np.arange(1, BINS) / BINS)
-            )
-            modes[index], calendar[index] = (
-                counts.max() / len(present),
-                _follows_calendar(feature, present, counts),
-            )
+        if feature.kind == "category":
+            edges[index] = np.arange(BINS - 1)
+        else:
+            edges[index] = np.quantile(present, np.arange(1, BINS) / BINS)
+        mode_shares[index] = counts.max() / len(present)
+        follows_calendar[index] = _follows_calendar(feature, present, counts)
     histograms = Histograms.of(x, edges)
     histograms.counts[-1, -1] = 0  # rows with no out-of-fold score
-    typical = np.array([_typical(values) for values in rows.x])
-    baseline = Baseline(edges, histograms.shares, histograms.magnitudes, modes, calendar, typical)
-    return _with_checks(baseline, stack, sample, rows)
-
-
-def importance(stack: Stack, sample: Sample, scores: int = IMPORTANCE_SCORES) -> dict[str, float]:
-    """How far the score's logit (or the prediction) moves, on average, when a column is shuffled."""
-    columns = stack.schema.feature_columns
-    labels, count = class_of(sample.rows), int(np.clip(scores // len(columns), 20, 1000))
-    # As many rows of each class, or a rare class's columns would seem not to matter.
-    rows = sample.rows.take(
-        np.argsort(uniform(sample.rows.numbers, 3) * np.bincount(labels)[labels])[:count]
+    baseline = Baseline(
+        edges=edges,
+        shares=histograms.shares,
+        magnitudes=histograms.magnitudes,
+        mode_shares=mode_shares,
+        follows_calendar=follows_calendar,
+        typical=np.array([_typical(values) for values in rows.x]),
     )
-    assert rows.x is not None
-    order = np.random.default_rng(0).permutation(len(rows))
-    owners = np.array([each.column for each in stack.schema.features])
-    moves: dict[str, float] = {}
-
-    def margins(x: Array) -> Array:
-        served = _served_scores(stack, x, np.tile(rows.segments, x.shape[1] // len(rows)))
-        return logit(served) if stack.schema.classes else served
-
-    unchanged = margins(rows.x)
-    for start in range(0, len(columns), step := max(2**21 // rows.x.size, 1)):
-        group = columns[start : start + step]
-        shuffled = np.hstack(
-            [np.where((owners == name)[:, None], rows.x[:, order], rows.x) for name in group]
-        )
-        changes = np.abs(
-            margins(shuffled).reshape(len(unchanged), len(group), -1) - unchanged[:, None]
-        )
-        moves |= dict(zip(group, changes.mean(axis=(0, 2)).tolist(), strict=True))
-    return dict(sorted(moves.items(), key=lambda item: -item[1]))
+    return _with_checks(baseline, stack, shard, rows)

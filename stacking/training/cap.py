@@ -1,33 +1,78 @@
 """The cap on a fit's cells: which share of each class is sampled, and what is refused even then."""
 
 from bisect import bisect_right
+from dataclasses import dataclass
 
 import numpy as np
 
 from stacking.errors import InputError
 from stacking.model.records import Array
+from stacking.recipes.recipe import Recipe
 from stacking.steps.chain import MOST_NATIVE_CATEGORIES, Chain
 from stacking.steps.resampling import Resample
-from stacking.training.folds import REFIT, Folds
-from stacking.training.plan import LevelPlan
+from stacking.tables.keys import uniform
+from stacking.training.census import Census
+from stacking.training.fit_spec import FitSpec
+from stacking.training.level_plans import LevelPlan
+from stacking.training.rows import Rows
+from stacking.training.streams import Draw
 
 FEWEST_COUNTED_COLUMNS = 16  # a row's label, folds and outputs take room too
 WORKER_BASE_BYTES = 400 * 2**20
 BYTES_PER_CELL = 72  # the sample, a fit's rows, and the copies that steps and libraries make
+POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 
 
-def _width(plan: LevelPlan) -> int:
-    """Columns, with categories counted as their indicators."""
-    return max(
-        sum(
-            size if 0 < size <= MOST_NATIVE_CATEGORIES else 1 + (size > 0)
-            for size in plan.columns.sizes
-        ),
-        FEWEST_COUNTED_COLUMNS,
-    )
+@dataclass(frozen=True)
+class Sampling:
+    """A row is kept if its lot is under its rate. It has one lot, so a smaller sample lies inside a larger."""
+
+    rates: Array  # (segments + 1, classes), or (1, classes) for all segments alike
+    seed: int
+
+    @property
+    def drops_rows(self) -> bool:
+        return bool((self.rates < 1).any())
+
+    def keeps(self, rows: Rows) -> Array:
+        lots = uniform(rows.numbers, Draw.SAMPLE.stream(self.seed))
+        return lots < self.rates[rows.segments % len(self.rates), rows.strata]
 
 
-def _sizes(counts: Array, chain: Chain) -> list[int]:
+@dataclass(frozen=True)
+class Caps:
+    table: Sampling  # the rows that the workers hold, by segment
+    sampled_counts: Array  # (segments + 1, classes): how many of those to expect
+    levels: list[Sampling]  # for each level, the rows of its fits on all segments together
+
+    def drops_rows_by(self, level: int) -> bool:
+        """Whether some rows are in no fit of this level, and so get no output while it is fitted."""
+        return any(sampling.drops_rows for sampling in (self.table, *self.levels[1 : level + 1]))
+
+
+def plan_caps(
+    recipe: Recipe, census: Census, levels: list[LevelPlan], memory_per_thread: float
+) -> Caps:
+    first = levels[0]
+    demand = _Demand(first.segment_fits or first.fits)
+    rates = np.array([demand.rates(counts, first.max_cells) for counts in census.counts])
+    sampled = census.counts * rates
+    demand.refuse_what_cannot_finish(sampled[sampled.sum(axis=1).argmax()], memory_per_thread)
+
+    samplings = []
+    for level in levels:
+        demand = _Demand(level.fits)
+        max_cells = (
+            int(level.max_cells * POOLED_CELL_SHARE) if level.segment_fits else level.max_cells
+        )
+        level_rates = demand.rates(census.class_totals, max_cells)
+        counts = np.minimum(census.class_totals * level_rates, sampled.sum(axis=0))
+        demand.refuse_what_cannot_finish(counts, memory_per_thread)
+        samplings.append(Sampling(level_rates[None], recipe.seed))
+    return Caps(Sampling(rates, recipe.seed), sampled, samplings)
+
+
+def _sizes_along(chain: Chain, counts: Array) -> list[int]:
     """A fit's rows at the start, and after each step that resamples."""
     sizes = [int(counts.sum())]
     for step in chain:
@@ -37,48 +82,55 @@ def _sizes(counts: Array, chain: Chain) -> list[int]:
     return sizes
 
 
-def _fitted_share(plan: LevelPlan, folds: Folds) -> float:
-    return (
-        1.0
-        if any(split.fold == REFIT for split in plan.splits)
-        else 1 - (folds.holdout or 1 / folds.count)
-    )
+class _Demand:
+    """How much room the fits of one level need. `counts` are rows by class."""
 
-
-def _most_rows(counts: Array, plan: LevelPlan) -> int:
-    return max(max(_sizes(counts, chain)) for chain in plan.chains)
-
-
-def sampling_rates(counts: Array, plan: LevelPlan, folds: Folds, max_cells: int) -> Array:
-    """For each row of `counts`, the share of each class to keep. Large classes are cut first, to one size."""
-    room, rates = max_cells / _width(plan) / _fitted_share(plan, folds), np.ones(counts.shape)
-    for index in np.flatnonzero(counts.max(axis=1) * counts.shape[1] > room):
-        own = counts[index]
-        quota = bisect_right(
-            range(1, own.max() + 1), room, key=lambda size: _most_rows(np.minimum(own, size), plan)
-        )  # noqa: B023
-        rates[index] = np.minimum(1, max(quota, 1) / np.maximum(own, 1))
-    return rates
-
-
-def refuse_what_cannot_finish(
-    kept: Array, plan: LevelPlan, folds: Folds, memory_per_thread: float
-) -> None:
-    """`kept` is the sampled rows of each class, in the largest segment."""
-    counts, width = np.ceil(kept * _fitted_share(plan, folds)).astype(int), _width(plan)
-    for learner, chain in zip(plan.learners, plan.chains, strict=True):
-        if (rows := _sizes(counts, chain)[-1]) > (limit := learner.kind.most_rows):
-            raise InputError(
-                f"Learner {learner.name} would be fitted on {rows:,} rows, and past {limit:,.0f} it would not "
-                f"finish. Give it an undersample step, set max_cells = {int(0.9 * limit) * width} in the "
-                "recipe, or use another learner."
-            )
-    if (
-        needed := WORKER_BASE_BYTES + BYTES_PER_CELL * width * _most_rows(counts, plan)
-    ) > memory_per_thread:
-        fits = max(int((memory_per_thread - WORKER_BASE_BYTES) / BYTES_PER_CELL), 0)
-        remedy = f", or set max_cells = {fits} in the recipe" if fits > 10_000 else ""
-        raise InputError(
-            f"A fit needs about {needed / 2**30:.2f} GiB, and a worker has {memory_per_thread / 2**30:.2f} GiB for "
-            f"each thread. Give the workers more memory or fewer threads{remedy}."
+    def __init__(self, fits: list[FitSpec]) -> None:
+        self.one_fit_per_learner = list({fit.place: fit for fit in fits}.values())
+        self.fitted_share = fits[0].folds.fitted_share([fit.split for fit in fits])
+        self.width = max(
+            sum(map(self._cells_of, fits[0].level.columns.sizes)), FEWEST_COUNTED_COLUMNS
         )
+
+    @staticmethod
+    def _cells_of(categories: int) -> int:
+        if categories > MOST_NATIVE_CATEGORIES:
+            return 2  # a target encoding and a count
+        return max(categories, 1)
+
+    def _most_rows(self, counts: Array) -> int:
+        return max(max(_sizes_along(fit.steps, counts)) for fit in self.one_fit_per_learner)
+
+    def rates(self, counts: Array, max_cells: int) -> Array:
+        """The share of each class to keep. Large classes are cut first, to one size."""
+        room = max_cells / self.width / self.fitted_share
+        if counts.max() * len(counts) <= room:  # even if SMOTE grew every class to the largest
+            return np.ones(len(counts))
+        sizes = range(1, counts.max() + 1)
+        quota = bisect_right(
+            sizes, room, key=lambda size: self._most_rows(np.minimum(counts, size))
+        )
+        return np.minimum(1, max(quota, 1) / np.maximum(counts, 1))
+
+    def refuse_what_cannot_finish(self, sampled: Array, memory_per_thread: float) -> None:
+        counts = np.ceil(sampled * self.fitted_share).astype(int)
+        for fit in self.one_fit_per_learner:
+            rows = _sizes_along(fit.steps, counts)[-1]
+            limit = fit.learner.most_rows
+            if rows > limit:
+                raise InputError(
+                    f"Learner {fit.learner.name} would be fitted on {rows:,} rows, and past {limit:,.0f} "
+                    f"it would not finish. Give it an undersample step, set max_cells = "
+                    f"{int(0.9 * limit) * self.width} in the recipe, or use another learner."
+                )
+        needed = WORKER_BASE_BYTES + BYTES_PER_CELL * self.width * self._most_rows(counts)
+        if needed > memory_per_thread:
+            affordable = int((memory_per_thread - WORKER_BASE_BYTES) / BYTES_PER_CELL)
+            remedy = (
+                f", or set max_cells = {affordable} in the recipe" if affordable > 10_000 else ""
+            )
+            raise InputError(
+                f"A fit needs about {needed / 2**30:.2f} GiB, and a worker has "
+                f"{memory_per_thread / 2**30:.2f} GiB for each thread. "
+                f"Give the workers more memory or fewer threads{remedy}."
+            )

@@ -5,11 +5,17 @@ import inspect
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
+from importlib import metadata
 from pathlib import Path
 from types import CodeType
 
+import joblib
+
+import stacking
+from stacking.learners.learner import Learner
 from stacking.model.records import digest
 
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm")
 # A checkpoint's key already has the versions of these, and all of our own source.
 VERSIONED_PACKAGES = {"numpy", "scipy", "sklearn", "lightgbm", "stacking", *sys.stdlib_module_names}
 PLAIN_VALUES = (bool, int, float, str, bytes, type(None))
@@ -30,8 +36,15 @@ def _source_digest(package: str) -> str:
 
 
 @cache
-def our_code_digest() -> str:
-    return _source_digest("stacking")
+def library_versions() -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in LIBRARIES}
+    return {"dask-stacking": stacking.__version__, **versions}
+
+
+@cache
+def code_digest() -> str:
+    """Of our own source, and of the versions of the libraries that fit."""
+    return digest([_source_digest("stacking"), library_versions()])
 
 
 def _package_of(definition: object) -> str:
@@ -96,3 +109,9 @@ def user_code_digest(estimators: object) -> str:
     return digest(
         [list(map(_source_digest, packages)), list(_loaded_code(tuple(definitions), set()))]
     )
+
+
+def learner_digest(learner: Learner) -> str:
+    searched = learner.search.params if learner.search else {}
+    code = user_code_digest([learner.estimator, searched])
+    return digest([joblib.hash(learner.estimator), repr(learner.settings()), code])

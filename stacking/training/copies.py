@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.model.records import Array
-from stacking.training.census import class_of
-from stacking.training.rows import Rows, content_hashes
-from stacking.training.samples import Sample
+from stacking.runtime.runner import Runner
+from stacking.training.plan import TrainingPlan
+from stacking.training.rows import Rows
+from stacking.training.sample import Sample
+from stacking.training.shard import Shard
 
 LEAST_COPIED_SHARE = 0.02  # of a class; fewer copies move no figure
 FEWEST_COPIED_ROWS = 10
@@ -62,7 +64,6 @@ class Repeats:
 
 
 def _chances_of_a_twin(rows: Rows) -> Array:
-    assert rows.x is not None
     expected_twins = np.full(len(rows), float(len(rows)))
     for values in (rows.segments, *rows.x):
         _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -72,11 +73,11 @@ def _chances_of_a_twin(rows: Rows) -> Array:
     return -np.expm1(-expected_twins)
 
 
-def count_repeats(sample: Sample) -> Repeats:
+def _count_repeats(shard: Shard) -> Repeats:
     """Only a twin that is fitted can give a label away, so the sample has all that matter."""
-    rows = sample.rows
+    rows = shard.rows
     _, firsts, places, sizes = np.unique(
-        content_hashes(rows), return_index=True, return_inverse=True, return_counts=True
+        rows.content_hashes(), return_index=True, return_inverse=True, return_counts=True
     )
     disagrees = np.bincount(places, rows.y != rows.y[firsts][places])[places] > 0
     agrees = (sizes[places] > 1) & ~disagrees
@@ -84,7 +85,7 @@ def count_repeats(sample: Sample) -> Repeats:
     has_fewest_twins = sizes[places] == sizes.min(initial=len(rows))
 
     def by_class(values: Array) -> Array:
-        return np.bincount(class_of(rows), values, minlength=sample.totals.shape[1])
+        return np.bincount(rows.strata, values, minlength=shard.totals.shape[1])
 
     return Repeats(
         rows=by_class(np.ones(len(rows))),
@@ -94,3 +95,9 @@ def count_repeats(sample: Sample) -> Repeats:
         distinct=len(sizes),
         multiplied=int(has_fewest_twins.sum()) if agrees[has_fewest_twins].all() else 0,
     )
+
+
+def has_copies(runner: Runner, plan: TrainingPlan, sample: Sample) -> bool:
+    if plan.roles.group or plan.schema.time:  # a copy has its row's group and time, and so its fold
+        return False
+    return runner.total(runner.map(_count_repeats, sample.shards)).are_copies

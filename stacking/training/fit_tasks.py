@@ -1,181 +1,164 @@
-"""The tasks that fit a level, each saved under a hash of all that decides it."""
+"""The task that makes fits. Its result is saved under a digest of all that decides it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
-from importlib import metadata
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-import joblib
 import numpy as np
 
-import stacking
-from stacking.model.fit import Bank, Fit, compact
-from stacking.model.level import Shelved, rows_by_code, shelve
-from stacking.model.records import Array, Record, digest
+from stacking.model.fit import Fit, compact
+from stacking.model.level import POOLED, Level, Shelved, rows_by_code, shelve
+from stacking.model.outputs import output_width
+from stacking.model.records import Record, digest
 from stacking.storage.checkpoints import Checkpoints
-from stacking.training.census import class_of
-from stacking.training.code_digests import our_code_digest, user_code_digest
-from stacking.training.fits import Effort, Fitter, Quartiles
-from stacking.training.folds import REFIT, Split
-from stacking.training.plan import LevelPlan
+from stacking.training.code_digests import code_digest, learner_digest
+from stacking.training.fit_spec import FitSpec
+from stacking.training.fitter import Effort, FitScope, Fitter
+from stacking.training.out_of_fold import Predictions, predict_held_out
 from stacking.training.quiet import one_quiet_thread
 from stacking.training.rows import Rows
-from stacking.training.samples import Known, Sample
+from stacking.training.shard import Shard
 
-LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm")
+
+@dataclass(frozen=True, kw_only=True)
+class FitTask:
+    """One fit on all rows, or all the fits of each segment in a shard, since those are tiny."""
+
+    fits: Sequence[FitSpec]
+    checkpoints: Checkpoints | None
+    segment_names: Sequence[str] = ()  # of the whole table
+    min_segment_rows: int = 0
+
+    @property
+    def places(self) -> list[int]:
+        """Of its learners, in their level."""
+        return sorted({spec.place for spec in self.fits})
+
+    def digest(self) -> str:
+        """Of all that decides the result, but for the rows."""
+        learners = {spec.place: spec.learner for spec in self.fits}
+        digests = {place: learner_digest(learner) for place, learner in learners.items()}
+        fits = [
+            [
+                digests[spec.place],
+                repr(spec.steps),
+                self._split_key(spec),
+                list(spec.quartiles.values()),
+            ]
+            for spec in self.fits
+        ]
+        first = self.fits[0]
+        return digest(
+            [fits, repr(first.level), first.folds.identity, self.min_segment_rows, code_digest()]
+        )
+
+    @staticmethod
+    def _split_key(spec: FitSpec) -> str:
+        # Only a segment's fits are packed by whether they serve, so `refit = true` reuses the others.
+        return repr(spec.split if spec.per_segment else replace(spec.split, serves=True))
 
 
 @dataclass(eq=False)
-class FoldResult(Record):
-    fit: Fit
-    known: Known
-    effort: Effort
+class SegmentFits(Record):
+    segment: int
+    serving: Shelved
+    held_out: Shelved
 
 
 @dataclass(eq=False)
-class ShardResult(Record):
-    segments: list[int]
-    serving: list[Shelved]
-    held_out: list[Shelved]
-    known: Known
+class TaskResult(Record):
+    predictions: Predictions  # of the task's learners, for the rows that its fits held out
     effort: Effort
+    fits: list[Fit] = field(default_factory=list)  # on all rows
+    segments: list[SegmentFits] = field(default_factory=list)
 
 
-@cache
-def library_versions() -> dict[str, str]:
-    return {
-        "dask-stacking": stacking.__version__,
-        **{name: metadata.version(name) for name in LIBRARIES},
-    }
-
-
-def learner_digest(plan: LevelPlan, index: int) -> str:
-    """Of all that decides a learner's fits, but for the rows."""
-    learner, chains = (
-        plan.learners[index],
-        [plan.chains[index], plan.chains[0] if plan.on_mixture else ()],
-    )
-    searched = learner.search.params if learner.search else {}
-    estimator = joblib.hash(learner.estimator), user_code_digest([learner.estimator, searched])
-    settings = (
-        replace(learner, estimator=None),
-        chains,
-        plan.columns,
-        plan.kinds,
-        plan.output,
-        plan.labels,
-        plan.seed,
-        plan.gap,
-    )
-    return digest(
-        [estimator, repr(settings), plan.on_mixture, library_versions(), our_code_digest()]
-    )
-
-
-def _saved(checkpoints: Checkpoints | None, key: list[Any], compute: Callable[[], Any]) -> Any:
+def run_fit_task(shard: Shard, task: FitTask, task_digest: str) -> TaskResult:
     with one_quiet_thread():
-        result, is_reused = (
-            checkpoints.get_or_compute(digest(key), compute) if checkpoints else (compute(), False)
-        )
-    result.effort.reused = result.effort.fits * is_reused
+        if task.checkpoints is None:
+            return _compute(shard, task)
+        key = digest([shard.digest, task_digest])
+        result, is_reused = task.checkpoints.get_or_compute(key, lambda: _compute(shard, task))
+    if is_reused:
+        result.effort.reused = result.effort.fits
     return result
 
 
-def table_fitter(sample: Sample, plan: LevelPlan) -> Fitter:
-    unlabeled = sample.unlabeled.x if sample.unlabeled is not None else None
-    return Fitter(plan, sample.rows, unlabeled, sample.totals.sum(axis=0), sample.fitted_steps)
-
-
-def fit_fold(
-    sample: Sample,
-    plan: LevelPlan,
-    index: int,
-    split: Split,
-    quartiles: Quartiles,
-    checkpoints: Checkpoints | None,
-    key: str,
-) -> FoldResult:
-    def compute() -> FoldResult:
-        fitter = table_fitter(sample, plan)
-        fit = replace(fitter.fit(index, split, quartiles), learner=0)
-        fitter.last = None
-        held = fitter.rows.take(np.flatnonzero(split.predicted(fitter.rows)))
-        assert held.x is not None and held.folds is not None
-        outputs = Bank([fit], 1, len(plan.labels), plan.output).apply(held.x)
-        fitter.check_outputs(outputs, [index], split)
-        return FoldResult(fit, Known(held.numbers, outputs, held.folds[0]), fitter.effort)
-
-    result = _saved(
-        checkpoints,
-        [sample.digest, key, split._replace(serves=True), list(quartiles.values())],
-        compute,
-    )
-    result.fit.learner = index
-    return result
-
-
-def _can_stand_alone(rows: Rows, plan: LevelPlan, fewest_rows: int) -> bool:
-    """Whether a segment is large enough, with two classes of two rows each in every fit."""
-    if len(rows) < fewest_rows:
-        return False
-    fitted = (np.bincount(class_of(rows)[split.fitted(rows)]) for split in plan.splits)
-    return all(
-        np.count_nonzero(counts > 1) >= (2 if plan.labels else 1)
-        and 2 * counts.sum() >= fewest_rows
-        for counts in fitted
-    )
-
-
-def _by_segment(rows: Rows | None) -> dict[int, Array]:
-    return {} if rows is None else dict(rows_by_code(rows.segments))
-
-
-def fit_shard(
-    sample: Sample,
-    plan: LevelPlan,
-    names: list[str],
-    fewest_rows: int,
-    checkpoints: Checkpoints | None,
-    key: str,
-) -> ShardResult:
-    """Every fit of every segment in a shard. `names` are those of all segments."""
-    level, learners = plan.empty_level(), range(len(plan.learners))
-
-    def compute() -> ShardResult:
-        result = ShardResult(
-            [],
-            [],
-            [],
-            Known(np.zeros(0, int), np.zeros((level.width, 0)), np.zeros(0, np.int16)),
-            Effort(),
-        )
-        known, unlabeled_places = [result.known], _by_segment(sample.unlabeled)
-        for code, places in _by_segment(sample.rows).items():
-            if code < 0 or not _can_stand_alone(
-                rows := sample.rows.take(places), plan, fewest_rows
-            ):
-                continue
-            unlabeled = None
-            if sample.unlabeled is not None:
-                unlabeled = sample.unlabeled.take(unlabeled_places.get(code, places[:0])).x
-            fitter = Fitter(plan, rows, unlabeled, sample.totals[code], {}, names[code])
-            records = [(index, split) for split in plan.splits for index in learners]
-            fits = compact([fitter.fit(index, split, {}) for index, split in records])
-            serving = [fit for fit, (_, split) in zip(fits, records, strict=True) if split.serves]
-            held = [fit for fit in fits if fit.fold != REFIT]
-            assert rows.x is not None and fitter.rows.folds is not None
-            outputs = replace(level, fits=held).held_out(rows.x, None, fitter.rows.folds)
-            is_held = np.any([split.predicted(fitter.rows) for split in plan.splits], axis=0)
-            fitter.check_outputs(outputs[:, is_held], learners)
-            known.append(
-                Known(rows.numbers[is_held], outputs[:, is_held], fitter.rows.folds[0, is_held])
+def _compute(shard: Shard, task: FitTask) -> TaskResult:
+    level = task.fits[0].level
+    width = len(task.places) * output_width(len(level.labels))
+    result = TaskResult(Predictions.none(width), Effort())
+    predictions = [result.predictions]
+    for segment, scope in _scopes(shard, task):
+        fitter = Fitter(scope, task.fits[0])
+        fits = compact([fitter.fit(spec, task.places.index(spec.place)) for spec in task.fits])
+        fitter.release_rows()
+        serving = [fit for fit, spec in zip(fits, task.fits, strict=True) if spec.split.serves]
+        held_out = [fit for fit, spec in zip(fits, task.fits, strict=True) if spec.split.holds_out]
+        predictions.append(_predict(fitter, task, held_out))
+        result.effort += fitter.effort
+        if segment == POOLED:
+            result.fits = fits
+        else:
+            # A segment's fits are packed at once, so that a model of many segments stays small.
+            packed = shelve(serving)
+            result.segments.append(
+                SegmentFits(segment, packed, packed if held_out == serving else shelve(held_out))
             )
-            result.segments.append(code)
-            result.serving.append(shelve(serving))
-            result.held_out.append(result.serving[-1] if held == serving else shelve(held))
-            result.effort += fitter.effort
-        result.known = Known.concat(known)
-        return result
+    result.predictions = Predictions.joined(predictions)
+    return result
 
-    return _saved(checkpoints, [sample.digest, key, plan.splits, fewest_rows], compute)
+
+def _predict(fitter: Fitter, task: FitTask, held_out: list[Fit]) -> Predictions:
+    setting = task.fits[0].level
+    names = {spec.place: spec.learner.name for spec in task.fits}
+    learners = [names[place] for place in task.places]
+    level = Level(
+        learners=learners,
+        reads=[],
+        output=setting.output,
+        classes=len(setting.labels),
+        fits=held_out,
+    )
+    predictions = predict_held_out(level, fitter.rows)
+    where = task.fits[0].split if len(task.fits) == 1 else "a fold"
+    for name, outputs in zip(learners, np.split(predictions.outputs, len(learners)), strict=True):
+        with fitter.naming_failures(f"learner {name} on {where}"):
+            if not np.isfinite(outputs).all():
+                raise ValueError("it predicts NaN or infinity")
+    return predictions
+
+
+def _scopes(shard: Shard, task: FitTask) -> Iterator[tuple[int, FitScope]]:
+    """Each segment's code and rows. Segments that cannot have fits of their own are left out."""
+    if not task.fits[0].per_segment:
+        yield POOLED, FitScope.whole(shard)
+        return
+    unlabeled_places = (
+        {} if shard.unlabeled is None else dict(rows_by_code(shard.unlabeled.segments))
+    )
+    for segment, places in rows_by_code(shard.rows.segments):
+        rows = shard.rows.take(places)
+        if segment == POOLED or not _can_stand_alone(rows, task):
+            continue
+        unlabeled = None
+        if shard.unlabeled is not None:
+            unlabeled = shard.unlabeled.x.take(unlabeled_places.get(segment, places[:0]), axis=1)
+        yield (
+            segment,
+            FitScope(rows, unlabeled, shard.totals[segment], {}, task.segment_names[segment]),
+        )
+
+
+def _can_stand_alone(rows: Rows, task: FitTask) -> bool:
+    """Whether a segment is large enough, with two classes of two rows each in every fit."""
+    if len(rows) < task.min_segment_rows:
+        return False
+    fewest_classes = 2 if task.fits[0].level.labels else 1
+    for split in {spec.split for spec in task.fits}:
+        counts = np.bincount(rows.strata[split.is_fitted(rows)])
+        if (
+            np.count_nonzero(counts > 1) < fewest_classes
+            or 2 * counts.sum() < task.min_segment_rows
+        ):
+            return False
+    return True

@@ -1,158 +1,163 @@
-"""Fit one level on the cluster, and reduce its fits to the level and its out-of-fold outputs."""
+"""Fit one level on the cluster, and reduce its tasks to the level and its out-of-fold outputs."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from stacking.model.fit import compact
 from stacking.model.level import Level, Shelved
-from stacking.model.records import digest
-from stacking.runtime.runner import Future, Runner, add_up
+from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.storage.checkpoints import Checkpoints
-from stacking.training.fit_tasks import FoldResult, ShardResult, fit_fold, fit_shard, learner_digest
-from stacking.training.fits import Effort, Quartiles
-from stacking.training.folds import REFIT, Split
-from stacking.training.plan import LevelPlan
-from stacking.training.samples import Known, Sample
+from stacking.training.fit_spec import FitSpec
+from stacking.training.fit_tasks import FitTask, TaskResult, run_fit_task
+from stacking.training.fitter import Effort
+from stacking.training.level_plans import LevelPlan
+from stacking.training.out_of_fold import Predictions, average_repeats, fill_in
+from stacking.training.plan import TrainingPlan
+from stacking.training.quartiles import with_table_quartiles
+from stacking.training.sample import Sample, draw_pool
+from stacking.training.shard import Shard
+
+URGENT = 1e6  # the priority of a tiny task that the driver waits for
 
 
-class FittedLevel(NamedTuple):
-    serving: Future  # a Level, for new rows
-    held_out: Future  # a Level, for the training rows that were not in the sample; or None if there are none
-    known: Future
+@dataclass(frozen=True)
+class FittedLevel:
+    serving: Future[Level]  # the fits that score new rows
+    predictions: Future[Predictions]  # out of fold, for the rows that the level was fitted on
+    held_out: Future[Level] | None  # the fits that predict the table's other rows, if there are any
     effort: Effort
+    own_segments: int  # that have fits of their own
 
 
-def _level_of(results: list[FoldResult], plan: LevelPlan) -> Level:
-    return replace(plan.empty_level(), fits=compact([result.fit for result in results]))
+def level_inputs(
+    runner: Runner, plan: TrainingPlan, sample: Sample, below: list[FittedLevel]
+) -> Sample:
+    """The first level reads the sample. Each later one reads a pool of outputs from those below it."""
+    if not below:
+        return sample
+    pool = draw_pool(runner, plan, sample.shards, [level.predictions for level in below])
+    return Sample(shards=[], pool=pool)
 
 
-def _reduce_folds(fold_results: list[FoldResult], learners: int) -> Known:
-    """Each learner's mean, over the repeats, of its output for each row."""
-    results = [(result.fit.learner, result.known) for result in fold_results]
-    numbers = np.unique(np.concatenate([known.numbers for index, known in results if index == 0]))
-    sums, counts = (
-        np.zeros((learners, len(results[0][1].outputs), len(numbers))),
-        np.zeros((learners, 1, len(numbers))),
+def fit_level(
+    runner: Runner,
+    plan: TrainingPlan,
+    level: LevelPlan,
+    inputs: Sample,
+    checkpoints: Checkpoints | None,
+) -> FittedLevel:
+    """One task for each fit on all rows, and one for each shard of segments."""
+
+    def start(
+        task: FitTask, shards: list[Future[Shard]], priority: float
+    ) -> list[Future[TaskResult]]:
+        task_digest = task.digest() if checkpoints else ""
+        return runner.map(run_fit_task, shards, runner.share(task), task_digest, priority=priority)
+
+    segment_names = (
+        plan.schema.segment.categories if plan.schema.segment and level.segment_fits else []
     )
-    folds = np.zeros(len(numbers), np.int16)
-    for index, known in results:
-        places = np.searchsorted(numbers, known.numbers)
-        sums[index][:, places] += known.outputs
-        counts[index, 0, places] += 1
-        folds[places] = known.folds
-    return Known(numbers, np.vstack(list(sums / counts)), folds)
+    by_shard: list[Future[TaskResult]] = []
+    if level.segment_fits:
+        task = FitTask(
+            fits=level.segment_fits,
+            checkpoints=checkpoints,
+            segment_names=segment_names,
+            min_segment_rows=plan.recipe.min_segment_rows,
+        )
+        by_shard = start(task, inputs.shards, priority=0)
 
+    by_fit: dict[FitSpec, Future[TaskResult]] = {}
+    fits = with_table_quartiles(runner, plan, level, inputs.pool)
+    for spec in sorted(fits, key=lambda spec: (-spec.learner.cost, spec.place)):  # long fits first
+        # Learners of one cost take turns, so that two perceptrons seldom fight for a worker's GIL.
+        priority = spec.learner.cost - level.splits.index(spec.split) / len(level.splits)
+        [by_fit[spec]] = start(
+            FitTask(fits=[spec], checkpoints=checkpoints), [inputs.pool], priority
+        )
 
-def _total_effort(results: list[FoldResult]) -> Effort:
-    return add_up([result.effort for result in results])
+    reports = runner.map(_report, [*by_fit.values(), *by_shard], priority=URGENT)
+    title = "the meta model" if level is plan.levels[-1] else level.title
+    efforts, segment_counts = zip(*runner.gather(reports, f"Fitting {title}"), strict=True)
+    _tell_of_fallbacks(plan, len(segment_names), sum(segment_counts))
 
+    def gather_fits(*, serving: bool, shards: list[Future[TaskResult]]) -> Future[Level]:
+        specs = [
+            spec for spec in by_fit if (spec.split.serves if serving else spec.split.holds_out)
+        ]
+        outline = _Outline(
+            level.empty_level(), [spec.place for spec in specs], len(segment_names), serving
+        )
+        return runner.submit(
+            _assemble, outline, together([by_fit[spec] for spec in specs]), together(shards)
+        )
 
-def _with_segments(
-    pooled: Level, results: list[ShardResult], plan: LevelPlan, segments: int, which: str
-) -> Level:
-    shelves: list[Shelved] = [None] * segments
-    for result in results:
-        for code, shelved in zip(result.segments, getattr(result, which), strict=True):
-            shelves[code] = shelved
-    return replace(plan.empty_level(), fits=pooled.fits, segments=shelves)
-
-
-def _shard_outputs(sample: Sample, result: ShardResult, pooled: Level, learners: int) -> Known:
-    """With the pooled learner's output for the rows that fall back."""
-    rows = sample.rows.take(np.flatnonzero(~np.isin(sample.rows.segments, result.segments)))
-    assert rows.x is not None and rows.folds is not None
-    outputs = np.tile(pooled.held_out(rows.x, None, rows.folds), (learners, 1))
-    is_held = ~np.isnan(outputs[0])
-    return Known.concat(
-        [result.known, Known(rows.numbers[is_held], outputs[:, is_held], rows.folds[0, is_held])]
+    if by_shard:
+        fallback = gather_fits(serving=False, shards=[])
+        parts = [
+            runner.submit(_with_fallback, result, fallback, shard)
+            for result, shard in zip(by_shard, inputs.shards, strict=True)
+        ]
+        predictions = runner.submit(Predictions.joined, together(parts))
+    else:
+        places = [spec.place for spec in by_fit]
+        predictions = runner.submit(_side_by_side, together(list(by_fit.values())), places)
+    return FittedLevel(
+        serving=gather_fits(serving=True, shards=by_shard),
+        predictions=predictions,
+        held_out=gather_fits(serving=False, shards=by_shard)
+        if plan.caps.drops_rows_by(level.index)
+        else None,
+        effort=add_up(efforts),
+        own_segments=sum(segment_counts),
     )
 
 
-def _summary(result: ShardResult) -> tuple[Effort, int]:
+def _report(result: TaskResult) -> tuple[Effort, int]:
     return result.effort, len(result.segments)
 
 
-@dataclass
-class LevelTrainer:
-    runner: Runner
-    checkpoints: Checkpoints | None
-    needs_held_out: bool
-
-    def _key(self, plan: LevelPlan, index: int) -> str:
-        return learner_digest(plan, index) if self.checkpoints else ""
-
-    def fit(
-        self,
-        sample: Future,
-        plan: LevelPlan,
-        label: str,
-        quartiles: Quartiles,
-        for_fallback: bool = False,
-    ) -> FittedLevel:
-        """One task for each fold and learner."""
-        runner, shared = self.runner, self.runner.share(plan)
-        tasks: list[tuple[Split, Future]] = []
-        for index, learner in sorted(enumerate(plan.learners), key=lambda pair: -pair[1].kind.cost):
-            key = self._key(plan, index)
-            for place, split in enumerate(plan.splits):
-                # Learners of one cost take turns, so that two perceptrons seldom fight for a worker's GIL.
-                priority = learner.kind.cost - place / len(plan.splits)
-                own = {
-                    place: found
-                    for place, found in quartiles.items()
-                    if place == (plan.chains[index][: len(place[0])], split)
-                }
-                arguments = (
-                    sample,
-                    shared,
-                    index,
-                    split,
-                    runner.share(own) if own else {},
-                    self.checkpoints,
-                    key,
-                )
-                tasks.append((split, runner.submit(fit_fold, *arguments, priority=priority)))
-        results, held = (
-            [future for _, future in tasks],
-            [future for split, future in tasks if split.fold != REFIT],
-        )
-        runner.wait(results, label)
-        return FittedLevel(
-            runner.submit(_level_of, [future for split, future in tasks if split.serves], shared),
-            runner.submit(_level_of, held, shared) if self.needs_held_out or for_fallback else None,
-            runner.submit(_reduce_folds, held, len(plan.learners)),
-            runner.call(_total_effort, results),
+def _tell_of_fallbacks(plan: TrainingPlan, segments: int, own_segments: int) -> None:
+    if own_segments < segments:
+        plan.journal.note(
+            f"{segments - own_segments:,} of {segments:,} segments are too small or have one class, "
+            "and use the pooled learner."
         )
 
-    def fit_segments(
-        self,
-        shards: list[Future],
-        pool: Future,
-        plan: LevelPlan,
-        names: list[str],
-        fewest_rows: int,
-    ) -> tuple[FittedLevel, int]:
-        """One task for each shard of segments. Also returns how many segments have fits of their own."""
-        assert plan.pooled is not None
-        runner, shared = self.runner, self.runner.share(plan)
-        key = digest([self._key(plan, index) for index in range(len(plan.learners))])
-        results = runner.map(
-            fit_shard, shards, shared, runner.share(names), fewest_rows, self.checkpoints, key
-        )
-        pooled = self.fit(pool, plan.pooled, "", {}, for_fallback=True)
-        summaries = runner.gather(runner.map(_summary, results, priority=1e6), "Fitting segments")
-        outputs = [
-            runner.submit(_shard_outputs, *pair, pooled.held_out, len(plan.learners))
-            for pair in zip(shards, results, strict=True)
-        ]
-        level = FittedLevel(
-            runner.submit(_with_segments, pooled.serving, results, shared, len(names), "serving"),
-            runner.submit(_with_segments, pooled.held_out, results, shared, len(names), "held_out")
-            if self.needs_held_out
-            else None,
-            runner.submit(Known.concat, outputs),
-            add_up([pooled.effort, *(effort for effort, _ in summaries)]),
-        )
-        return level, sum(count for _, count in summaries)
+
+@dataclass(frozen=True)
+class _Outline:
+    level: Level  # with no fits yet
+    places: list[int]  # of the learner of each fit on all rows
+    segments: int
+    serving: bool  # or else held out
+
+
+def _assemble(
+    outline: _Outline, on_all_rows: list[TaskResult], by_shard: list[TaskResult]
+) -> Level:
+    fits = [
+        replace(result.fits[0], learner=place)
+        for result, place in zip(on_all_rows, outline.places, strict=True)
+    ]
+    segments: list[Shelved] = [None] * outline.segments  # which falls back to the fits on all rows
+    for result in by_shard:
+        for packed in result.segments:
+            segments[packed.segment] = packed.serving if outline.serving else packed.held_out
+    return replace(outline.level, fits=compact(fits), segments=segments)
+
+
+def _side_by_side(results: list[TaskResult], places: list[int]) -> Predictions:
+    """Each learner's mean over the repeats, in the order of the level."""
+    by_learner = defaultdict(list)
+    for result, place in zip(results, places, strict=True):
+        by_learner[place].append(result.predictions)
+    means = [average_repeats(by_learner[place]) for place in sorted(by_learner)]
+    return replace(means[0], outputs=np.vstack([mean.outputs for mean in means]))
+
+
+def _with_fallback(result: TaskResult, fallback: Level, shard: Shard) -> Predictions:
+    """The pooled learner predicts the rows of segments that have no fits of their own."""
+    return fill_in(result.predictions, fallback, shard.rows)

@@ -1,142 +1,205 @@
 """What a training run reports: the content of metrics.json."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from stacking.metrics.paired import Paired
 from stacking.metrics.summaries import describe_tallies
 from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.model.level import Level
 from stacking.model.outputs import from_probability, learner_probabilities
+from stacking.model.schema import Label
 from stacking.model.stack import Stack
-from stacking.runtime.runner import Future, add_up
-from stacking.training.baseline import IMPORTANCE_SCORES, importance
-from stacking.training.pipeline import Training
-from stacking.training.samples import Known
+from stacking.runtime.runner import Future, Runner, add_up
+from stacking.training.fitter import Effort
+from stacking.training.importance import IMPORTANCE_SCORES, importance
+from stacking.training.meta_train import MetaTrainSet
+from stacking.training.out_of_fold import Predictions
+from stacking.training.plan import TrainingPlan
+from stacking.training.train import TrainedStack
 
+MOST_CORRELATED_ROWS = 50_000
+SLOW_TO_SCORE = 10  # a stack with such learners as an SVM gets so many times fewer trial rows
 VERDICTS = {
     "better": "Stacking helped",
     "worse": "Stacking did not help",
     "no clear difference": "Stacking made no clear difference",
 }
-QUICK_TO_SCORE = (
-    "lightgbm",
-    "histogram_forest",
-    "logistic",
-    "mlp",
-    "decision_tree",
-    "adaboost",
-    "gradient_boosting",
-)
 
 
-def _correlation(known: Known, level: Level) -> list[list[float]]:
-    each = learner_probabilities(
-        known.outputs[:, :: len(known.numbers) // 50_000 + 1], [level.output] * len(level.learners)
+class FoldsSummary(TypedDict):
+    kind: str
+    count: int
+    repeats: int
+
+
+class LearnerSummary(TypedDict):
+    name: str
+    level: int
+    weight: float | None  # in the default meta model
+    fit_seconds: float
+
+
+class Removal(TypedDict):
+    learner: str
+    step: str
+    rows_per_fit: float
+
+
+class TrainingSummary(TypedDict):
+    model: str
+    model_hash: str
+    recipe: str
+    task: str
+    target: str
+    classes: list[Label]
+    threshold: float | None
+    rows: dict[str, int]  # read, used, fitted, duplicate_ids, and those left out by reason
+    features: list[str]
+    left_out: dict[str, str]  # the reason, by column
+    folds: FoldsSummary
+    fits: dict[str, int]  # total and reused
+    learners: list[LearnerSummary]
+    removed: list[Removal]
+    out_of_fold: Mapping[str, object]
+    test: Mapping[str, object] | None
+    verdict: str
+    correlation: list[list[float]]  # of the first level's learners
+    importance: dict[str, float]
+    notes: list[str]
+    seconds: dict[str, float]
+    segments: NotRequired[dict[str, int]]  # total, fitted and pooled
+
+
+def summarise_run(
+    runner: Runner,
+    trained: TrainedStack,
+    *,
+    model: str,
+    model_hash: Future[str],
+    test: Mapping[str, object] | None,
+    duplicate_ids: int,
+) -> TrainingSummary:
+    plan = trained.plan
+    schema = plan.schema
+    census = plan.table.census
+    weights = runner.submit(_meta_weights, trained.stack)
+    first_level = plan.levels[0].empty_level()
+    correlation = runner.submit(_correlation, trained.levels[0].predictions, first_level)
+    importances = _start_importance(runner, trained)
+    effort = add_up(level.effort for level in trained.levels)
+    summary = TrainingSummary(
+        model=model,
+        model_hash=runner.result(model_hash),
+        recipe=plan.request.recipe_name,
+        task=schema.task,
+        target=schema.target,
+        classes=schema.classes,
+        threshold=trained.threshold if schema.task == "binary" else None,
+        rows={
+            "read": plan.roles.rows,
+            "used": census.rows,
+            "fitted": round(plan.caps.sampled_counts.sum()),
+            **census.skipped,
+            "duplicate_ids": duplicate_ids,
+        },
+        features=[feature.name for feature in schema.features],
+        left_out=plan.roles.left_out,
+        folds=FoldsSummary(
+            kind=plan.table.folds.kind,
+            count=plan.table.folds.count,
+            repeats=int(plan.recipe.repeats),
+        ),
+        fits={"total": effort.fits, "reused": effort.reused},
+        learners=_learners(plan, effort, runner.result(weights)),
+        removed=_removals(plan, effort),
+        out_of_fold=describe_tallies(trained.meta_train.tallies, trained.threshold),
+        test=test,
+        verdict=_verdict(trained.meta_train, schema.task),
+        correlation=runner.result(correlation),
+        importance=runner.result(importances) if importances else {},
+        notes=plan.journal.notes,
+        seconds=plan.journal.seconds,
     )
-    margins = [(from_probability(own, "logit") if level.classes else own).ravel() for own in each]
-    with np.errstate(all="ignore"):
-        return list(np.nan_to_num(np.atleast_2d(np.corrcoef(margins))).round(4).tolist())
+    if schema.segment:
+        total = len(schema.segment.categories)
+        fitted = trained.levels[0].own_segments
+        summary["segments"] = {"total": total, "fitted": fitted, "pooled": total - fitted}
+    return summary
 
 
-def _weights(stack: Stack) -> dict[str, float]:
+def _start_importance(runner: Runner, trained: TrainedStack) -> Future[dict[str, float]] | None:
+    if trained.plan.schema.segment:  # a column's part differs from segment to segment
+        return None
+    scores = IMPORTANCE_SCORES
+    if not all(learner.is_quick_to_score for learner in trained.plan.levels[0].learners):
+        scores //= SLOW_TO_SCORE
+    return runner.submit(importance, trained.stack, trained.sample.pool, scores)
+
+
+def _learners(
+    plan: TrainingPlan, effort: Effort, weights: dict[str, float]
+) -> list[LearnerSummary]:
+    return [
+        LearnerSummary(
+            name=learner.name,
+            level=level.index + 1,
+            weight=weights.get(learner.name),
+            fit_seconds=effort.seconds.get(learner.name, 0.0),
+        )
+        for level in plan.levels
+        for learner in level.learners
+    ]
+
+
+def _removals(plan: TrainingPlan, effort: Effort) -> list[Removal]:
+    fits = {learner.name: len(level.splits) for level in plan.levels for learner in level.learners}
+    removals = []
+    for key, rows in effort.removed.items():
+        learner, step = key.rsplit("/", 1)
+        if learner in fits:  # the pooled learner is not listed
+            removals.append(Removal(learner=learner, step=step, rows_per_fit=rows / fits[learner]))
+    return removals
+
+
+def _meta_weights(stack: Stack) -> dict[str, float]:
     return {
-        stack.levels[level - 1].learners[index]: weight
-        for (level, index), weight in stack.meta_weights.items()
+        stack.levels[level - 1].learners[place]: weight
+        for (level, place), weight in stack.meta_weights.items()
     }
 
 
-def _verdict(scores: dict[str, Any], task: str, paired: Paired, names: list[str]) -> str:
-    """The stack against the best of its learners and their mean. `names` are those of `paired`."""
+def _correlation(predictions: Predictions, level: Level) -> list[list[float]]:
+    """Of the learners' logits, or of their values."""
+    outputs = predictions.outputs[:, :: len(predictions) // MOST_CORRELATED_ROWS + 1]
+    by_learner = list(learner_probabilities(outputs, [level.output] * len(level.learners)))
+    if level.classes:
+        by_learner = [from_probability(probabilities, "logit") for probabilities in by_learner]
+    with np.errstate(all="ignore"):
+        matrix = np.corrcoef([values.ravel() for values in by_learner])
+    return list(np.nan_to_num(np.atleast_2d(matrix)).round(4).tolist())
+
+
+def _verdict(meta_train: MetaTrainSet, task: str) -> str:
+    """The stack against the best of its learners and their mean."""
     metric = HEADLINES[task]
-    values = {
-        name: metrics[metric] for name, metrics in scores.items() if metrics[metric] is not None
-    }
+    names = list(meta_train.tallies)
+    measured = {name: dict(tally.metrics())[metric] for name, tally in meta_train.tallies.items()}
+    values = {name: value for name, value in measured.items() if isinstance(value, float)}
     if "stack" not in values:
         return ""
     stack = values.pop("stack")
-    best = (min if metric in LOWER_IS_BETTER else max)(values, key=values.__getitem__)
-    gap = paired.among([names.index(best), names.index("stack")]).differences()[0].get(metric)
+    choose_best = min if metric in LOWER_IS_BETTER else max
+    best = choose_best(values, key=lambda name: values[name])
+    pair = meta_train.paired.among([names.index(best), names.index("stack")])
+    gap = pair.differences()[0].get(metric)
     if gap is None:
         return ""
     rival = "the plain mean" if best == "mean" else best
     metric_name = metric.replace("_", " ").replace("rmse", "RMSE")
     return (
-        f"{VERDICTS[gap['verdict']]}: out-of-fold {metric_name} is {stack:,.5g}, against {values[best]:,.5g} for "
-        f"{rival} (95% interval of the difference: {gap['low']:+.2g} to {gap['high']:+.2g})."
+        f"{VERDICTS[gap['verdict']]}: out-of-fold {metric_name} is {stack:,.5g}, "
+        f"against {values[best]:,.5g} for {rival} "
+        f"(95% interval of the difference: {gap['low']:+.2g} to {gap['high']:+.2g})."
     )
-
-
-def summarise_run(training: Training, stack: Future, test: dict[str, Any] | None) -> dict[str, Any]:
-    runner, schema, plans = training.runner, training.schema, training.plans
-    extras = [
-        runner.submit(_weights, stack),
-        runner.submit(_correlation, training.levels[0].known, plans[0].empty_level()),
-    ]
-    if schema.segment is None:  # a column's part differs from segment to segment
-        is_quick = all(learner.family in QUICK_TO_SCORE for learner in plans[0].learners)
-        extras.append(
-            runner.submit(
-                importance, stack, training.sample, IMPORTANCE_SCORES // (1 if is_quick else 10)
-            )
-        )
-    meta_train = training.meta_train
-    effort = add_up([level.effort for level in training.levels])
-    out_of_fold = describe_tallies(training.meta_train.tallies, training.threshold)
-    weights, correlation, *importances = runner.gather(extras)
-    fits = {learner.name: len(plan.splits) for plan in plans for learner in plan.learners}
-    removed = [(*key.rsplit("/", 1), count) for key, count in effort.removed.items()]
-    summary = {
-        "recipe": training.name,
-        "task": schema.task,
-        "target": schema.target,
-        "classes": schema.classes,
-        "threshold": training.threshold if schema.task == "binary" else None,
-        "rows": {
-            "read": training.roles.rows,
-            "used": training.rows,
-            "fitted": round(training.kept.sum()),
-            **training.census.skipped,
-        },
-        "features": [feature.name for feature in schema.features],
-        "left_out": training.roles.left_out,
-        "folds": {
-            "kind": training.folds.kind,
-            "count": training.folds.count,
-            "repeats": training.recipe.repeats,
-        },
-        "fits": {"total": effort.fits, "reused": effort.reused},
-        "learners": [
-            {
-                "name": name,
-                "level": index,
-                "weight": weights.get(name),
-                "fit_seconds": effort.seconds.get(name, 0.0),
-            }
-            for index, plan in enumerate(plans, 1)
-            for name in (learner.name for learner in plan.learners)
-        ],
-        "removed": [
-            {"learner": name, "step": step, "rows_per_fit": count / fits[name]}
-            for name, step, count in removed
-            if name in fits
-        ],
-        "out_of_fold": out_of_fold,
-        "test": test,
-        "verdict": _verdict(
-            out_of_fold["scores"], schema.task, meta_train.paired[0], list(meta_train.tallies)
-        ),
-        "correlation": correlation,
-        "importance": importances[0] if importances else {},
-        "notes": training.notes,
-        "seconds": training.seconds,
-    }
-    if schema.segment:
-        total = len(schema.segment.categories)
-        summary["segments"] = {
-            "total": total,
-            "fitted": training.own_segments,
-            "pooled": total - training.own_segments,
-        }
-    return summary

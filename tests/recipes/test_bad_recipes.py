@@ -4,7 +4,7 @@ import pytest
 
 import stacking
 from stacking.recipes.recipe import built_in_names, load_recipe
-from stacking.training.plan import check_recipe
+from stacking.training.level_plans import check_recipe
 from tests.conftest import QUICK, train_on
 from tests.support.tables import mixed_table
 

@@ -10,9 +10,9 @@ import pytest
 from stacking import StackClassifier
 from stacking.tables.keys import uniform
 from stacking.training import fit_tasks
+from stacking.training.cap import Sampling
 from stacking.training.code_digests import user_code_digest
 from stacking.training.rows import Rows
-from stacking.training.samples import Sampling
 from tests.conftest import train_on
 from tests.support.tables import number_table
 
@@ -31,7 +31,7 @@ class Mine(LogisticRegression):
 @pytest.mark.parametrize("seed", range(7))
 def test_the_sample_is_independent_of_the_fixed_draws(seed):
     numbers = np.arange(20_000)
-    rows = Rows(np.zeros(len(numbers)), np.zeros(len(numbers), int), numbers)
+    rows = Rows.of(np.zeros(len(numbers)), None)
     kept = numbers[Sampling(np.array([[0.2]]), seed).keeps(rows)]
     assert [uniform(kept, stream).mean() for stream in range(7)] == pytest.approx(
         [0.5] * 7, abs=0.03
@@ -55,7 +55,7 @@ def test_fits_neither_raise_on_convergence_nor_leave_filters():
 def test_no_checkpoint_outlives_our_code(tmp_path, monkeypatch):
     train_on(number_table(), tmp_path)
     assert train_on(number_table(), tmp_path)["fits"]["reused"]
-    monkeypatch.setattr(fit_tasks, "our_code_digest", lambda: "after an edit")
+    monkeypatch.setattr(fit_tasks, "code_digest", lambda: "after an edit")
     assert not train_on(number_table(), tmp_path)["fits"]["reused"]
 
 

@@ -7,7 +7,9 @@ import pytest
 import stacking
 from stacking.errors import CheckFailed
 from stacking.recipes.recipe import load_recipe
-from stacking.training.pipeline import Training
+from stacking.training.plan import TrainingRequest, plan_training
+from stacking.training.sinks import Nowhere
+from stacking.training.train import train_stack
 from tests.conftest import QUICK, train_on
 from tests.support.reading import RUNNER, opened
 
@@ -28,12 +30,12 @@ def check(monkeypatch):
         raise Passed
 
     def run(path, target="y", **options):
+        recipe = load_recipe(QUICK, options | {"target": target})
+        plan = plan_training(RUNNER, TrainingRequest(opened(path), recipe, "quick"))
         with pytest.raises(Passed):
-            Training(
-                RUNNER, opened(path), load_recipe(QUICK, options | {"target": target}), "quick"
-            ).run(None, None, None)
+            train_stack(RUNNER, plan, unlabeled=None, checkpoints=None, sink=Nowhere())
 
-    monkeypatch.setattr("stacking.training.levels.LevelTrainer.fit", stop)
+    monkeypatch.setattr("stacking.training.train.fit_level", stop)
     return run
 
 

@@ -6,11 +6,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import stacking
-from stacking.learners import fitting
+from stacking.learners.learner import Learner
 from stacking.recipes.recipe import Recipe
 from stacking.steps.outliers import Iqr
 from stacking.tables.table import Partition
-from stacking.training import fits
 from tests.conftest import QUICK, train_on
 from tests.support.tables import meta_train, number_table
 
@@ -42,12 +41,13 @@ def test_every_row_gets_an_output_and_the_sampling_is_corrected(frame, tmp_path)
 
 def test_the_cap_counts_cells_after_smote_and_cuts_rare_classes_last(frame, tmp_path, monkeypatch):
     sizes = []
+    fit = Learner.fit
 
     def watch(learner, rows, *others):
         sizes.append((learner.name, len(rows.y), int((rows.y[rows.inner >= 0] == 1).sum())))
-        return fitting.fit_learner(learner, rows, *others)
+        return fit(learner, rows, *others)
 
-    monkeypatch.setattr(fits, "fit_learner", watch)
+    monkeypatch.setattr(Learner, "fit", watch)
     train_on(frame, tmp_path, recipe=CAPPED | {"steps": [{"step": "smote"}]})
     first_level = [size for size in sizes if size[0] != "stack"]
     assert (

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stacking
-from stacking.training.folds import Folds
+from stacking.training.folds.dealt import PlainFolds, StratifiedFolds
 from stacking.training.rows import Rows
 from tests.conftest import train_on
 from tests.support.tables import meta_train, mixed_table
@@ -27,7 +27,7 @@ RECIPE = {
 @given(
     labels=st.lists(st.integers(0, 2), min_size=1, max_size=300),
     cut=st.integers(0, 300),
-    kind=st.sampled_from(["plain", "stratified"]),
+    kind=st.sampled_from([PlainFolds, StratifiedFolds]),
     shuffle=st.booleans(),
 )
 def test_folds_are_balanced_and_ignore_partitions(labels, cut, kind, shuffle):
@@ -37,12 +37,12 @@ def test_folds_are_balanced_and_ignore_partitions(labels, cut, kind, shuffle):
         return np.bincount(part, minlength=3)[None]
 
     def assign(start, end):
-        rows = Rows(y[start:end], np.full(len(y[start:end]), -1), np.arange(len(y))[start:end])
-        return Folds(kind, 4, 2, 0, counts(y), shuffle).assign(rows, counts(y[:start]))
+        folds = kind(count=4, repeats=2, seed=0, totals=counts(y), shuffle=shuffle)
+        return folds.assign(Rows.of(y[start:end], None), counts(y[:start]))
 
     whole = assign(0, len(y))
     np.testing.assert_array_equal(np.hstack([assign(0, cut), assign(cut, len(y))]), whole)
-    for members in [y == label for label in range(3)] if kind == "stratified" else [y >= 0]:
+    for members in [y == label for label in range(3)] if kind is StratifiedFolds else [y >= 0]:
         assert np.ptp(np.bincount(whole[1, members], minlength=4)) <= 1
 
 

@@ -1,0 +1,48 @@
+"""Put the fitted levels together as the model that is saved."""
+
+from dataclasses import replace
+
+from stacking.model.fitted_rows import FittedRows, RowHashes
+from stacking.model.level import Level
+from stacking.model.stack import Stack
+from stacking.runtime.runner import Future, Runner, together
+from stacking.training.baseline import summarise
+from stacking.training.code_digests import library_versions
+from stacking.training.levels import FittedLevel
+from stacking.training.out_of_fold import Predictions
+from stacking.training.plan import TrainingPlan
+from stacking.training.sample import Sample
+from stacking.training.shard import Shard
+
+
+def assemble(
+    runner: Runner, plan: TrainingPlan, sample: Sample, levels: list[FittedLevel], threshold: float
+) -> Future[Stack]:
+    census = plan.table.census
+    period = plan.roles.period
+    if period and plan.schema.time:  # without the rows whose labels were unripe
+        period = period | {"start": census.first_time, "end": census.last_time}
+    about = {
+        "recipe": plan.request.recipe_name,
+        "rows": census.rows,
+        "period": period,
+        "versions": library_versions(),
+    }
+    outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
+    serving = together([level.serving for level in levels])
+    hashes = together(runner.map(_hash_rows, sample.shards))
+    return runner.submit(
+        _complete, runner.share(outline), serving, hashes, sample.pool, levels[-1].predictions
+    )
+
+
+def _hash_rows(shard: Shard) -> RowHashes:
+    return RowHashes.of(shard.rows.x, shard.rows.ids)
+
+
+def _complete(
+    outline: Stack, levels: list[Level], hashes: list[RowHashes], pool: Shard, scores: Predictions
+) -> Stack:
+    stack = replace(outline, levels=levels, fitted_rows=FittedRows.of(hashes))
+    stack.baseline = summarise(stack, pool, scores)
+    return stack

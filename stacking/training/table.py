@@ -1,0 +1,49 @@
+"""The training table once it is counted: every pass over it sees each row with one number and one fold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stacking.runtime.runner import Future, Runner
+from stacking.tables.table import Partition, Table
+from stacking.training.census import Census, RowOffsets
+from stacking.training.folds.base import Folds
+from stacking.training.rows import BatchRows, RowReader
+
+
+@dataclass(frozen=True)
+class NumberedPartition:
+    partition: Partition
+    offsets: RowOffsets
+    reader: RowReader
+    folds: Folds
+
+    def read(self, *, features: bool, also: Sequence[str] = ()) -> Iterator[BatchRows]:
+        earlier = self.offsets.usable.copy()
+        for read in self.reader.read(self.partition, features=features, also=also):
+            rows = read.rows
+            rows.numbers = earlier.sum() + np.arange(len(rows))
+            rows.folds = self.folds.assign(rows, earlier)
+            np.add.at(earlier, (rows.segments, rows.strata), 1)
+            yield read
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    source: Table
+    reader: Future[RowReader]
+    census: Census
+    offsets: list[RowOffsets]
+    folds: Folds
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def partitions(self, runner: Runner) -> list[Future[NumberedPartition]]:
+        folds = runner.share(self.folds)
+        return [
+            runner.submit(NumberedPartition, partition, offsets, self.reader, folds)
+            for partition, offsets in zip(self.source.partitions, self.offsets, strict=True)
+        ]

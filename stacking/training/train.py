@@ -1,0 +1,75 @@
+"""The method. The commands, the functions and the estimators all train through `train_stack`."""
+
+from dataclasses import dataclass
+
+from stacking.errors import InputError
+from stacking.metrics.thresholds import choose_threshold
+from stacking.model.stack import Stack
+from stacking.runtime.runner import Future, Runner
+from stacking.storage.checkpoints import Checkpoints
+from stacking.tables.table import Table
+from stacking.training.assembly import assemble
+from stacking.training.copies import has_copies
+from stacking.training.leaks import refuse_leaks
+from stacking.training.levels import FittedLevel, fit_level, level_inputs
+from stacking.training.meta_train import MetaTrainSet, make_meta_train_set
+from stacking.training.plan import TrainingPlan, keep_copies_together
+from stacking.training.sample import Sample, draw_sample
+from stacking.training.sinks import Sink
+
+
+@dataclass(frozen=True)
+class TrainedStack:
+    """The model, and what a report needs to know of how it was made."""
+
+    stack: Future[Stack]
+    plan: TrainingPlan
+    sample: Sample
+    levels: list[FittedLevel]
+    meta_train: MetaTrainSet
+    threshold: float
+
+
+def train_stack(
+    runner: Runner,
+    plan: TrainingPlan,
+    *,
+    unlabeled: Table | None,
+    checkpoints: Checkpoints | None,
+    sink: Sink,
+) -> TrainedStack:
+    """Fit each level on the out-of-fold outputs of those below it. `sink` gets the meta train set."""
+    timed = plan.journal.timed
+    with timed("gathering"):
+        sample = draw_sample(runner, plan, unlabeled)
+        if has_copies(runner, plan, sample):
+            del sample  # or the workers would hold two
+            plan = keep_copies_together(runner, plan)
+            sample = draw_sample(runner, plan, unlabeled)
+        refuse_leaks(runner, plan, sample)
+
+    levels: list[FittedLevel] = []
+    for level_plan in plan.levels:
+        with timed(level_plan.title):
+            inputs = level_inputs(runner, plan, sample, levels)
+            levels.append(fit_level(runner, plan, level_plan, inputs, checkpoints))
+
+    with timed("meta train set"):
+        meta_train = make_meta_train_set(runner, plan, levels, sink)
+    threshold = _threshold(plan, meta_train)
+    stack = assemble(runner, plan, sample, levels, threshold)
+    return TrainedStack(stack, plan, sample, levels, meta_train, threshold)
+
+
+def _threshold(plan: TrainingPlan, meta_train: MetaTrainSet) -> float:
+    recipe = plan.recipe
+    if plan.schema.task != "binary":
+        return 0.5
+    curve = meta_train.tallies["stack"].curves[0]
+    is_given = recipe.threshold[0].isdigit()
+    if not is_given and not curve.recall.any():
+        raise InputError(
+            f"No held-out row of {plan.table.name} is positive, so there is nothing to judge by. "
+            "Add later rows."
+        )
+    return choose_threshold(curve, recipe.threshold, recipe.review_cost, recipe.miss_cost)
