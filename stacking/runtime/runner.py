@@ -1,4 +1,4 @@
-"""How work is handed out. Every job is written against this, whether a cluster or local threads run it."""
+"""How work is handed out. Every job is written against this, for a cluster or for threads."""
 
 import operator
 import os
@@ -46,7 +46,10 @@ def add_up(items: Iterable[S]) -> S:
 
 
 def together(futures: Iterable[Future[A]]) -> Future[list[A]]:
-    """Several results as one argument of a task. Runners look inside a list, so this only tells mypy so."""
+    """Several results as one argument of a task.
+
+    Runners look inside a list, so this only tells mypy so.
+    """
     return cast(Future[list[A]], list(futures))
 
 
@@ -79,10 +82,13 @@ class Runner(ABC):
     # The overloads let mypy check a task's arguments. A task that needs more takes a record.
     # fmt: off
     @overload
-    def submit(self, function: Callable[[A], R], a: A | Future[A], /, *, priority: float = 0) -> Future[R]: ...
+    def submit(
+        self, function: Callable[[A], R], a: A | Future[A], /, *, priority: float = 0
+    ) -> Future[R]: ...
     @overload
     def submit(
-        self, function: Callable[[A, B], R], a: A | Future[A], b: B | Future[B], /, *, priority: float = 0
+        self, function: Callable[[A, B], R],
+        a: A | Future[A], b: B | Future[B], /, *, priority: float = 0,
     ) -> Future[R]: ...
     @overload
     def submit(
@@ -92,7 +98,8 @@ class Runner(ABC):
     @overload
     def submit(
         self, function: Callable[[A, B, C, D], R],
-        a: A | Future[A], b: B | Future[B], c: C | Future[C], d: D | Future[D], /, *, priority: float = 0,
+        a: A | Future[A], b: B | Future[B], c: C | Future[C], d: D | Future[D],
+        /, *, priority: float = 0,
     ) -> Future[R]: ...
     @overload
     def submit(
@@ -148,7 +155,7 @@ class Runner(ABC):
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """Tasks that are submitted inside are given up at the end, so that failed work does not run on."""
+        """Tasks submitted inside are given up at the end, so that failed work does not run on."""
         earlier = weakref.WeakSet(self.submitted)
         try:
             yield

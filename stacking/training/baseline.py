@@ -1,4 +1,4 @@
-"""Summarise the training rows for the model to keep: drift and reasons are measured against this."""
+"""Summarise the training rows for the model to keep. Drift and reasons are measured by this."""
 
 import re
 from dataclasses import replace
@@ -66,7 +66,10 @@ def _follows_calendar(feature: Feature, values: Array, counts: Array) -> bool:
 
 
 def _typical(values: Array) -> Array:
-    """Quantiles, with missing values last. Category codes fall in frequency, so common ones are picked."""
+    """Quantiles, with missing values last.
+
+    Category codes fall in frequency, so common ones are picked.
+    """
     ordered = np.sort(np.where(np.isinf(values), np.nan, values))
     return ordered[(np.array(TYPICAL_SHARES) * len(values)).astype(int)]
 
@@ -137,7 +140,10 @@ def _with_checks(baseline: Baseline, stack: Stack, shard: Shard, rows: Rows) -> 
 
 
 def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
-    """`out_of_fold` has the stack's scores. They get a baseline too, as if they were a last feature."""
+    """`out_of_fold` has the stack's scores.
+
+    They get a baseline too, as if they were a last feature.
+    """
     features = stack.schema.features
     rows = _representative_rows(shard, min(MOST_ROWS, max(MOST_CELLS // len(features), 1000)))
     x = np.vstack([rows.x, _usual_scores(stack, rows, out_of_fold).max(axis=0)])

@@ -25,7 +25,10 @@ POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and m
 
 @dataclass(frozen=True)
 class Sampling:
-    """A row is kept if its lot is under its rate. It has one lot, so a smaller sample lies inside a larger."""
+    """A row is kept if its lot is under its rate.
+
+    It has one lot, so a smaller sample lies inside a larger.
+    """
 
     rates: Array  # (segments + 1, classes), or (1, classes) for all segments alike
     seed: int
@@ -46,7 +49,7 @@ class Caps:
     levels: list[Sampling]  # for each level, the rows of its fits on all segments together
 
     def drops_rows_by(self, level: int) -> bool:
-        """Whether some rows are in no fit of this level, and so get no output while it is fitted."""
+        """Whether the sample of this level lacks rows, which then need their outputs later."""
         return any(sampling.drops_rows for sampling in (self.table, *self.levels[1 : level + 1]))
 
 
@@ -119,7 +122,8 @@ class _Demand:
             limit = fit.learner.most_rows
             if rows > limit:
                 raise InputError(
-                    f"Learner {fit.learner.name} would be fitted on {rows:,} rows, and past {limit:,.0f} "
+                    f"Learner {fit.learner.name} would be fitted on {rows:,} rows, "
+                    f"and past {limit:,.0f} "
                     f"it would not finish. Give it an undersample step, set max_cells = "
                     f"{int(0.9 * limit) * self.width} in the recipe, or use another learner."
                 )

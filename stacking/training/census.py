@@ -19,7 +19,8 @@ GROUP_BUCKETS = 4096  # groups are hashed into these, and buckets are dealt out 
 
 @dataclass
 class Census:
-    counts: Array  # (segments + 1, classes), the last for rows with no segment; a regression has one class
+    # (segments + 1, classes), the last for rows with no segment; a regression has one class.
+    counts: Array
     bucket_counts: Array  # (GROUP_BUCKETS, classes), if there are groups
     skipped: Counter[str]  # rows that training cannot use, by reason
     first_time: float = np.inf

@@ -100,7 +100,7 @@ def _loaded_code(value: object, seen: set[int]) -> Iterator[str]:
 
 
 def user_code_digest(estimators: object) -> str:
-    """Of the user's own classes and functions in these estimators, and of the packages that hold them."""
+    """Of the user's own classes and functions in these estimators, and of their packages."""
     definitions = [
         item for item in _definitions(estimators) if _package_of(item) not in VERSIONED_PACKAGES
     ]

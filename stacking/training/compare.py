@@ -100,7 +100,8 @@ def compare_recipes(
 def _describe(trained: TrainedStack, first: TrainedStack) -> ComparedRecipe:
     gaps = None
     if trained is not first:
-        # These rows are drawn from the whole table, whichever rows each recipe sampled for its fits.
+        # These rows are drawn from the whole table, whichever rows each recipe sampled for its
+        # fits.
         stacks = first.meta_train.paired.among([-1]).beside(trained.meta_train.paired.among([-1]))
         gaps = stacks.differences()[0]
     tally = trained.meta_train.tallies["stack"]

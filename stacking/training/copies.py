@@ -34,7 +34,8 @@ class Repeats:
     disagreeing: Array  # rows with a twin of another label
     by_chance: Array  # rows that would have a twin if the columns were independent
     distinct: int
-    multiplied: int  # if no row is alone, the rows with the fewest twins: what lone rows become in a doubled table
+    # If no row is alone, the rows with the fewest twins: what lone rows become in a doubled table.
+    multiplied: int
 
     def __add__(self, other: "Repeats") -> "Repeats":
         return Repeats(

@@ -34,7 +34,8 @@ class FitSpec:
     folds: Folds
     split: Split
     per_segment: bool = False  # it is made for each segment, and not once for all rows
-    # For IQR filters that must measure more rows than the sample has, by their place among the steps.
+    # For IQR filters that must measure more rows than the sample has, by their place among the
+    # steps.
     quartiles: dict[int, Array] = field(default_factory=dict)
 
     @property

@@ -53,7 +53,8 @@ class FitTask:
 
     @staticmethod
     def _split_key(spec: FitSpec) -> str:
-        # Only a segment's fits are packed by whether they serve, so `refit = true` reuses the others.
+        # Only a segment's fits are packed by whether they serve, so `refit = true` reuses the
+        # others.
         return repr(spec.split if spec.per_segment else replace(spec.split, serves=True))
 
 

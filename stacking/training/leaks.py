@@ -29,8 +29,10 @@ def refuse_leaks(runner: Runner, plan: TrainingPlan, sample: Sample) -> None:
     if columns:
         raise CheckFailed.named(
             "leak",
-            f"Column {columns[0]!r} of {plan.table.name} alone gives {plan.schema.target!r} away, so "
-            f"it is probably not known when a row is scored. Leave it out with --drop {columns[0]}.",
+            f"Column {columns[0]!r} of {plan.table.name} alone gives {plan.schema.target!r} away, "
+            "so "
+            "it is probably not known when a row is scored. "
+            f"Leave it out with --drop {columns[0]}.",
         )
 
 
@@ -69,7 +71,8 @@ def _sorts_the_classes(values: Array, y: Array, is_category: bool) -> bool:
     label_changes = np.diff(y[order]) != 0
     is_tie = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
     chance_of_change = 1 - np.sum((np.bincount(y) / len(y)) ** 2)
-    # Codes have no order, so only rows with one value are compared, and nearly all must have company.
+    # Codes have no order, so only rows with one value are compared, and nearly all must have
+    # company.
     if is_tie.mean() > 0.9 and (is_category or np.count_nonzero(~is_tie) < MOST_CODES):
         expected = chance_of_change * is_tie.sum()
         seen = label_changes[is_tie].sum()

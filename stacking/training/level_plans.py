@@ -153,7 +153,8 @@ class _Planner:
         reads = sorted({FEATURES if source == "features" else source for source in named})
         if reads[0] < FEATURES or reads[-1] > earlier_levels:
             raise InputError(
-                f'Recipe: level {earlier_levels + 1} can read "features" and levels 1 to {earlier_levels}.'
+                f'Recipe: level {earlier_levels + 1} can read "features" and levels 1 to '
+                f"{earlier_levels}."
             )
         return reads
 
@@ -199,7 +200,8 @@ class _Planner:
         ]
         if not chosen:
             raise InputError(
-                f"Recipe: no learner of level {len(self.plans) + 1} is for a {task} task of this size."
+                f"Recipe: no learner of level {len(self.plans) + 1} is for a {task} task of this "
+                "size."
             )
         return chosen
 
@@ -226,13 +228,15 @@ class _Planner:
         if learner.combines_outputs:
             if FEATURES in reads or steps:
                 raise InputError(
-                    f"{where} combines the outputs of learners, so its level can have no features or steps."
+                    f"{where} combines the outputs of learners, "
+                    "so its level can have no features or steps."
                 )
             return learner, ()
         is_weighted = self.recipe.weight or any(step.weights_rows for step in steps)
         if is_weighted and not learner.takes_weights:
             raise InputError(
-                f"{where} cannot take row weights, from --weight or from `focus`. Leave one of them out."
+                f"{where} cannot take row weights, from --weight or from `focus`. "
+                "Leave one of them out."
             )
         for step in steps:
             step.check(setting.columns, setting.labels)
@@ -258,7 +262,8 @@ class _Planner:
         splits = self.folds.splits(needs)
         if not any(split.holds_out for split in splits):
             raise InputError(
-                f"Column {self.schema.time!r} spans too short a time to split {needs.index + 1} levels "
+                f"Column {self.schema.time!r} spans too short a time to split {needs.index + 1} "
+                "levels "
                 "forward. Add history, shorten --gap, or pass --time none."
             )
         return splits
@@ -270,7 +275,8 @@ class _Planner:
             return self.folds
         if not any(isinstance(step, Mixture) and step.responsibilities for step in level_steps):
             raise InputError(
-                'Recipe: folds of the kind "mixture" need a mixture among the steps of the first level.'
+                'Recipe: folds of the kind "mixture" need a mixture among the steps of the first '
+                "level."
             )
         return replace(self.folds, steps=first_chain, repeats=spec.repeats)
 

@@ -122,7 +122,8 @@ def _report(result: TaskResult) -> tuple[Effort, int]:
 def _tell_of_fallbacks(plan: TrainingPlan, segments: int, own_segments: int) -> None:
     if own_segments < segments:
         plan.journal.note(
-            f"{segments - own_segments:,} of {segments:,} segments are too small or have one class, "
+            f"{segments - own_segments:,} of {segments:,} segments are too small or have one "
+            "class, "
             "and use the pooled learner."
         )
 

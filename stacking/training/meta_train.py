@@ -1,4 +1,4 @@
-"""The last pass over the training table: every row's out-of-fold outputs, as a meta set and as metrics."""
+"""The last pass over the table: every row's out-of-fold outputs, as a meta set and metrics."""
 
 from dataclasses import dataclass, replace
 
@@ -134,7 +134,7 @@ def _meta_table(
 
 
 def _judge(rows: Rows, levels: list[Predictions], meta_pass: _MetaPass) -> MetaTrainSet:
-    """On the rows that have an output of the last level, so that all predictors are judged alike."""
+    """On the rows that the last level predicted, so that all predictors are judged alike."""
     rows = replace(rows, x=rows.x[:0]).where(levels[-1].has(rows.numbers))
     classes = len(meta_pass.schema.classes)
     outputs = [level.outputs_of(rows.numbers) for level in levels]

@@ -1,7 +1,8 @@
-"""How a row gets its out-of-fold output: from the fits that did not see its fold, averaged over the repeats.
+"""A row's out-of-fold output: from the fits that did not see its fold, averaged over repeats.
 
-`predict_held_out` is the only place where one is computed. A task calls it for its own rows as soon as
-it has fitted, and those outputs are kept for the next level. `fill_in` calls it for any other row.
+`predict_held_out` is the only place where one is computed. A task calls it for its own rows as soon
+as it has fitted, and those outputs are kept for the next level. `fill_in` calls it for any other
+row.
 """
 
 from collections.abc import Sequence

@@ -36,7 +36,7 @@ class TrainingRequest:
 
     @property
     def is_lenient(self) -> bool:
-        """scikit-learn's estimators take their input as it is: any column, and a class of any size."""
+        """An estimator takes its input as it is: any column, and a class of any size."""
         return self.estimator_classes is not None
 
 
@@ -107,7 +107,8 @@ def _tell_of_table(plan: TrainingPlan) -> None:
     if plan.schema.task == "binary":
         positives = census.class_totals[1]
         note(
-            f"The positive class is {plan.schema.classes[1]!r}: {positives:,} of {census.rows:,} rows."
+            f"The positive class is {plan.schema.classes[1]!r}: "
+            f"{positives:,} of {census.rows:,} rows."
         )
     for text in plan.roles.notes:
         note(text)
@@ -123,7 +124,8 @@ def _tell_of_table(plan: TrainingPlan) -> None:
             note(f"{count:,} rows {SKIP_REASONS[reason]}, and are left out.")
     if plan.caps.table.drops_rows:
         note(
-            f"Fits are capped at {plan.recipe.max_cells:,} cells (max_cells), so they use a sample of "
+            f"Fits are capped at {plan.recipe.max_cells:,} cells (max_cells), "
+            "so they use a sample of "
             f"about {plan.caps.sampled_counts.sum():,.0f} rows, corrected for. "
             "Every row still gets its out-of-fold output."
         )

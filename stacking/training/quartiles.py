@@ -1,4 +1,4 @@
-"""Exact quartiles for IQR filters whose rows are not all in the sample, found over the partitions."""
+"""Exact quartiles, over the partitions, for IQR filters whose rows are not all in the sample."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -61,7 +61,7 @@ def with_table_quartiles(
 
 
 def _sampled_filters(spec: FitSpec, class_rates: Array) -> dict[int, FilterKey]:
-    """The fit's filters that measure a class which the cap thins, by their place among its steps."""
+    """The filters that measure a class which the cap thins, by their place among the steps."""
     classes = np.arange(len(class_rates))
     return {
         place: (spec.steps[: place + 1], spec.split)

@@ -1,4 +1,4 @@
-"""The conditions under which libraries fit: one thread, and no warnings that the user cannot act on."""
+"""The conditions under which libraries fit: one thread, and no needless warnings."""
 
 import threading
 import warnings

@@ -25,7 +25,10 @@ SEGMENT_OVERHEAD_ROWS = 128  # a segment costs about as much as these rows do, h
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows of a level's fits. Nothing is scattered, so Dask can make again what a lost worker held."""
+    """The rows of a level's fits.
+
+    Nothing is scattered, so Dask can make again what a lost worker held.
+    """
 
     shards: list[Future[Shard]]  # for the fits of each segment
     pool: Future[Shard]  # for the fits on all segments together
@@ -155,7 +158,8 @@ def _join_pool(parts: list[_PoolPart], class_totals: Array) -> Shard:
     rows = Rows.concat([part.rows for part in parts])
     sampled = np.sum([part.sampled for part in parts], axis=0)
     eligible = np.sum([part.eligible for part in parts], axis=0)
-    # Rows that no fold predicts, such as the first block in time, are not a sampling to correct for.
+    # Rows that no fold predicts, such as the first block in time, are not a sampling to correct
+    # for.
     totals = np.round(class_totals * eligible / np.maximum(sampled, 1)).astype(np.int64)
     return Shard(rows.take(np.argsort(rows.numbers)), None, totals[None])
 

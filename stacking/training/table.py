@@ -1,4 +1,4 @@
-"""The training table once it is counted: every pass over it sees each row with one number and one fold."""
+"""The training table once it is counted. Every pass gives a row the same number and fold."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

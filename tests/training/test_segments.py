@@ -17,7 +17,9 @@ LINEAR = {
 
 
 def shops(sizes, seed=0):
-    """The sign of the effect of `a` differs by shop, so that one model for all learns nothing from it."""
+    """The sign of the effect of `a` differs by shop, so that one model for all learns nothing from
+    it.
+    """
     random = np.random.default_rng(seed)
     shop = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
     frame = pd.DataFrame(

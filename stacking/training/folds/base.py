@@ -1,4 +1,4 @@
-"""What every kind of folds does: assign rows, list the splits of a level, and split a fit's own rows."""
+"""What every kind of folds does: assign rows, list a level's splits, and split a fit's rows."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

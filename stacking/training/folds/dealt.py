@@ -16,7 +16,10 @@ FEISTEL_ROUNDS = 4
 
 
 def permuted(ranks: Array, sizes: Array, keys: Array) -> Array:
-    """Where each rank lands in a random permutation of its size, without building it: a Feistel network."""
+    """Where each rank lands in a random permutation of its size.
+
+    A Feistel network finds that without building the permutation.
+    """
     places = ranks.astype(np.uint64)
     half_bits = ((np.frexp(sizes)[1] + 1) // 2).astype(np.uint64)
     pending = np.arange(len(ranks))
@@ -55,7 +58,8 @@ class DealtFolds(Folds):
         ranks = self._by_stratum(earlier)[strata] + ranks_within(strata)
         if not self.shuffle:
             return [self._in_blocks(ranks, sizes)] * self.repeats
-        # Each stratum goes on where the last stopped, so that the first folds do not get all remainders.
+        # Each stratum goes on where the last stopped, so that the first folds do not get all
+        # remainders.
         turns = (np.cumsum(totals) - totals)[strata]
         parts = []
         for repeat in range(self.repeats):

@@ -32,7 +32,10 @@ class ForwardFolds(Folds):
         return [np.searchsorted(self.starts, rows.times, "right") - 1] * self.repeats
 
     def splits(self, level: LevelNeeds) -> list[Split]:
-        """A level has rows only from the first block that the one below predicted. The refit serves."""
+        """A level has rows only from the first block that the one below predicted.
+
+        The refit serves.
+        """
         earliest = self.first_time
         if level.below:
             earliest = self.starts[min(split.fold for split in level.below if split.holds_out)]
@@ -73,7 +76,10 @@ def block_starts(
     folds: int,
     gap: float,
 ) -> list[float]:
-    """The first block has its share of the rows, some of the rare class, and then the gap. The rest are equal."""
+    """The first block has its share of the rows, some of the rare class, and then the gap.
+
+    The rest are equal.
+    """
 
     def quantiles(
         shares: Sequence[float], after: float = -np.inf, label: int | None = None

@@ -12,7 +12,7 @@ from stacking.training.rows import Rows
 
 
 def deal_buckets(bucket_counts: Array, parts: int, seed: int) -> Array:
-    """A part for each bucket of groups, so that every class is spread as evenly as the groups allow."""
+    """A part for each bucket of groups, which spreads every class as evenly as it can."""
     shares = bucket_counts / np.maximum(bucket_counts.sum(axis=0), 1)
     sizes = shares.max(axis=1) * np.random.default_rng(seed).uniform(0.5, 1, len(shares))
     largest_first = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]

@@ -1,4 +1,4 @@
-"""Folds that are stratified on the component of a mixture, which is fitted with the unlabeled rows."""
+"""Folds stratified on the component of a mixture, which is fitted with the unlabeled rows."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -18,7 +18,7 @@ from stacking.training.streams import Draw
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MixtureFolds(StratifiedFolds):
-    """Fits that have no mixture, such as those of later levels, keep the folds stratified on the label."""
+    """Fits with no mixture, such as those of later levels, keep folds stratified on the label."""
 
     kind: ClassVar = "mixture"
     steps: Chain = ()  # with the mixture among them
