@@ -27,7 +27,10 @@ NEGLIGIBLE_TWINS = 1e-3
 
 @dataclass
 class Repeats:
-    """A row's twins are the other rows with all its features. Each array has the shape (classes,)."""
+    """A row's twins are the other rows with all its features.
+
+    Each array has the shape (classes,).
+    """
 
     rows: Array
     agreeing: Array  # rows with twins, all of the same label

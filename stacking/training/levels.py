@@ -34,7 +34,10 @@ class FittedLevel:
 def level_inputs(
     runner: Runner, plan: TrainingPlan, sample: Sample, below: list[FittedLevel]
 ) -> Sample:
-    """The first level reads the sample. Each later one reads a pool of outputs from those below it."""
+    """The first level reads the sample.
+
+    Each later one reads a pool of outputs from those below it.
+    """
     if not below:
         return sample
     pool = draw_pool(runner, plan, sample.shards, [level.predictions for level in below])

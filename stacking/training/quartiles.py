@@ -34,7 +34,10 @@ class _Filter:
 def with_table_quartiles(
     runner: Runner, plan: TrainingPlan, level: LevelPlan, pool: Future[Shard]
 ) -> list[FitSpec]:
-    """The level's fits on all rows. In segments and in later levels, a filter measures the sample."""
+    """The level's fits on all rows.
+
+    In segments and in later levels, a filter measures the sample.
+    """
     if level.index > 0 or level.segment_fits:
         return level.fits
     rates = plan.caps.table.rates[0]

@@ -38,7 +38,10 @@ def train_stack(
     checkpoints: Checkpoints | None,
     sink: Sink,
 ) -> TrainedStack:
-    """Fit each level on the out-of-fold outputs of those below it. `sink` gets the meta train set."""
+    """Fit each level on the out-of-fold outputs of those below it.
+
+    `sink` gets the meta train set.
+    """
     timed = plan.journal.timed
     with timed("gathering"):
         sample = draw_sample(runner, plan, unlabeled)

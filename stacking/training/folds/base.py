@@ -73,7 +73,10 @@ def _stratified_places(strata: Array, seed: int) -> Array:
 
 
 def count_parts(folds: int, holdout: float | None) -> int:
-    """Rows are dealt into so many equal parts. With a holdout, the last `folds` of them make it up."""
+    """Rows are dealt into so many equal parts.
+
+    With a holdout, the last `folds` of them make it up.
+    """
     return max(round(folds / holdout), folds + 1) if holdout else folds
 
 
