@@ -83,7 +83,7 @@ def compare_recipes(
     recipes = [_describe(stack, first=trained[0]) for stack in trained]
     if planned[0].test:
         for recipe, figures in zip(
-            recipes, _on_test(runner, trained, planned[0].test), strict=True
+            recipes, _on_test(runner, trained, planned[0].test.table), strict=True
         ):
             recipe["test"] = figures
     if checkpoints:

@@ -3,32 +3,36 @@
 from dataclasses import dataclass
 
 from stacking.errors import InputError
+from stacking.features.stage import FeatureTable, open_features
+from stacking.model.schema import Label
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
-from stacking.storage.files import File, Location, list_files
+from stacking.storage.files import Location
 from stacking.storage.publishing import refuse_overlap
 from stacking.tables.formats import Formats
-from stacking.tables.table import Table, open_table, open_table_for
+from stacking.tables.sources import Source, source_of
 from stacking.training.plan import TrainingPlan, TrainingRequest, plan_training
 
 CHECKS = ("leak",)
+SAME_COLUMNS = "It needs the columns of the training table."
 
 
 @dataclass(frozen=True)
 class PlannedTraining:
     plan: TrainingPlan
-    test: Table | None
-    unlabeled: Table | None
+    test: FeatureTable | None
+    unlabeled: FeatureTable | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class TrainingInput:
-    """A recipe, and the files of the tables that it names."""
+    """A recipe, and the sources of the tables that it names."""
 
     name: str
     recipe: Recipe
-    locations: dict[str, str]
-    files: dict[str, list[File]]
+    table: Source
+    test: Source | None = None
+    unlabeled: Source | None = None
 
     @classmethod
     def find(cls, table: Location, recipe: Recipe, name: str) -> "TrainingInput":
@@ -36,40 +40,53 @@ class TrainingInput:
             raise InputError(
                 f"Training has no check {min(unknown)!r} to accept. It has: {', '.join(CHECKS)}."
             )
-        named = {"train": str(table), "test": recipe.test, "unlabeled": recipe.unlabeled}
-        locations = {role: location for role, location in named.items() if location}
-        files = {role: list_files(location) for role, location in locations.items()}
-        return cls(name, recipe, locations, files)
+        return cls(
+            name=name,
+            recipe=recipe,
+            table=source_of(table),
+            test=source_of(recipe.test) if recipe.test else None,
+            unlabeled=source_of(recipe.unlabeled) if recipe.unlabeled else None,
+        )
 
     @property
     def size(self) -> int:
         """Of the training table, in bytes."""
-        return sum(file.size for file in self.files["train"])
+        return self.table.size
 
-    def plan(self, runner: Runner) -> PlannedTraining:
+    @property
+    def sources(self) -> list[Source]:
+        return [source for source in (self.table, self.test, self.unlabeled) if source]
+
+    def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
-        runner.check_paths([files[0].address for files in self.files.values()])
         formats = Formats(**Formats.take_from(dict(self.recipe)))
-        table = open_table(self.locations["train"], self.files["train"], runner, formats)
-        plan = plan_training(runner, TrainingRequest(table, self.recipe, self.name))
+        table = self.table.open(runner, formats)
+        plan = plan_training(
+            runner, TrainingRequest(table, self.recipe, self.name, estimator_classes)
+        )
         schema = plan.schema
-
-        def open_other(role: str, also: list[str]) -> Table | None:
-            if role not in self.locations:
-                return None
-            other = open_table_for(schema, self.locations[role], self.files[role], runner, formats)
-            other.select([*schema.columns, *also], "It needs the columns of the training table.")
-            return other
-
-        return PlannedTraining(plan, open_other("test", schema.ids), open_other("unlabeled", []))
+        test = unlabeled = None
+        if self.test:
+            optional = [schema.target, schema.time] if schema.time else [schema.target]
+            test = open_features(
+                runner,
+                self.test,
+                schema,
+                formats,
+                also=schema.ids,
+                optional=optional,
+                remedy=SAME_COLUMNS,
+            )
+        if self.unlabeled:
+            unlabeled = open_features(runner, self.unlabeled, schema, formats, remedy=SAME_COLUMNS)
+        return PlannedTraining(plan, test, unlabeled)
 
     def refuse_overlap(self, out: Location) -> None:
-        urls = [file.url for files in self.files.values() for file in files]
-        refuse_overlap(out, [*self.locations.values(), *urls])
+        refuse_overlap(out, [url for source in self.sources for url in source.urls])
 
     def refuse_changes(self) -> None:
-        for role, location in self.locations.items():
-            if list_files(location) != self.files[role]:
+        for source in self.sources:
+            if source.has_changed():
                 raise InputError(
-                    f"{location} changed during the run. Train again once it is complete."
+                    f"{source.name} changed during the run. Train again once it is complete."
                 )

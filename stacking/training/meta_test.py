@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from stacking.errors import InputError
 from stacking.evaluation.engine import ModelSide
 from stacking.evaluation.job import describe_outcome
 from stacking.evaluation.labelled import LabelReader
 from stacking.evaluation.outcome import OneClass, settle
 from stacking.evaluation.sums import Measures, Sums
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureReader, FeatureTable
 from stacking.metrics.learners import meta_set
 from stacking.metrics.tally import is_coarse
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Runner, add_up
-from stacking.tables.table import Partition, Table
+from stacking.tables.table import Partition
 from stacking.training.sinks import Sink, StoredSet
 from stacking.training.train import TrainedStack
 
@@ -24,9 +22,7 @@ Figures = dict[str, object]
 
 @dataclass(frozen=True, kw_only=True)
 class _TestPass:
-    cells: CellReader
-    columns: pa.Schema
-    batch_cells: int
+    features: FeatureReader
     labels: LabelReader | None  # if the table has them
     measures: Measures
     sink: Sink
@@ -49,35 +45,31 @@ def _test_part(partition: Partition, index: int, stack: Stack, test_pass: _TestP
     schema = stack.schema
     tables = []
     sums: list[Sums] = []
-    for batch in partition.batches(test_pass.columns, test_pass.batch_cells):
+    for batch in test_pass.features.batches(partition):
         y = None
         if test_pass.labels:
-            rows, outputs = test_pass.labels.read(batch, 0, [stack], with_learners=True)
+            rows, outputs = test_pass.labels.read(batch.raw, 0, [stack], with_learners=True)
             sums = _summed([*sums, Sums.of(rows, test_pass.measures)])
             y = rows.y
         else:
-            encoded = test_pass.cells.all_features(batch)
-            outputs = stack.outputs(encoded.x, encoded.segments)
-        ids = {name: batch.column(name) for name in schema.ids}
+            outputs = stack.outputs(batch.x, batch.segments)
+        ids = {name: batch.raw.column(name) for name in schema.ids}
         tables.append(meta_set(schema, ids, y, stack.levels, outputs))
     return _TestPart(test_pass.sink.store(f"test-{index}", tables, []), sums)
 
 
 def make_meta_test_set(
-    runner: Runner, trained: TrainedStack, table: Table, sink: Sink
+    runner: Runner, trained: TrainedStack, features: FeatureTable, sink: Sink
 ) -> tuple[StoredSet, Figures | None]:
     schema = trained.plan.schema
     side = ModelSide.on_workers(runner, trained.stack)
     labels = None
-    columns = table.select(list(dict.fromkeys([*schema.columns, *schema.ids])))
+    table = features.table
     if table.has(schema.target):
         labels = LabelReader.of(table, schema, [schema], [side.period] if side.period else [])
-        columns = labels.columns
     classes = len(schema.classes)
     test_pass = _TestPass(
-        cells=CellReader(schema, table.formats),
-        columns=columns,
-        batch_cells=table.batch_cells,
+        features=features.reader,
         labels=labels,
         measures=Measures(classes, is_coarse(table.about_rows, classes)),
         sink=sink,

@@ -12,7 +12,7 @@ from stacking.training.census import take_census
 from stacking.training.folds.choosing import choose_folds
 from stacking.training.journal import Journal
 from stacking.training.level_plans import LevelPlan, plan_levels
-from stacking.training.rows import RowReader
+from stacking.training.rows import open_rows
 from stacking.training.table import TrainingTable
 
 SHOWN_COLUMNS = 5
@@ -83,19 +83,20 @@ def _plan_with_roles(
     runner: Runner, request: TrainingRequest, roles: Roles, journal: Journal
 ) -> TrainingPlan:
     schema = roles.schema
-    reader = runner.share(RowReader(request.table, roles))
-    census, offsets = take_census(runner, request.table, reader)
+    source, row_reader = open_rows(runner, request.table, roles)
+    reader = runner.share(row_reader)
+    census, offsets = take_census(runner, source, reader)
     recipe = request.recipe.for_size(census.effective_rows, len(schema.features))
     folds = choose_folds(
         runner,
-        request.table,
+        source,
         reader,
         roles=roles,
         census=census,
         recipe=recipe,
         is_lenient=request.is_lenient,
     )
-    table = TrainingTable(request.table, reader, census, offsets, folds)
+    table = TrainingTable(source, reader, census, offsets, folds)
     levels = plan_levels(recipe, schema, folds, census)
     caps = plan_caps(recipe, census, levels, runner.memory_per_thread)
     return TrainingPlan(request, recipe, roles, table, levels, caps, journal)

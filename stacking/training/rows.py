@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
-from stacking.features.reader import CellReader
 from stacking.features.roles import Roles
+from stacking.features.stage import FeatureBatch, FeatureReader, features_of
 from stacking.model.fitted_rows import content_hashes
 from stacking.model.level import POOLED
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array, Record
+from stacking.runtime.runner import Runner
 from stacking.tables.batch import Batch
 from stacking.tables.keys import as_keys, category_codes, hash_ids, hash_text, mix
 from stacking.tables.table import Partition, Table
@@ -66,55 +67,53 @@ class BatchRows:
     skipped: Counter[str]  # the others, by reason
 
 
+def open_rows(runner: Runner, table: Table, roles: Roles) -> tuple[Table, "RowReader"]:
+    """Take the table through the feature stage, with the columns that training needs besides."""
+    schema = roles.schema
+    if roles.coded_labels:
+        schema = replace(schema, classes=list(range(len(schema.classes))))
+    features = features_of(runner, table, schema, also=[*_role_columns(roles), *schema.ids])
+    return features.table, RowReader(features.reader, roles)
+
+
+def _role_columns(roles: Roles) -> list[str]:
+    schema = roles.schema
+    names = [schema.target, schema.time, roles.weight, roles.group, roles.amount, roles.fold]
+    if schema.segment:
+        names.append(schema.segment.column)
+    return [name for name in names if name]
+
+
 class RowReader:
-    def __init__(self, table: Table, roles: Roles) -> None:
+    def __init__(self, features: FeatureReader, roles: Roles) -> None:
+        self.features = features
         self.roles = roles
         self.schema = roles.schema
-        self.types = table.schema
-        stored_labels = self.schema.classes
-        if roles.coded_labels:
-            stored_labels = list(range(len(stored_labels)))
-        self.cells = CellReader(replace(self.schema, classes=stored_labels), table.formats)
 
     def read(
         self, partition: Partition, *, features: bool, also: Sequence[str] = ()
     ) -> Iterator[BatchRows]:
         """At least one batch, so that an empty partition gives arrays of the right shapes."""
         features = features or self.roles.has_copies  # they then decide the folds
-        columns = self._columns(features, also)
+        reader = self.features
+        if not features:
+            reader = reader.only([*_role_columns(self.roles), *also])
         is_empty = True
-        for batch in partition.batches(columns):
+        for batch in reader.batches(partition):
             is_empty = False
             yield self._read_batch(batch, features)
         if is_empty:
-            yield self._read_batch(Batch(columns.empty_table(), []), features)
-
-    def _columns(self, features: bool, also: Sequence[str]) -> pa.Schema:
-        roles = self.roles
-        schema = self.schema
-        names = [
-            schema.target,
-            schema.time,
-            roles.weight,
-            roles.group,
-            roles.amount,
-            roles.fold,
-            *also,
-        ]
-        if schema.segment:
-            names.append(schema.segment.column)
-        if features:
-            names += [*schema.columns, *schema.ids]
-        return pa.schema([self.types.field(name) for name in dict.fromkeys(names) if name])
+            yield self._read_batch(reader.empty(), features)
 
     @cached_property
     def _fold_keys(self) -> pa.Array:
         return pa.array(self.roles.fold_keys, pa.large_string())
 
-    def _read_roles(self, batch: Batch) -> Rows:
+    def _read_roles(self, features: FeatureBatch) -> Rows:
         roles = self.roles
-        cells = self.cells
-        rows = Rows.of(cells.labels(batch), cells.segments(batch))
+        cells = self.features.cells
+        batch = features.raw
+        rows = Rows.of(features.labels, features.segments)
         has_label = ~np.isnan(rows.y)
         if self.schema.time:
             rows.times = cells.strictly(batch, self.schema.time, roles.time_kind)
@@ -139,12 +138,12 @@ class RowReader:
         if rows.weights is not None:
             yield "no_weight", rows.weights == 0
 
-    def _read_batch(self, batch: Batch, features: bool) -> BatchRows:
+    def _read_batch(self, batch: FeatureBatch, features: bool) -> BatchRows:
         rows = self._read_roles(batch)
         if features:
-            rows.x = self.cells.all_features(batch).x
+            rows.x = batch.x
         if features and self.schema.ids:
-            rows.ids = hash_ids([batch.column(name) for name in self.schema.ids])
+            rows.ids = hash_ids([batch.raw.column(name) for name in self.schema.ids])
         if self.roles.has_copies:
             rows.groups = rows.content_hashes()
         is_usable = np.ones(len(rows), bool)
@@ -155,7 +154,7 @@ class RowReader:
         rows = rows.where(is_usable)
         if self.schema.classes:
             rows.y = rows.y.astype(np.int16)
-        return BatchRows(batch, rows, is_usable, skipped)
+        return BatchRows(batch.raw, rows, is_usable, skipped)
 
 
 def _refuse_any(is_wrong: Array, batch: Batch, column: str, what: str) -> None:

@@ -1,16 +1,15 @@
 """Gather the rows that the fits need onto workers: all of them or, past the cap, a sample."""
 
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
-import pyarrow as pa
 
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureReader, FeatureTable
 from stacking.model.level import FEATURES, level_inputs, rows_by_code
 from stacking.model.records import Array
 from stacking.runtime.runner import Future, Runner, together
-from stacking.tables.table import Partition, Table
+from stacking.tables.table import Partition
 from stacking.training.cap import Sampling
 from stacking.training.out_of_fold import Predictions
 from stacking.training.plan import TrainingPlan
@@ -63,39 +62,33 @@ def _sample_partition(partition: NumberedPartition, routing: _Routing) -> list[R
     return routing.by_shard([routing.sampled(read.rows) for read in partition.read(features=True)])
 
 
-def _count_rows(partition: Partition, columns: pa.Schema) -> int:
-    return sum(map(len, partition.batches(columns)))
+def _count_rows(partition: Partition, reader: FeatureReader) -> int:
+    return sum(map(len, reader.only(reader.schema.columns[:1]).batches(partition)))
 
 
 def _sample_unlabeled(
-    partition: Partition, first_row: int, cells: CellReader, columns: pa.Schema, routing: _Routing
+    partition: Partition, first_row: int, reader: FeatureReader, routing: _Routing
 ) -> list[Rows]:
-    parts = [replace(Rows.of(np.zeros(0), None), x=np.zeros((len(cells.schema.features), 0)))]
-    for batch in partition.batches(columns):
-        encoded = cells.all_features(batch)
-        rows = Rows.of(np.zeros(len(batch)), encoded.segments)
-        parts.append(routing.sampled(replace(rows, x=encoded.x, numbers=rows.numbers + first_row)))
+    parts = []
+    for batch in chain([reader.empty()], reader.batches(partition)):
+        rows = Rows.of(np.zeros(len(batch)), batch.segments)
+        parts.append(routing.sampled(replace(rows, x=batch.x, numbers=rows.numbers + first_row)))
         first_row += len(batch)
     return routing.by_shard(parts)
 
 
 def _draw_unlabeled(
-    runner: Runner, plan: TrainingPlan, table: Table, shard_of_segment: Array
+    runner: Runner, plan: TrainingPlan, table: FeatureTable, shard_of_segment: Array
 ) -> list[Future[list[Rows]]]:
-    schema = plan.schema
-    sizes = runner.gather(
-        runner.map(_count_rows, table.partitions, table.select(schema.columns[:1]))
-    )
-    room = max(plan.caps.sampled_counts.sum(), plan.recipe.max_cells / len(schema.features))
+    reader = runner.share(table.reader)
+    sizes = runner.gather(runner.map(_count_rows, table.partitions, reader))
+    room = max(plan.caps.sampled_counts.sum(), plan.recipe.max_cells / len(plan.schema.features))
     sampling = Sampling(np.array([[room / max(sum(sizes), 1)]]), plan.recipe.seed)
     routing = runner.share(_Routing(sampling, shard_of_segment))
-    cells = runner.share(CellReader(schema, table.formats))
-    columns = table.select(schema.columns)
+    first_rows = accumulate(sizes, initial=0)
     return [
-        runner.submit(_sample_unlabeled, partition, first_row, cells, columns, routing)
-        for partition, first_row in zip(
-            table.partitions, accumulate(sizes, initial=0), strict=False
-        )
+        runner.submit(_sample_unlabeled, partition, first_row, reader, routing)
+        for partition, first_row in zip(table.partitions, first_rows, strict=False)
     ]
 
 
@@ -107,7 +100,7 @@ def _part_for(shard: int, parts: list[Rows]) -> Rows:
     return parts[shard]
 
 
-def draw_sample(runner: Runner, plan: TrainingPlan, unlabeled_table: Table | None) -> Sample:
+def draw_sample(runner: Runner, plan: TrainingPlan, unlabeled_table: FeatureTable | None) -> Sample:
     """One pass, which routes every sampled row to the shard of its segment."""
     shard_of_segment = assign_shards(plan.caps.sampled_counts.sum(axis=1))
     routing = runner.share(_Routing(plan.caps.table, shard_of_segment))

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from stacking.errors import InputError
+from stacking.features.stage import FeatureTable
 from stacking.metrics.thresholds import choose_threshold
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner
 from stacking.storage.checkpoints import Checkpoints
-from stacking.tables.table import Table
 from stacking.training.assembly import assemble
 from stacking.training.copies import has_copies
 from stacking.training.leaks import refuse_leaks
@@ -34,7 +34,7 @@ def train_stack(
     runner: Runner,
     plan: TrainingPlan,
     *,
-    unlabeled: Table | None,
+    unlabeled: FeatureTable | None,
     checkpoints: Checkpoints | None,
     sink: Sink,
 ) -> TrainedStack:
