@@ -1,6 +1,6 @@
 """scikit-learn estimators on the same training path as the command."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,25 +22,67 @@ from stacking.errors import InputError
 from stacking.metrics.summaries import describe_tallies, without_plots
 from stacking.model.level import output_names
 from stacking.model.records import Array
+from stacking.model.schema import Label
 from stacking.predictor import Model
 from stacking.recipes.recipe import Recipe, load_recipe, read_recipe, recipe_name
 from stacking.runtime.connecting import Connection, connect
 from stacking.storage.checkpoints import Checkpoints
 from stacking.storage.files import Location
 from stacking.storage.publishing import real_name
-from stacking.tables.memory import is_lazy
-from stacking.training.frames import FOLD, GROUP, LABEL, WEIGHT, frame_table
+from stacking.tables.memory import Frame, Values, is_lazy
+from stacking.tables.sources import FrameSource
+from stacking.training.inputs import TrainingInput
 from stacking.training.level_plans import check_recipe
-from stacking.training.plan import TrainingRequest, plan_training
 from stacking.training.sinks import InMemory
 from stacking.training.train import train_stack
 
+# The names of the columns that the other arguments of `fit` become.
+LABEL = "label"
+WEIGHT = "sample weight"
+GROUP = "sample group"
+FOLD = "sample fold"
+
+# The parameters that are recipe keys too.
+RECIPE_PARAMETERS = ("refit", "threshold", "id", "drop", "categorical", "segment", "time", "gap")
 OUTPUTS = {
     "auto": None,
     "predict_proba": "probability",
     "decision_function": "logit",
     "predict": "label",
 }
+
+
+def _checked_target(y: Values) -> Values:
+    """One dimension, and still lazy if it was."""
+    if is_lazy(y):
+        if y.ndim == 2 and y.shape[1] == 1:
+            return y[y.columns[0]] if hasattr(y, "columns") else y[:, 0]
+        return y
+    if hasattr(y, "iloc"):
+        y = y.to_numpy()  # keeps the type of nullable labels with no missing one
+    return column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+
+
+def _target_name(y: Values, taken: Sequence[str]) -> str:
+    """A series' own name, unless a feature has it."""
+    names = [LABEL, f"the {LABEL}"]
+    if hasattr(y, "index") and isinstance(getattr(y, "name", None), str):
+        names.insert(0, y.name)
+    return next(name for name in names if name not in taken)
+
+
+def _as_labels(classes: Array | None) -> list[Label]:
+    if classes is None:
+        return []
+    return [label if isinstance(label, Label) else str(label) for label in classes.tolist()]
+
+
+def _seed(random_state: int | np.random.RandomState | None) -> int | None:
+    if random_state is None:
+        return None
+    if isinstance(random_state, Integral):
+        return int(random_state) % 2**30
+    return int(check_random_state(random_state).randint(2**30))
 
 
 class _Stack(TransformerMixin, BaseEstimator):
@@ -62,7 +104,7 @@ class _Stack(TransformerMixin, BaseEstimator):
         time: str | None = None,
         gap: str | None = None,
         checkpoints: Location | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimators = estimators
@@ -85,7 +127,8 @@ class _Stack(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
     def _named(self) -> dict[str, Any]:
@@ -96,9 +139,12 @@ class _Stack(TransformerMixin, BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        for name, estimator in self._named().items() if deep else ():
-            inner = estimator.get_params() if hasattr(estimator, "get_params") else {}
-            params |= {name: estimator, **{f"{name}__{key}": value for key, value in inner.items()}}
+        if not deep:
+            return params
+        for name, estimator in self._named().items():
+            params[name] = estimator
+            if hasattr(estimator, "get_params"):
+                params |= {f"{name}__{key}": value for key, value in estimator.get_params().items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -109,97 +155,137 @@ class _Stack(TransformerMixin, BaseEstimator):
             ]
         return super().set_params(**params)
 
-    def _checked(self, X: Any, reset: bool) -> Any:
+    def _checked(self, X: Frame, reset: bool) -> Frame:
         """Frames keep their types, and a fitted stack finds their columns by name."""
-        if hasattr(X, "columns") and not reset:
+        is_frame = hasattr(X, "columns")
+        if is_frame and not reset:
             return X
-        if is_lazy(X) or hasattr(X, "columns"):
-            validate_data(
-                self,
-                X._meta if hasattr(X, "_meta") and hasattr(X, "columns") else X,
-                reset=reset,
-                skip_check_array=True,
-            )
+        if is_frame or is_lazy(X):
+            header = X._meta if is_frame and is_lazy(X) else X
+            validate_data(self, header, reset=reset, skip_check_array=True)
             return X
+        fewest_rows = 2 if reset else 0
         return validate_data(
-            self, X, reset=reset, dtype=None, ensure_all_finite=False, ensure_min_samples=2 * reset
+            self,
+            X,
+            reset=reset,
+            dtype=None,
+            ensure_all_finite=False,
+            ensure_min_samples=fewest_rows,
         )
 
-    def _given_folds(self, X: Any, y: Any, groups: Any) -> Array:
-        folds, size = np.full(len(y), -1), 0
-        for fold, (fitted, held) in enumerate(
-            check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
-        ):
-            folds[held], size = fold, size + len(held)
-            if len(fitted) + len(held) != len(y) or size > len(y):
-                size = -1
-                break
-        if size != len(y) or (folds < 0).any():
-            raise InputError(
-                "cv must hold each row out once, and fit on all the others. For folds in time, pass time=COLUMN."
-            )
+    def _column_names(self, X: Frame) -> list[str]:
+        if hasattr(X, "columns"):
+            return [str(name) for name in X.columns]
+        return [f"x{place}" for place in range(self.n_features_in_)]
+
+    def _splits_by_cv(self, X: Frame, groups: Values | None) -> bool:
+        """Whether scikit-learn's splitter gives the folds, and not the recipe."""
+        if self.cv is None:
+            return False
+        if not isinstance(self.cv, Integral):
+            return True
+        # As in scikit-learn, a number of folds for its estimators means the unshuffled ones.
+        return bool(self.estimators) and not is_lazy(X) and not self.time and groups is None
+
+    def _given_folds(self, X: Frame, y: Array, groups: Values | None) -> Array:
+        """(rows,): the fold in which `cv` holds each row out."""
+        refusal = InputError(
+            "cv must hold each row out once, and fit on all the others. "
+            "For folds in time, pass time=COLUMN."
+        )
+        if is_lazy(X):
+            X = np.empty((len(y), 0))
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        folds = np.full(len(y), -1)
+        held_rows = 0
+        for fold, (fitted, held) in enumerate(splitter.split(X, y, groups)):
+            folds[held] = fold
+            held_rows += len(held)
+            if len(fitted) + len(held) != len(y) or held_rows > len(y):
+                raise refusal
+        if (folds < 0).any():
+            raise refusal
         return folds
 
-    def _recipe(self, extras: dict[str, Any], options: dict[str, Any]) -> Recipe:
-        if self.stack_method not in OUTPUTS:
-            raise InputError(f"stack_method must be one of {', '.join(OUTPUTS)}.")
+    def _row_columns(
+        self, X: Frame, y: Values, sample_weight: Values | None, groups: Values | None
+    ) -> dict[str, Values]:
+        """The weights, and the groups or the folds, under their names as columns."""
+        columns = {WEIGHT: sample_weight}
+        if self._splits_by_cv(X, groups):
+            columns[FOLD] = self._given_folds(X, np.asarray(y), groups)
+        else:
+            columns[GROUP] = groups
+        given = {
+            name: values if is_lazy(values) else np.asarray(values)
+            for name, values in columns.items()
+            if values is not None
+        }
+        weights = given.get(WEIGHT)
+        if isinstance(weights, np.ndarray) and not weights.any():
+            raise InputError("Every sample weight is zero. At least one must be more.")
+        return given
+
+    def _recipe_content(self, has_given_folds: bool) -> dict[str, Any]:
+        """The recipe, with the learners and the folds that the parameters put in their place."""
         content = read_recipe(self.recipe)
         if self.estimators is not None:
-            content = content if self.recipe != "default" else {}
+            if self.recipe == "default":
+                content = {}
             content["learners"] = [
-                {"name": name, "learner": each} for name, each in self.estimators if each != "drop"
+                {"name": name, "learner": estimator}
+                for name, estimator in self.estimators
+                if estimator != "drop"
             ]
-        if self.final_estimator is not None or (self.passthrough and "meta" not in content):
-            content["meta"] = {
-                "learner": "logistic" if self.final_estimator is None else self.final_estimator
-            }
+        if self.final_estimator is not None:
+            content["meta"] = {"learner": self.final_estimator}
         if self.passthrough:
-            content["meta"] = content["meta"] | {
-                "reads": ["features", 1 + len(content.get("levels", ()))]
-            }
-        if self.cv is not None:
-            content["folds"] = (
-                {"column": FOLD}
-                if FOLD in extras
-                else content.get("folds", {}) | {"count": int(self.cv)}
-            )
-        seed = self.random_state
-        if seed is not None:
-            seed = (
-                int(seed) % 2**30
-                if isinstance(seed, Integral)
-                else check_random_state(seed).randint(2**30)
-            )
-        options |= {
-            name: getattr(self, name)
-            for name in (
-                "refit",
-                "threshold",
-                "id",
-                "drop",
-                "categorical",
-                "segment",
-                "time",
-                "gap",
-            )
-        }
-        options |= {"output": OUTPUTS[self.stack_method], "seed": seed}
-        options |= {
-            role: name for role, name in (("weight", WEIGHT), ("group", GROUP)) if name in extras
-        }
-        return load_recipe(
-            content,
-            {
-                name: value.tolist() if hasattr(value, "tolist") else value
-                for name, value in options.items()
-            },
-        )
+            meta = content.get("meta", {"learner": "logistic"})
+            last_level = 1 + len(content.get("levels", ()))
+            content["meta"] = meta | {"reads": ["features", last_level]}
+        if has_given_folds:
+            content["folds"] = {"column": FOLD}
+        elif self.cv is not None:
+            content["folds"] = content.get("folds", {}) | {"count": int(self.cv)}
+        return content
 
-    def _classes(self, y: Any) -> Array | None:
+    def _recipe(
+        self, target: str, classes: Array | None, *, columns: Collection[str], has_unlabeled: bool
+    ) -> Recipe:
+        if self.stack_method not in OUTPUTS:
+            raise InputError(f"stack_method must be one of {', '.join(OUTPUTS)}.")
+        options: dict[str, object] = {
+            "target": target,
+            "task": "regression" if classes is None else "multiclass",
+            "output": OUTPUTS[self.stack_method],
+            "seed": _seed(self.random_state),
+        }
+        for name in RECIPE_PARAMETERS:
+            value = getattr(self, name)
+            options[name] = value.tolist() if hasattr(value, "tolist") else value
+        if classes is not None and len(classes) == 2:
+            options["positive"] = 1  # the table holds indices into the classes
+        if has_unlabeled:
+            options["unlabeled"] = "given"
+        if WEIGHT in columns:
+            options["weight"] = WEIGHT
+        if GROUP in columns:
+            options["group"] = GROUP
+        recipe = load_recipe(self._recipe_content(has_given_folds=FOLD in columns), options)
+        check_recipe(recipe)
+        return recipe
+
+    def _classes(self, y: Values) -> Array | None:
         return None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabeled: Any = None
+        self,
+        X: Frame,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+        unlabeled: Frame | None = None,
     ) -> Self:
         """`X` is (rows, columns), from NumPy, pandas or Dask. Rows of one group share a fold."""
         if y is None:
@@ -207,70 +293,28 @@ class _Stack(TransformerMixin, BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         X = self._checked(X, reset=True)
-        names = [
-            str(name)
-            for name in getattr(X, "columns", [f"x{place}" for place in range(self.n_features_in_)])
-        ]
-        if is_lazy(y) and y.ndim == 2 and y.shape[1] == 1:
-            y = y[y.columns[0]] if hasattr(y, "columns") else y[:, 0]
-        own_name = (
-            y.name if hasattr(y, "index") and isinstance(getattr(y, "name", None), str) else LABEL
+        names = self._column_names(X)
+        labels = _checked_target(y)
+        target = _target_name(labels if is_lazy(y) else y, taken=names)
+        classes = self._classes(labels)
+        columns = {target: labels, **self._row_columns(X, labels, sample_weight, groups)}
+        inputs = TrainingInput(
+            name="custom" if self.estimators else recipe_name(self.recipe),
+            recipe=self._recipe(
+                target, classes, columns=columns, has_unlabeled=unlabeled is not None
+            ),
+            table=FrameSource(X, names, columns, {} if classes is None else {target: classes}),
+            unlabeled=None if unlabeled is None else FrameSource(unlabeled, names),
         )
-        target = next(name for name in (own_name, LABEL, f"the {LABEL}") if name not in names)
-        if not is_lazy(y):
-            y = (
-                y.to_numpy() if hasattr(y, "iloc") else y
-            )  # keeps the type of nullable labels with no missing one
-            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        classes, extras = self._classes(y), {target: y, WEIGHT: sample_weight, GROUP: groups}
-        # As in scikit-learn, a number of folds for its estimators means the unshuffled ones.
-        if self.cv is not None and (
-            not isinstance(self.cv, Integral)
-            or (self.estimators and not (is_lazy(X) or self.time) and groups is None)
-        ):
-            extras |= {
-                FOLD: self._given_folds(
-                    np.empty((len(y), 0)) if is_lazy(X) else X, np.asarray(y), groups
-                ),
-                GROUP: None,
-            }
-        extras = {
-            name: own if is_lazy(own) else np.asarray(own)
-            for name, own in extras.items()
-            if own is not None
-        }
-        if isinstance(weights := extras.get(WEIGHT), np.ndarray) and not weights.any():
-            raise InputError("Every sample weight is zero. At least one must be more.")
-        task = "regression" if classes is None else "multiclass"
-        positive = 1 if classes is not None and len(classes) == 2 else None
-        recipe = self._recipe(
-            extras,
-            {
-                "target": target,
-                "task": task,
-                "positive": positive,
-                "unlabeled": None if unlabeled is None else "given",
-            },
-        )
-        check_recipe(recipe)
-        labels = (
-            []
-            if classes is None
-            else [
-                each if isinstance(each, bool | int | float | str) else str(each)
-                for each in classes.tolist()
-            ]
-        )
-        store = Checkpoints(real_name(self.checkpoints)) if self.checkpoints else None
+        checkpoints = Checkpoints(real_name(self.checkpoints)) if self.checkpoints else None
         with connect(Connection(), "inline", self.n_jobs) as runner:
-            table = frame_table(runner, X, names, extras, target, classes)
-            name = "custom" if self.estimators else recipe_name(self.recipe)
-            plan = plan_training(runner, TrainingRequest(table, recipe, name, labels))
-            unlabeled_table = None
-            if unlabeled is not None:
-                unlabeled_table = frame_table(runner, unlabeled, names, {})
+            planned = inputs.plan(runner, _as_labels(classes))
             trained = train_stack(
-                runner, plan, unlabeled=unlabeled_table, checkpoints=store, sink=InMemory()
+                runner,
+                planned.plan,
+                unlabeled=planned.unlabeled,
+                checkpoints=checkpoints,
+                sink=InMemory(),
             )
             self.model_ = Model(runner.result(trained.stack), names, classes)
         self.meta_train_ = pa.concat_tables(trained.meta_train.stored.tables).to_pandas()
@@ -279,16 +323,16 @@ class _Stack(TransformerMixin, BaseEstimator):
         )
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Frame) -> Frame:
         check_is_fitted(self)
         return self.model_.predict(self._checked(X, reset=False))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Frame) -> Frame:
         """The meta test set: each first-level learner's output, averaged over its fits."""
         check_is_fitted(self)
         return self.model_.transform(self._checked(X, reset=False))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         check_is_fitted(self)
         stack = self.model_.stack
         return np.array(output_names(stack.levels[0].learners, stack.schema.classes), object)
@@ -302,11 +346,12 @@ class _Stack(TransformerMixin, BaseEstimator):
 class StackClassifier(ClassifierMixin, _Stack):
     """A stack for two or more classes. docs/python.md describes the parameters."""
 
-    def _classes(self, y: Any) -> Array:
+    def _classes(self, y: Values) -> Array:
         if is_lazy(y):
             import dask.array
 
-            y = np.asarray((y.unique() if hasattr(y, "unique") else dask.array.unique(y)).compute())
+            distinct = y.unique() if hasattr(y, "unique") else dask.array.unique(y)
+            y = np.asarray(distinct.compute())
             check_array(y, ensure_2d=False, dtype=None, input_name="y")
         else:
             check_classification_targets(y)
@@ -317,7 +362,7 @@ class StackClassifier(ClassifierMixin, _Stack):
             )
         return self.classes_
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Frame) -> Frame:
         """(rows, classes), in the order of `classes_`."""
         check_is_fitted(self)
         return self.model_.predict_proba(self._checked(X, reset=False))

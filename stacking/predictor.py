@@ -1,23 +1,20 @@
 """A stack that scores arrays and data frames in memory, or lazily on Dask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from stacking.errors import InputError
-from stacking.features.reader import CellReader
+from stacking.features.in_memory import Block, FrameReader
 from stacking.model.level import output_names
 from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.storage.files import Location
 from stacking.storage.models import load_model, save_model
-from stacking.tables.batch import Batch, Origin
-from stacking.tables.memory import IN_MEMORY, is_lazy, to_arrow
-from stacking.tables.table import match_columns
-
-BLOCK_CELLS = 2**21
+from stacking.tables.memory import Frame, Values, is_lazy
 
 
 class Model:
@@ -30,142 +27,98 @@ class Model:
         self.columns = list(columns or stack.schema.columns)
         self.classes_ = np.array(stack.schema.classes) if classes is None else classes
 
-    def predict_proba(self, X: Any) -> Any:
-        """(rows, classes), in the order of `classes_`. Of two classes, the positive one is second."""
+    def predict_proba(self, X: Frame) -> Frame:
+        """(rows, classes), in the order of `classes_`. Of two, the positive one is second."""
         if not len(self.classes_):
             raise InputError("This is a regression, which has no probabilities. Use predict.")
-        return self._run(X, "_probabilities", [str(label) for label in self.classes_], float)
+        names = [str(label) for label in self.classes_]
+        return self._apply(X, _Output(_probabilities, names))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Frame) -> Values:
         """Labels, by the model's threshold if there are two, or values."""
-        return self._run(
-            X, "_predictions", None, self.classes_.dtype if len(self.classes_) else float
-        )
+        if len(self.classes_):
+            return self._apply(X, _Output(_labels, dtype=self.classes_.dtype))
+        return self._apply(X, _Output(_values))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Frame) -> Frame:
         """The meta set of these rows: (rows, outputs of the first level)."""
-        return self._run(
-            X,
-            "_first_level",
-            output_names(self.stack.levels[0].learners, self.stack.schema.classes),
-            float,
-        )
+        names = output_names(self.stack.levels[0].learners, self.stack.schema.classes)
+        return self._apply(X, _Output(_first_level, names))
 
     def save(self, path: Location) -> None:
         """Write the folder that `load` and `stacking score` read."""
         save_model(self.stack, path)
 
-    def _probabilities(self, x: Array, segments: Array | None) -> Array:
-        scores = self.stack.scores(x, segments)
-        return (np.vstack([1 - scores, scores]) if len(scores) == 1 else scores).T
-
-    def _predictions(self, x: Array, segments: Array | None) -> Array:
-        scores = self.stack.scores(x, segments)
-        return self.classes_[self.stack.decide(scores)] if len(self.classes_) else scores[0]
-
-    def _first_level(self, x: Array, segments: Array | None) -> Array:
-        return self.stack.levels[0].apply(x, segments).T
-
     @cached_property
-    def _cells(self) -> CellReader:
-        return CellReader(self.stack.schema)
+    def _reader(self) -> FrameReader:
+        return FrameReader(self.stack.schema, self.columns)
 
-    @cached_property
-    def _takes_plain_numbers(self) -> bool:
-        schema = self.stack.schema
-        return not (schema.segment or self._cells.formats.missing) and all(
-            each.kind == "number" for each in schema.features
-        )
-
-    def _encode(self, data: Any) -> tuple[Array, Array | None]:
-        needed = self.stack.schema.columns
-        own_names = [
-            str(name) for name in getattr(data, "column_names", getattr(data, "columns", ()))
-        ]
-        is_unnamed = own_names == [str(place) for place in range(len(own_names))] and not {
-            *needed
-        } <= {*own_names}
-        if is_unnamed:
-            if data.ndim != 2 or data.shape[1] != len(self.columns):
-                raise InputError(
-                    f"The model takes rows of {len(self.columns)} columns, and this input has the shape {data.shape}."
-                )
-            own_names = self.columns
-        found, place_of = (
-            match_columns(needed, own_names, IN_MEMORY),
-            {name: place for place, name in enumerate(own_names)},
-        )
-        places = [place_of[found[name]] for name in needed]
-        if hasattr(data, "iloc"):
-            data = data if places == list(range(data.shape[1])) else data.iloc[:, places]
-            if self._takes_plain_numbers and all(
-                isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(data.dtypes)
-            ):
-                return np.array(data.to_numpy().T, float, order="C"), None
-        elif isinstance(data, np.ndarray):
-            if self._takes_plain_numbers and data.dtype.kind in "fiub":
-                return data.T[places].astype(float, order="C", copy=False), None
-            data = data[:, places]
-        else:
-            data = data.select([found[name] for name in needed])
-        table = to_arrow(data, needed)
-        encoded = self._cells.all_features(Batch(table, [Origin(IN_MEMORY, 0, len(table))]))
-        return encoded.x, encoded.segments
-
-    def _compute(self, data: Any, method: str) -> Array:
-        data = data if hasattr(data, "columns") else np.asarray(data)
-        size, rows = (
-            max(BLOCK_CELLS * (16 if self.stack.schema.segment else 1) // len(self.columns), 2048),
-            getattr(data, "iloc", data),
-        )
-        blocks = (
-            [data]
-            if len(data) <= size
-            else (rows[start : start + size] for start in range(0, len(data), size))
-        )
-        return np.concatenate([getattr(self, method)(*self._encode(block)) for block in blocks])
-
-    def _run(self, data: Any, method: str, names: list[str] | None, dtype: Any) -> Any:
-        if not is_lazy(data):
-            return self._compute(data, method)
+    def _apply(self, frame: Frame, output: "_Output") -> Frame:
+        if not is_lazy(frame):
+            return output.of_rows(frame, self)
         import dask
 
-        model = dask.delayed(
-            self, traverse=False
-        )  # one copy in the graph, however many partitions there are
-        if hasattr(data, "map_partitions"):
-            meta = _labelled(
-                np.empty((0, len(names)) if names else 0, dtype), data._meta.index, names
-            )
-            return data.map_partitions(_frame_partition, model, method, names, meta=meta)
-        data = data.rechunk({1: -1})
-        shape = {"chunks": (data.chunks[0], (len(names),))} if names else {"drop_axis": 1}
-        return data.map_blocks(
-            _array_block,
-            model,
-            method,
-            dtype=dtype,
-            meta=np.empty((0,) * (1 + bool(names)), dtype),
-            **shape,
-        )
+        # One copy in the graph, however many partitions there are.
+        model = dask.delayed(self, traverse=False)
+        empty = output.empty()
+        if hasattr(frame, "map_partitions"):
+            meta = output.in_pandas(empty, frame._meta.index)
+            return frame.map_partitions(output.of_partition, model, meta=meta)
+        array = frame.rechunk({1: -1})
+        if output.names is None:
+            return array.map_blocks(output.of_rows, model, meta=empty, drop_axis=1)
+        chunks = array.chunks[0], (len(output.names),)
+        return array.map_blocks(output.of_rows, model, meta=empty, chunks=chunks)
 
 
-def _labelled(values: Array, index: Any, names: list[str] | None) -> Any:
-    import pandas as pd
-
-    return (
-        pd.DataFrame(values, index, names) if names else pd.Series(values, index, name="prediction")
-    )
-
-
-def _frame_partition(frame: Any, model: Model, method: str, names: list[str] | None) -> Any:
-    return _labelled(model._compute(frame, method), frame.index, names)
+def _probabilities(model: Model, block: Block) -> Array:
+    scores = model.stack.scores(block.x, block.segments)
+    if len(scores) == 1:
+        scores = np.vstack([1 - scores, scores])
+    return scores.T
 
 
-def _array_block(block: Array, model: Model, method: str) -> Array:
-    return model._compute(block, method)
+def _labels(model: Model, block: Block) -> Array:
+    scores = model.stack.scores(block.x, block.segments)
+    return model.classes_[model.stack.decide(scores)]
+
+
+def _values(model: Model, block: Block) -> Array:
+    return model.stack.scores(block.x, block.segments)[0]
+
+
+def _first_level(model: Model, block: Block) -> Array:
+    return model.stack.levels[0].apply(block.x, block.segments).T
+
+
+@dataclass(frozen=True)
+class _Output:
+    """What one of a model's methods gives, described so that Dask need not try it out."""
+
+    compute: Callable[[Model, Block], Array]
+    names: list[str] | None = None  # of its columns, unless it is one value for each row
+    dtype: DTypeLike = float
+
+    def empty(self) -> Array:
+        shape = (0,) if self.names is None else (0, len(self.names))
+        return np.empty(shape, self.dtype)
+
+    def of_rows(self, frame: Frame, model: Model) -> Array:
+        return np.concatenate([self.compute(model, block) for block in model._reader.blocks(frame)])
+
+    def of_partition(self, frame: Frame, model: Model) -> Frame:
+        return self.in_pandas(self.of_rows(frame, model), frame.index)
+
+    def in_pandas(self, values: Array, index: Values) -> Frame:
+        import pandas as pd
+
+        if self.names is None:
+            return pd.Series(values, index, name="prediction")
+        return pd.DataFrame(values, index, self.names)
 
 
 def load(path: Location, trust: Sequence[str] = ()) -> Model:
-    """Open a model's folder. `trust` names types, beyond the allowed ones, that an opaque learner may hold."""
-    return Model(load_model(path, [trust] if isinstance(trust, str) else trust).stack)
+    """Open a model's folder. `trust` names further types that an opaque learner may hold."""
+    if isinstance(trust, str):
+        trust = [trust]
+    return Model(load_model(path, trust).stack)

@@ -6,13 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
-from stacking.features.kinds import kind_of
-from stacking.features.kinds.base import Encoding
 from stacking.model.level import POOLED
 from stacking.model.records import Array
 from stacking.model.schema import Feature, Schema
 from stacking.model.transforms import UNSEEN
-from stacking.tables.batch import Batch, refuse_broken_rows
+from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
 from stacking.tables.keys import category_codes, label_codes
 from stacking.tables.parsing.ambiguity import (
@@ -22,15 +20,7 @@ from stacking.tables.parsing.ambiguity import (
     decimal_mark,
 )
 from stacking.tables.parsing.dates import may_start_with_year, read_dates, short_date_ends
-from stacking.tables.parsing.numbers import Reading, is_readable, is_text, read_flags, read_numbers
-
-
-@dataclass
-class Encoded:
-    x: Array  # (features, rows)
-    segments: Array | None
-    unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by row
-    unseen: dict[str, int] = field(default_factory=dict)  # cells, by column
+from stacking.tables.parsing.numbers import Reading, is_text, read_flags, read_numbers
 
 
 @dataclass
@@ -99,30 +89,3 @@ class CellReader:
             return None
         codes = self.codes(batch, self.schema.segment)
         return np.where(codes >= 0, codes, POOLED).astype(np.int32)
-
-    def features(self, batch: Batch) -> Encoded:
-        x = np.empty((len(self.schema.features), len(batch)))
-        encoding = Encoding(self, batch)
-        for index, feature in enumerate(self.schema.features):
-            _refuse_nested_cells(batch, feature.column)
-            x[index] = kind_of(feature).read(feature, encoding)
-        return Encoded(x, self.segments(batch), encoding.unreadable, encoding.unseen)
-
-    def all_features(self, batch: Batch) -> Encoded:
-        """For jobs that have nowhere to set a row aside."""
-        refuse_broken_rows(batch)
-        encoded = self.features(batch)
-        if encoded.unreadable:
-            row, reason = next(iter(encoded.unreadable.items()))
-            file, number = batch.locate(row)
-            raise InputError(
-                f"{file}, row {number}: {reason}. Correct it, or name the word with --missing."
-            )
-        return encoded
-
-
-def _refuse_nested_cells(batch: Batch, name: str) -> None:
-    cell_type = batch.table.schema.field(name).type
-    if not is_readable(cell_type):
-        file = batch.origins[0].file
-        raise InputError(f"{file}: column {name!r} holds {cell_type}. Save it as plain values.")

@@ -8,16 +8,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
-from stacking.features.reader import CellReader, Encoded
+from stacking.errors import InputError
+from stacking.features.kinds import kind_of
+from stacking.features.kinds.base import Encoding
+from stacking.features.reader import CellReader
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Future, Runner
-from stacking.tables.batch import Batch
+from stacking.tables.batch import Batch, refuse_broken_rows
 from stacking.tables.formats import Formats
+from stacking.tables.parsing.numbers import is_readable
 from stacking.tables.sources import Source
 from stacking.tables.table import BATCH_CELLS, Partition, Table
+
+
+def _refuse_nested_cells(batch: Batch, name: str) -> None:
+    cell_type = batch.table.schema.field(name).type
+    if not is_readable(cell_type):
+        file = batch.origins[0].file
+        raise InputError(f"{file}: column {name!r} holds {cell_type}. Save it as plain values.")
+
+
+def _refuse_unreadable_rows(encoding: Encoding) -> None:
+    if encoding.unreadable:
+        row, reason = next(iter(encoding.unreadable.items()))
+        file, number = encoding.batch.locate(row)
+        raise InputError(
+            f"{file}, row {number}: {reason}. Correct it, or name the word with --missing."
+        )
 
 
 @dataclass
@@ -31,31 +52,40 @@ class FeatureBatch:
         return len(self.raw)
 
     @cached_property
-    def encoded(self) -> Encoded:
+    def _encoded(self) -> tuple[Array, Encoding]:
         if self.reader.strict:
-            return self.reader.cells.all_features(self.raw)
-        return self.reader.cells.features(self.raw)
+            refuse_broken_rows(self.raw)
+        features = self.reader.schema.features
+        x = np.empty((len(features), len(self)))
+        encoding = Encoding(self.reader.cells, self.raw)
+        for index, feature in enumerate(features):
+            _refuse_nested_cells(self.raw, feature.column)
+            x[index] = kind_of(feature).read(feature, encoding)
+        if self.reader.strict:
+            _refuse_unreadable_rows(encoding)
+        return x, encoding
 
     @property
     def x(self) -> Array:
         """(features, rows), with NaN for a missing value."""
-        return self.encoded.x
+        x, _ = self._encoded
+        return x
 
     @property
     def unreadable(self) -> dict[int, str]:
         """By row, why one of its cells cannot be read. `raw.broken` has lines that are no rows."""
-        return self.encoded.unreadable
+        _, encoding = self._encoded
+        return encoding.unreadable
 
     @property
     def unseen(self) -> dict[str, int]:
         """By column, how many cells hold a category that training did not see."""
-        return self.encoded.unseen
+        _, encoding = self._encoded
+        return encoding.unseen
 
     @cached_property
     def segments(self) -> Array | None:
         """(rows,): codes, or POOLED. None if the model has no segments."""
-        if "encoded" in vars(self):  # they came with the features
-            return self.encoded.segments
         return self.reader.cells.segments(self.raw)
 
     @cached_property

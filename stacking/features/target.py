@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 from stacking.errors import InputError, suggestion
+from stacking.model.schema import Label
 from stacking.tables.column_types import Column
 from stacking.tables.keys import key_of
 from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
 from stacking.tables.parsing.numbers import FALSE_WORDS, TRUE_WORDS
-
-Label = bool | int | float | str
 
 
 def in_order(keys: list[str]) -> list[str]:

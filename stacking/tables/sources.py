@@ -14,7 +14,7 @@ from stacking.storage.files import File, Location, NoSuchTable, list_files
 from stacking.tables.formats import Formats
 from stacking.tables.frames import FrameLayout, frame_table
 from stacking.tables.memory import IN_MEMORY, Frame, Values, size_in_memory
-from stacking.tables.table import PARTITION_CELLS, SEGMENTED_CELLS, Table, open_table
+from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for, open_table
 
 
 class Version(TypedDict):
@@ -85,11 +85,10 @@ class FileSource(Source):
     def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
         runner.check_paths([self.files[0].address])
         saved = schema.formats if schema else {}
-        if schema and schema.segment:
-            # Each batch costs something for each segment, so segments get large ones.
-            table = open_table(self.name, self.files, runner, formats, saved, SEGMENTED_CELLS)
-            return replace(table, batch_cells=SEGMENTED_CELLS)
-        return open_table(self.name, self.files, runner, formats, saved, PARTITION_CELLS)
+        batch_cells = batch_cells_for(schema)
+        partition_cells = max(PARTITION_CELLS, batch_cells)
+        table = open_table(self.name, self.files, runner, formats, saved, partition_cells)
+        return replace(table, batch_cells=batch_cells)
 
 
 @dataclass(eq=False)

@@ -24,10 +24,20 @@ from stacking.tables.parquet.pieces import ParquetPiece, open_ranges
 PARTITION_CELLS = 2**24
 BATCH_CELLS = 2**21
 SEGMENTED_CELLS = 2**25
+FEWEST_BATCH_ROWS = 2048
 FILES_PER_TASK = 200
 OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 Piece = CsvPiece | ParquetPiece
+
+
+def batch_cells_for(schema: Schema | None) -> int:
+    """Each batch costs something for each of a model's segments, so segments get large ones."""
+    return SEGMENTED_CELLS if schema and schema.segment else BATCH_CELLS
+
+
+def batch_rows(cells: int, columns: int) -> int:
+    return max(cells // max(columns, 1), FEWEST_BATCH_ROWS)
 
 
 def match_columns(
@@ -96,7 +106,7 @@ class FilePartition:
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         """The columns of `schema`, in its types. Small files and blocks are joined into batches of about `cells`."""
-        rows = max(cells // max(len(schema), 1), 2048)
+        rows = batch_rows(cells, len(schema))
         most_bytes = max(BATCH_BYTES, cells * BYTES_PER_CELL)
         waiting: list[Batch] = []
         waiting_rows = waiting_bytes = 0

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stacking.features.reader import CellReader
 from stacking.features.roles import assign_roles
+from stacking.features.stage import features_of, open_features
 from stacking.model.schema import Schema
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Threads
-from stacking.storage.files import list_files
 from stacking.tables.formats import Formats
-from stacking.tables.table import open_table, open_table_for
+from stacking.tables.sources import source_of
 
 RUNNER = Threads(1)
 
@@ -42,7 +41,7 @@ def write(path, content):
 
 
 def opened(path, **formats):
-    return open_table(str(path), list_files(path), RUNNER, Formats(**formats))
+    return source_of(path).open(RUNNER, Formats(**formats))
 
 
 def batches_of(table, names=None):
@@ -62,16 +61,19 @@ class Read:
     unseen: int
 
 
+def feature_batches(features):
+    return [batch for part in features.partitions for batch in features.reader.batches(part)]
+
+
 def as_scored(schema: Schema, path, **formats):
-    table = open_table_for(schema, str(path), list_files(path), RUNNER, Formats(**formats))
-    batches = batches_of(table, schema.columns)
-    parts = [CellReader(schema, table.formats).features(batch) for batch in batches]
-    reasons = [reason for part in parts for reason in part.unreadable.values()]
-    reasons += [row.reason for batch in batches for row in batch.broken]
+    features = open_features(RUNNER, source_of(path), schema, Formats(**formats), strict=False)
+    batches = feature_batches(features)
+    reasons = [reason for batch in batches for reason in batch.unreadable.values()]
+    reasons += [row.reason for batch in batches for row in batch.raw.broken]
     return Read(
-        np.hstack([part.x for part in parts]),
-        reasons,
-        sum(sum(part.unseen.values()) for part in parts),
+        x=np.hstack([batch.x for batch in batches]),
+        unreadable=reasons,
+        unseen=sum(sum(batch.unseen.values()) for batch in batches),
     )
 
 
@@ -79,10 +81,10 @@ def as_trained(path, **options):
     """All that decides the model: the features, the classes, and the values of both."""
     schema = roles_of(path, **options).schema
     table = opened(path, **Formats.take_from(options))
-    cells, batches = CellReader(schema, table.formats), batches_of(table)
-    x = np.hstack([cells.all_features(batch).x for batch in batches])
-    features = [(each.name.lower(), each.categories) for each in schema.features]
-    return features, x, np.concatenate([cells.labels(batch) for batch in batches])
+    batches = feature_batches(features_of(RUNNER, table, schema, also=[schema.target]))
+    features = [(feature.name.lower(), feature.categories) for feature in schema.features]
+    x = np.hstack([batch.x for batch in batches])
+    return features, x, np.concatenate([batch.labels for batch in batches])
 
 
 def column_file(folder, cells, name="table.csv", delimiter=";"):

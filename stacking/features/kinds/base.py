@@ -2,16 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from stacking.features.reader import CellReader
 from stacking.model.records import Array
 from stacking.model.schema import Feature
 from stacking.tables.batch import Batch
 from stacking.tables.column_types import Column
 from stacking.tables.parsing.numbers import Reading
-
-if TYPE_CHECKING:
-    from stacking.features.reader import CellReader
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Candidate:
 class Encoding:
     """One batch on its way to features, with what was wrong with its cells so far."""
 
-    cells: "CellReader"
+    cells: CellReader
     batch: Batch
     unreadable: dict[int, str] = field(default_factory=dict)  # the first reason, by row
     unseen: dict[str, int] = field(default_factory=dict)  # cells, by column
