@@ -1,1 +1,1 @@
-"""One engine that judges models and past scores by labels, without the rows that they were fitted on."""
+"""Judge models and past scores by labels, on rows that they were not fitted on."""

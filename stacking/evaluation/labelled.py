@@ -74,10 +74,8 @@ class LabelReader:
         schema = self.labels.schema
         size = len(batch)
         places = first_place + np.arange(size)
-        if self.join_ids:
-            keys = hash_ids([batch.column(name) for name in self.join_ids])
-        else:
-            keys = mix(places)
+        ids = [batch.column(name) for name in self.join_ids]
+        keys = hash_ids(ids) if ids else mix(places)
         times = {
             name: self.labels.cells.strictly(batch, name, kind)
             for name, kind in self.time_columns.items()

@@ -87,7 +87,10 @@ class DateColumns:
         return bool(self._quantiles([day, time], BULK)[-1] < MOST_DAY_OFFSET)
 
     def event_times(self, names: Sequence[str]) -> list[str]:
-        """Those of the columns that could be the time. One that only restates another is not counted."""
+        """Those of the columns that could be the time.
+
+        One that only restates another is not counted.
+        """
         candidates = [name for name in names if self._holds_events(name)]
         if len(candidates) < 2:
             return candidates

@@ -11,13 +11,11 @@ Label = bool | int | float | str  # a class, as the user writes it
 @dataclass(eq=False)
 class Feature(Record):
     column: str
-    kind: str  # "number", "flag", "category" or "date"
-    categories: list[str] = field(
-        default_factory=list
-    )  # as keys; a category's code is its place here
-    part: str = (
-        ""  # of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column
-    )
+    kind: str  # a key of `KINDS` in stacking/features/kinds
+    # As keys. A category's code is its place here.
+    categories: list[str] = field(default_factory=list)
+    # Of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column.
+    part: str = ""
 
     @property
     def name(self) -> str:
@@ -48,32 +46,33 @@ class Schema(Record):
     @property
     def columns(self) -> list[str]:
         """All that is needed to score a row."""
-        segment = [self.segment.column] if self.segment else []
-        time = (
-            [self.time]
-            if self.time and any(feature.part == "age" for feature in self.features)
-            else []
-        )
-        return list(dict.fromkeys([*self.feature_columns, *segment, *time]))
+        names = self.feature_columns
+        if self.segment:
+            names.append(self.segment.column)
+        if self.time and any(feature.part == "age" for feature in self.features):
+            names.append(self.time)
+        return list(dict.fromkeys(names))
 
 
 @dataclass(eq=False)
 class Baseline(Record):
-    """The training rows in brief, for drift and reasons. Arrays have a row for each feature and one for the score."""
+    """The training rows in brief, for drift and reasons.
 
-    edges: Array  # (features + 1, bins - 1); categories are coded by falling frequency, so they bin like numbers
+    Arrays have a row for each feature and one for the score.
+    """
+
+    # (features + 1, bins - 1). Categories are coded by falling frequency, so they bin like numbers.
+    edges: Array
     shares: Array  # (features + 1, bins + 1), with missing values last
     magnitudes: Array  # the mean of log2(|value|) over values that are not 0
     mode_shares: Array  # the share of the commonest value among those present
-    follows_calendar: (
-        Array  # calendar columns and counters, which may be constant or grow in a healthy batch
-    )
+    # Calendar columns and counters, which may be constant or grow in a healthy batch.
+    follows_calendar: Array
     typical: Array  # (features, values): what a reason compares a value with
     # The rest is for a night's checks, and has no row for the score. Models of release 1.0 lack it.
     leaned_on: Array | None = None  # whether shuffling the feature's column moves the score much
-    blank_shares: dict[str, Array] | None = (
-        None  # "missing", "zero", "unseen": (7 weekdays, features)
-    )
+    # For "missing", "zero" and "unseen": (7 weekdays, features).
+    blank_shares: dict[str, Array] | None = None
     negative_shares: Array | None = None  # among the values that are not 0
     anchors: list[int] = field(default_factory=list)  # the numbers that the model leans on most
     correlations: Array | None = None  # (features, anchors), by rank

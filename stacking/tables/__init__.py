@@ -1,1 +1,1 @@
-"""Reading tables in partitions, typing their columns, exact statistics, and publishing output whole."""
+"""Sources, their partitions, the types of their columns, and exact statistics over them."""

@@ -1,4 +1,4 @@
-"""Rows as they were read, with what is needed to type their cells and to say where one came from."""
+"""Rows as they were read, with what it takes to type their cells and to say where one is from."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -47,9 +47,8 @@ class BrokenRow(NamedTuple):
 class Batch:
     table: pa.Table
     origins: list[Origin]
-    decimals: Mapping[str, str | None] = field(
-        default_factory=dict
-    )  # the mark of text columns; None is unsettled
+    # The decimal mark of each text column. None is unsettled.
+    decimals: Mapping[str, str | None] = field(default_factory=dict)
     broken: list[BrokenRow] = field(default_factory=list)  # lines that are not rows of the table
 
     @cached_property
@@ -75,7 +74,8 @@ class Batch:
 
     def describe(self, name: str, row: int) -> str:
         file, number = self.locate(row)
-        return f"{file}, row {number}: column {name!r} has {str(self.table.column(name)[row].as_py())[:60]!r}"
+        cell = str(self.table.column(name)[row].as_py())
+        return f"{file}, row {number}: column {name!r} has {cell[:60]!r}"
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
@@ -90,7 +90,8 @@ class Batch:
 
 
 def refuse_broken_rows(batch: Batch) -> None:
-    for row in batch.broken:
+    if batch.broken:
+        row = batch.broken[0]
         raise InputError(
             f"{row.file}: the line {row.text[:80]!r} has {row.reason}. Correct or remove it."
         )

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -31,29 +30,32 @@ class Column:
     kind: str  # "number", "flag", "category", "date" or "unusable"
     span: Span = field(default_factory=Span)
     counts: dict[str, int] = field(default_factory=dict)  # by key, commonest first
-    spellings: dict[str, Any] = field(default_factory=dict)  # each key as the table has it
+    spellings: dict[str, object] = field(default_factory=dict)  # each key as the table has it
     date_order: str | None = None
     too_many: bool = False  # distinct values to count
     doubt: str = ""  # why it makes no feature
 
 
 def _real_words(keys: list[str]) -> set[str]:
-    """Spellings of missing that are values beside these keys: NA among two-letter codes, and - beside +."""
+    """Spellings of missing that are values here: NA among two-letter codes, and - beside +."""
+    words = set()
     codes = sum(len(key) == 2 and key.isalpha() and key != "no" for key in keys)
-    return {
-        word
-        for word, is_real in (("na", 2 * codes >= max(len(keys), 1)), ("-", "+" in keys))
-        if is_real
-    }
+    if 2 * codes >= max(len(keys), 1):
+        words.add("na")
+    if "+" in keys:
+        words.add("-")
+    return words
 
 
 def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Column:
-    if (distinct := survey.distinct()) is None:
+    distinct = survey.distinct()
+    if distinct is None:
         column.too_many = survey.too_many
         return column
     distinct = distinct.sort_by([("count", "descending"), ("value", "ascending")])
     keys = as_keys(distinct["value"].combine_chunks())
-    absent, words = is_absent(keys, formats.missing), keys.to_pylist()
+    absent = is_absent(keys, formats.missing)
+    words = keys.to_pylist()
     real = _real_words([word for word, gone in zip(words, absent, strict=True) if not gone])
     real -= {word.lower() for word in formats.missing}
     counts: Counter[str] = Counter()
@@ -70,8 +72,9 @@ def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Colum
 def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | None:
     if "dmy" not in survey.spans:
         return None
-    order = formats.date_order or max(ORDERS, key=lambda each: survey.spans[each].count)
-    span, number = survey.spans[order], survey.spans.get("number", Span())
+    order = formats.date_order or max(ORDERS, key=lambda order: survey.spans[order].count)
+    span = survey.spans[order]
+    number = survey.spans.get("number", Span())
     present = max(number.count + number.unreadable, span.count + span.unreadable)
     is_all_numbers = number.count and not number.unreadable  # such as 20240131
     if survey.dated < (present if is_all_numbers else (1 - STRAY_SHARE) * present - 1):
@@ -80,7 +83,8 @@ def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | 
         raise ambiguous_year(f"Column {name!r}")
     if span.count < present:
         raise InputError(
-            f"{span.example or number.example}, and the column's other cells are dates. Correct it, name the word "
+            f"{span.example or number.example}, and the column's other cells are dates. Correct "
+            "it, name the word "
             "with --missing, or set the order of day and month with --date-order."
         )
     is_open = survey.spans["dmy"].count == survey.spans["mdy"].count
@@ -116,7 +120,8 @@ def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str
         return
     if survey.other_mark == span.unreadable:
         raise InputError(
-            f"{span.example}, whose decimal mark is not the one that the column is read with. Pass --decimal . or "
+            f"{span.example}, whose decimal mark is not the one that the column is read with. Pass "
+            "--decimal . or "
             f"--decimal , if it has only one, or else --categorical {name}"
         )
     words = [key for key in counts if not re.search(r"\d", key)]
@@ -127,7 +132,8 @@ def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str
     has_placeholders = len(words) <= 3 and span.unreadable == sum(counts[word] for word in words)
     if has_strays or (is_mostly_numbers and (has_placeholders or not span.whole)):
         raise InputError(
-            f"{span.example}, and the column's other cells are numbers. Correct it, name the word with --missing, "
+            f"{span.example}, and the column's other cells are numbers. Correct it, name the word "
+            "with --missing, "
             f"or pass --categorical {name}"
         )
 
@@ -161,11 +167,10 @@ def _lack_of_variety(column: Column, rows: int) -> str:
     present = sum(column.counts.values()) or column.span.count
     if not present:
         return "it is empty"
-    is_single = (
-        len(column.counts) == 1
-        if column.kind in ("category", "flag")
-        else column.span.low == column.span.high
-    )
+    if column.kind in ("category", "flag"):
+        is_single = len(column.counts) == 1
+    else:
+        is_single = column.span.low == column.span.high
     return "it is constant" if is_single and present == rows else ""
 
 
@@ -176,21 +181,25 @@ def type_columns(
     categorical: Collection[str] = (),
     counted: Collection[str] = (),
 ) -> tuple[int, dict[str, Column]]:
-    """The number of rows, and each column's type. `counted` columns get their counts whatever their type."""
+    """The number of rows, and each column's type.
+
+    `counted` columns get their counts whatever their type.
+    """
     readable = [name for name in names if is_readable(table.schema.field(name).type)]
     survey = survey_table(table, runner, readable, {*categorical, *counted})
     columns = {
         name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names
     }
-    for name, found in survey.columns.items():
-        if name not in categorical and (dated := _date_column(name, found, table.formats)):
+    for name, seen in survey.columns.items():
+        if name not in categorical and (dated := _date_column(name, seen, table.formats)):
             columns[name] = dated
-        elif name not in categorical and not _is_category(found):
-            columns[name] = _number_column(name, found) if found.spans else Column("number")
-            if name in counted and sum(map(len, found.counts)) < 100_000:
-                with_counts(columns[name], found, table.formats)
+        elif name not in categorical and not _is_category(seen):
+            columns[name] = _number_column(name, seen) if seen.spans else Column("number")
+            if name in counted and sum(map(len, seen.counts)) < 100_000:
+                with_counts(columns[name], seen, table.formats)
     categories = [name for name in readable if columns[name].kind == "unusable"]
-    if uncounted := [name for name in categories if not survey.columns[name].counted]:
+    uncounted = [name for name in categories if not survey.columns[name].counted]
+    if uncounted:
         survey.columns |= survey_table(table, runner, uncounted, uncounted).columns
     for name in categories:
         columns[name] = _category_column(

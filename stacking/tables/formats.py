@@ -1,4 +1,7 @@
-"""What the user says about how files are written. Whatever is left as None is read off the files."""
+"""What the user says about how files are written.
+
+Whatever is left as None is read off the files.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace

@@ -1,8 +1,9 @@
-"""Keys: one spelling for each category, label, id or column name, whatever the file's type, case and padding."""
+"""Keys: one spelling for each category, label, id or column name, whatever the file's type, case
+and padding.
+"""
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +45,7 @@ def as_keys(cells: pa.Array) -> pa.Array:
     )
 
 
-def key_of(value: Any) -> str:
+def key_of(value: object) -> str:
     return str(as_keys(pa.array([value]))[0].as_py())
 
 
@@ -64,22 +65,25 @@ def category_codes(cells: pa.Array, categories: pa.Array, missing: Sequence[str]
     """Each cell's place among the keys; else NaN if it is missing, or UNSEEN."""
     distinct, places = by_distinct(cells)
     keys = as_keys(distinct)
-    found = _places(keys, categories)
-    found[(found == UNSEEN) & is_absent(keys, missing)] = np.nan
+    codes = _places(keys, categories)
+    codes[(codes == UNSEEN) & is_absent(keys, missing)] = np.nan
     # A spreadsheet or a column of integers drops the zeros of 00501.
-    if (is_code := (found == UNSEEN) & mask(pc.ascii_is_decimal(keys))).any():
-        found[is_code] = _places(_without_zeros(keys.filter(is_code)), _without_zeros(categories))
-    return found[places]
+    is_code = (codes == UNSEEN) & mask(pc.ascii_is_decimal(keys))
+    if is_code.any():
+        codes[is_code] = _places(_without_zeros(keys.filter(is_code)), _without_zeros(categories))
+    return codes[places]
 
 
-def label_codes(cells: pa.Array, classes: Sequence[Any], missing: Sequence[str] = ()) -> Array:
-    """Like `category_codes`, and any spelling of true and false matches classes that are such a pair."""
+def label_codes(cells: pa.Array, classes: Sequence[object], missing: Sequence[str] = ()) -> Array:
+    """Like `category_codes`, and any spelling of true and false matches classes that are such a
+    pair.
+    """
     codes = {key_of(label): code for code, label in enumerate(classes)}
     if len(classes) == 2 and all(codes.keys() & words for words in (TRUE_WORDS, FALSE_WORDS)):
         for words in (TRUE_WORDS, FALSE_WORDS):
             codes |= dict.fromkeys(words, codes[(codes.keys() & words).pop()])
     places = category_codes(cells, pa.array(list(codes), pa.large_string()), missing)
-    known = places >= 0
+    knvalues = places >= 0
     places[known] = np.array(list(codes.values()))[places[known].astype(int)]
     return places
 
@@ -128,16 +132,19 @@ def id_text(cells: pa.Array) -> pa.Array:
 
 
 def hash_ids(columns: Sequence[pa.Array], same_types: bool = False) -> Array:
-    """One hash for each row's id. Ids hash as text, so that 7 matches "7", unless all come in the same types."""
+    """One hash for each row's id.
+
+    Ids hash as text, so that 7 matches "7", unless all come in the same types.
+    """
     hashes = np.zeros(len(columns[0]), np.uint64)
     for cells in columns:
         if same_types and pa.types.is_integer(cells.type):
-            own = (
+            values = (
                 pc.fill_null(cells.cast(pa.int64(), safe=False), np.iinfo(np.int64).min)
                 .to_numpy()
                 .view(np.uint64)
             )
         else:
-            own = hash_text(id_text(cells))
-        hashes = mix(hashes ^ own)
+            values = hash_text(id_text(cells))
+        hashes = mix(hashes ^ values)
     return hashes

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.tables.batch import BATCH_BYTES, Batch, Origin, compacted, text_bytes_of
-from stacking.tables.table import BATCH_CELLS, check_names, match_columns, plain_type
+from stacking.tables.table import BATCH_CELLS, batch_rows, check_names, match_columns, plain_type
 
 IN_MEMORY = "The input"
 
@@ -17,12 +17,17 @@ Frame = Any  # rows and columns
 Values = Any  # one column
 
 
-def to_array(values: Any) -> pa.Array:
+def _holds_ranges(values: Values) -> bool:
+    """pandas' intervals and periods, as such or as categories, which Arrow would make records."""
+    dtype = getattr(values, "dtype", np.dtype(object))
+    if hasattr(dtype, "categories"):
+        dtype = dtype.categories.dtype
+    return bool(dtype.name.startswith(("interval", "period")))
+
+
+def to_array(values: Values) -> pa.Array:
     """One column. Objects of mixed types become text, as they would in a CSV file."""
-    kind = getattr(values, "dtype", None)
-    if getattr(getattr(kind, "categories", values), "dtype", np.dtype(object)).name.startswith(
-        ("interval", "period")
-    ):
+    if _holds_ranges(values):
         values = values.astype(str).where(values.notna())
     try:
         array = pa.array(values, from_pandas=True)
@@ -31,23 +36,18 @@ def to_array(values: Any) -> pa.Array:
     return array.cast(plain_type(array.type))
 
 
-def to_arrow(data: Any, names: Sequence[str] | None = None) -> pa.Table:
-    """A data frame under its own names, or any two-dimensional input under the given ones."""
-    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
-        table = pa.table(data)
-        table = table.cast(
-            pa.schema([(field.name, plain_type(field.type)) for field in table.schema])
-        )
-        return table.rename_columns(list(names or table.column_names))
-    if hasattr(data, "iloc"):
-        names, columns = (
-            names or [str(name) for name in data.columns],
-            [column for _, column in data.items()],
-        )
+def to_arrow(frame: Frame, names: Sequence[str]) -> pa.Table:
+    """Any two-dimensional input, under these names."""
+    if hasattr(frame, "iloc"):
+        columns = [column for _, column in frame.items()]
+    elif hasattr(frame, "__arrow_c_stream__"):
+        table = pa.table(frame)
+        plain = pa.schema([(field.name, plain_type(field.type)) for field in table.schema])
+        return table.cast(plain).rename_columns(list(names))
     else:
-        columns = list(np.asarray(data).T)
-    check_names(names or (), IN_MEMORY)
-    return pa.table([to_array(column) for column in columns], list(names or ()))
+        columns = list(np.asarray(frame).T)
+    check_names(names, IN_MEMORY)
+    return pa.table([to_array(column) for column in columns], list(names))
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,14 @@ class MemoryPartition:
         return MemoryPartition, (compacted(self.table),)
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
-        columns = match_columns(schema.names, self.table.column_names, IN_MEMORY)
-        table = (
-            self.table.select(list(columns.values()))
-            .rename_columns(list(columns))
-            .cast(schema, safe=False)
-        )
-        rows = max(cells // max(len(schema), 1), 2048)
-        rows = min(rows, len(table) * BATCH_BYTES // max(text_bytes_of(table), 1) + 1)
+        spellings = match_columns(schema.names, self.table.column_names, IN_MEMORY)
+        table = self.table.select(list(spellings.values())).rename_columns(list(spellings))
+        table = table.cast(schema, safe=False)
+        rows_by_text = len(table) * BATCH_BYTES // max(text_bytes_of(table), 1) + 1
+        rows = min(batch_rows(cells, len(schema)), rows_by_text)
         for start in range(0, len(table), rows):
-            yield Batch(part := table.slice(start, rows), [Origin(IN_MEMORY, start, len(part))])
+            part = table.slice(start, rows)
+            yield Batch(part, [Origin(IN_MEMORY, start, len(part))])
 
 
 def size_in_memory(frame: Frame) -> int:
@@ -79,5 +77,5 @@ def size_in_memory(frame: Frame) -> int:
     return int(getattr(frame, "nbytes", 0))
 
 
-def is_lazy(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
+def is_lazy(frame: object) -> bool:
+    return hasattr(frame, "__dask_graph__")

@@ -1,11 +1,12 @@
 """Exact quantiles over partitions, as `numpy.quantile` gives them, in two passes and little memory.
 
-The first pass takes evenly spaced order statistics from each batch, which bracket every wanted rank for certain.
-The second counts the values below each bracket and brings back those inside it.
+The first pass takes evenly spaced order statistics from each batch, which bracket every wanted rank
+for certain. The second counts the values below each bracket and brings back those inside it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,12 +21,21 @@ Part = TypeVar("Part")
 Context = TypeVar("Context")
 # Given a partition and a context, yields for each batch one array of values for each series.
 Series = Callable[[Part, Context], Iterable[Sequence[Array]]]
-Marks = list[
-    tuple[Array, Array]
-]  # sorted values, and how many values each stands for, up to and including it
-Inside = tuple[
-    int, Array, Array
-]  # the count below a bracket; distinct values in it, and their counts
+# For each batch: sorted values, and how many values each stands for, up to and including it.
+Marks = list[tuple[Array, Array]]
+
+
+class Brackets(NamedTuple):
+    size: int  # of the series
+    bounds: Array  # (shares, 2): two values between which each wanted rank lies
+
+
+class Inside(NamedTuple):
+    """What a bracket holds."""
+
+    below: int  # values under it
+    values: Array  # distinct
+    counts: Array
 
 
 def fences(quartiles: Array, width: float = FENCE_WIDTH) -> Array:
@@ -45,81 +55,78 @@ def _mark(
 ) -> list[Marks]:
     marks: list[Marks] = [[] for _ in range(count)]
     for batch in _sorted_series(partition, series, context):
-        for own, values in zip(marks, batch, strict=True):
+        for series_marks, values in zip(marks, batch, strict=True):
             places = np.unique(np.linspace(0, len(values) - 1, min(MARKS, len(values))).astype(int))
-            own.append((values[places], np.diff(places, prepend=-1)))
+            series_marks.append((values[places], np.diff(places, prepend=-1)))
     return marks
 
 
-def _brackets(partitions: list[list[Marks]], shares: Array) -> list[tuple[int, Array]]:
-    """For each series, its size and a (low, high) for each share."""
-    result = []
-    for own in zip(*partitions, strict=True):
-        marks = [(np.empty(0), np.empty(0, int)), *(pair for each in own for pair in each)]
-        values, weights = (np.concatenate(part) for part in zip(*marks, strict=True))
-        order = np.argsort(values, kind="stable")
-        at_least = np.cumsum(weights[order])  # of values that are at most each mark
-        slack = sum(int(each.max(initial=0)) for _, each in marks)
-        padded = np.r_[-np.inf, values[order], np.inf]
-        ranks = shares * (weights.sum() - 1)
-        low, high = (
-            np.searchsorted(at_least, np.floor(ranks) - slack),
-            np.searchsorted(at_least, np.ceil(ranks) + 1) + 1,
-        )
-        result.append(
-            (
-                int(weights.sum()),
-                np.column_stack([padded[low], padded[np.minimum(high, len(padded) - 1)]]),
-            )
-        )
-    return result
+def _bracket(marks: Marks, shares: Array) -> Brackets:
+    values = np.concatenate([np.empty(0), *(values for values, _ in marks)])
+    weights = np.concatenate([np.empty(0, int), *(weights for _, weights in marks)])
+    size = int(weights.sum())
+    order = np.argsort(values, kind="stable")
+    at_least = np.cumsum(weights[order])  # of values that are at most each mark
+    slack = sum(int(weights.max(initial=0)) for _, weights in marks)
+    padded = np.r_[-np.inf, values[order], np.inf]
+    ranks = shares * (size - 1)
+    low = np.searchsorted(at_least, np.floor(ranks) - slack)
+    high = np.minimum(np.searchsorted(at_least, np.ceil(ranks) + 1) + 1, len(padded) - 1)
+    return Brackets(size, np.column_stack([padded[low], padded[high]]))
+
+
+def _brackets(partitions: list[list[Marks]], shares: Array) -> list[Brackets]:
+    """For each series, from its marks in all partitions."""
+    return [_bracket(list(chain(*marks)), shares) for marks in zip(*partitions, strict=True)]
 
 
 def _join(parts: Sequence[Inside]) -> Inside:
-    values, places = np.unique(np.concatenate([part[1] for part in parts]), return_inverse=True)
-    return (
-        sum(part[0] for part in parts),
-        values,
-        np.bincount(places, np.concatenate([part[2] for part in parts])),
-    )
+    values, places = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
+    counts = np.bincount(places, np.concatenate([part.counts for part in parts]))
+    return Inside(sum(part.below for part in parts), values, counts)
 
 
 def _merge(partitions: list[list[list[Inside]]]) -> list[list[Inside]]:
+    """Each partition has, for each series, what is inside each share's bracket."""
     return [
-        [_join(parts) for parts in zip(*own, strict=True)] for own in zip(*partitions, strict=True)
+        [_join(parts) for parts in zip(*series, strict=True)]
+        for series in zip(*partitions, strict=True)
     ]
 
 
-def _collect(
-    partition: Part,
-    series: Series[Part, Context],
-    context: Context,
-    brackets: list[tuple[int, Array]],
-) -> list[list[Inside]]:
-    def inside(values: Array, low: float, high: float) -> Inside:
-        start, end = np.searchsorted(values, low), np.searchsorted(values, high, "right")
-        return int(start), *np.unique(values[start:end], return_counts=True)
+def _inside(ordered: Array, low: float, high: float) -> Inside:
+    start = np.searchsorted(ordered, low)
+    end = np.searchsorted(ordered, high, "right")
+    values, counts = np.unique(ordered[start:end], return_counts=True)
+    return Inside(int(start), values, counts)
 
+
+def _collect(
+    partition: Part, series: Series[Part, Context], context: Context, brackets: list[Brackets]
+) -> list[list[Inside]]:
     def collect(batch: Iterable[Array]) -> list[list[Inside]]:
         return [
-            [inside(values, *pair) for pair in pairs]
-            for values, (_, pairs) in zip(batch, brackets, strict=True)
+            [_inside(values, low, high) for low, high in bracket.bounds]
+            for values, bracket in zip(batch, brackets, strict=True)
         ]
 
     nothing = collect(np.empty(0) for _ in brackets)
     return _merge([nothing, *map(collect, _sorted_series(partition, series, context))])
 
 
-def _read_off(found: list[list[Inside]], brackets: list[tuple[int, Array]], shares: Array) -> Array:
-    result = np.full((len(found), len(shares)), np.nan)
-    for row, own, (size, _) in zip(result, found, brackets, strict=True):
-        for index, (below, values, counts) in enumerate(own if size else ()):
-            rank = shares[index] * (size - 1)
-            pair = values[
-                np.searchsorted(below + np.cumsum(counts), [np.floor(rank), np.ceil(rank)], "right")
-            ]
-            row[index] = np.quantile(pair, rank % 1)
-    return result
+def _at_rank(inside: Inside, rank: float) -> float:
+    at_most = inside.below + np.cumsum(inside.counts)
+    neighbours = np.searchsorted(at_most, [np.floor(rank), np.ceil(rank)], "right")
+    return float(np.quantile(inside.values[neighbours], rank % 1))
+
+
+def _read_off(collected: list[list[Inside]], brackets: list[Brackets], shares: Array) -> Array:
+    quantiles = np.full((len(collected), len(shares)), np.nan)
+    for index, bracket in enumerate(brackets):
+        if bracket.size:
+            ranks = shares * (bracket.size - 1)
+            quantiles[index] = list(map(_at_rank, collected[index], ranks))
+    return quantiles
 
 
 def exact_quantiles(
@@ -134,5 +141,5 @@ def exact_quantiles(
     wanted = np.array(shares, float)
     marks = runner.map(_mark, partitions, series, context, count)
     brackets = runner.submit(_brackets, together(marks), wanted)
-    found = runner.reduce(_merge, runner.map(_collect, partitions, series, context, brackets))
-    return runner.result(runner.submit(_read_off, found, brackets, wanted))
+    collected = runner.reduce(_merge, runner.map(_collect, partitions, series, context, brackets))
+    return runner.result(runner.submit(_read_off, collected, brackets, wanted))

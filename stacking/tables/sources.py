@@ -11,10 +11,11 @@ from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
 from stacking.storage.files import File, Location, NoSuchTable, list_files
+from stacking.tables.files import open_files
 from stacking.tables.formats import Formats
 from stacking.tables.frames import FrameLayout, frame_table
 from stacking.tables.memory import IN_MEMORY, Frame, Values, size_in_memory
-from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for, open_table
+from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for
 
 
 class Version(TypedDict):
@@ -86,8 +87,10 @@ class FileSource(Source):
         runner.check_paths([self.files[0].address])
         saved = schema.formats if schema else {}
         batch_cells = batch_cells_for(schema)
-        partition_cells = max(PARTITION_CELLS, batch_cells)
-        table = open_table(self.name, self.files, runner, formats, saved, partition_cells)
+        most_cells = max(PARTITION_CELLS, batch_cells)
+        table = open_files(
+            runner, self.name, self.files, formats, saved=saved, most_cells=most_cells
+        )
         return replace(table, batch_cells=batch_cells)
 
 
@@ -118,8 +121,8 @@ class FrameSource(Source):
         return False
 
     def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
-        layout = FrameLayout(self.names, self.classes)
-        return replace(frame_table(runner, self.frame, self.extras, layout), formats=formats)
+        # Formats say how files are written, and a frame has been read already.
+        return frame_table(runner, self.frame, self.extras, FrameLayout(self.names, self.classes))
 
 
 def source_of(location: Location) -> FileSource:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ from stacking.tables.limits import MOST_CATEGORIES, MOST_CATEGORY_BYTES
 from stacking.tables.parsing import dates
 from stacking.tables.parsing.ambiguity import decimal_mark
 from stacking.tables.parsing.numbers import Reading, is_text, mask, read_numbers
-from stacking.tables.table import Table
+from stacking.tables.table import Partition, Table
 
 SKETCH_SIZE = 512
 PROBED_CELLS = 20
@@ -47,37 +46,35 @@ class Span:
             values = values[~np.isnan(values)]
         span = cls(len(values), len(reading.unreadable))
         if len(values):
-            span.low, span.high, span.first, span.last = (
-                values.min(),
-                values.max(),
-                values[0],
-                values[-1],
-            )
+            span.low = values.min()
+            span.high = values.max()
+            span.first = values[0]
+            span.last = values[-1]
             # The first cells usually settle these.
             span.rising = all((part[1:] >= part[:-1]).all() for part in (values[:64], values))
             span.falling = all((part[1:] <= part[:-1]).all() for part in (values[:64], values))
             span.whole = all(
                 (np.floor(part / unit) * unit == part).all() for part in (values[:64], values)
             )
-        span.example = batch.describe(name, reading.unreadable[0]) if span.unreadable else ""
-        span.ambiguous = (
-            "" if reading.ambiguous is None else batch.describe(name, reading.ambiguous)
-        )
+        if span.unreadable:
+            span.example = batch.describe(name, reading.unreadable[0])
+        if reading.ambiguous is not None:
+            span.ambiguous = batch.describe(name, reading.ambiguous)
         return span
 
     def __add__(self, later: "Span") -> "Span":
         return Span(
-            self.count + later.count,
-            self.unreadable + later.unreadable,
-            min(self.low, later.low),
-            max(self.high, later.high),
-            self.first if self.count else later.first,
-            later.last if later.count else self.last,
-            self.rising and later.rising and not later.first < self.last,
-            self.falling and later.falling and not later.first > self.last,
-            self.whole and later.whole,
-            self.example or later.example,
-            self.ambiguous or later.ambiguous,
+            count=self.count + later.count,
+            unreadable=self.unreadable + later.unreadable,
+            low=min(self.low, later.low),
+            high=max(self.high, later.high),
+            first=self.first if self.count else later.first,
+            last=later.last if later.count else self.last,
+            rising=self.rising and later.rising and not later.first < self.last,
+            falling=self.falling and later.falling and not later.first > self.last,
+            whole=self.whole and later.whole,
+            example=self.example or later.example,
+            ambiguous=self.ambiguous or later.ambiguous,
         )
 
 
@@ -91,12 +88,10 @@ class ColumnSurvey:
     long: int = 0  # integers with more digits than a float holds
     other_mark: int = 0  # unreadable cells that are numbers with the other decimal mark
     dated: int = 0  # cells that are dates in one order or the other
-    short_ends: set[tuple[int, int]] = field(
-        default_factory=set
-    )  # of dates with two digits for the year
-    sketch: Array = field(
-        default_factory=lambda: np.empty(0, np.uint64)
-    )  # the least hashes of whole numbers
+    # The first and last numbers of dates with two digits for the year.
+    short_ends: set[tuple[int, int]] = field(default_factory=set)
+    # The least hashes of whole numbers, which show whether any repeat.
+    sketch: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
     def __add__(self, later: "ColumnSurvey") -> "ColumnSurvey":
         spans = {
@@ -104,16 +99,16 @@ class ColumnSurvey:
             for way in self.spans | later.spans
         }
         merged = ColumnSurvey(
-            spans,
-            self.counts + later.counts,
-            self.counted and later.counted,
-            self.too_many or later.too_many,
-            self.padded or later.padded,
-            self.long + later.long,
-            self.other_mark + later.other_mark,
-            self.dated + later.dated,
-            self.short_ends | later.short_ends,
-            np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
+            spans=spans,
+            counts=self.counts + later.counts,
+            counted=self.counted and later.counted,
+            too_many=self.too_many or later.too_many,
+            padded=self.padded or later.padded,
+            long=self.long + later.long,
+            other_mark=self.other_mark + later.other_mark,
+            dated=self.dated + later.dated,
+            short_ends=self.short_ends | later.short_ends,
+            sketch=np.sort(np.append(self.sketch, later.sketch))[:SKETCH_SIZE],
         )
         if len(merged.counts) > 16 or merged.too_many or merged._has_over(2 * MOST_CATEGORIES):
             merged.distinct()
@@ -137,10 +132,10 @@ class ColumnSurvey:
 
 
 def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) -> None:
-    span, present = survey.spans["number"], values[~np.isnan(values)]
-    survey.sketch = np.sort(mix(present.view(np.uint64)))[
-        :SKETCH_SIZE
-    ].copy()  # with many ties, beats partitioning
+    span = survey.spans["number"]
+    present = values[~np.isnan(values)]
+    hashes = np.sort(mix(present.view(np.uint64)))  # with many ties, sorting beats partitioning
+    survey.sketch = hashes[:SKETCH_SIZE].copy()
     is_long = max(span.high, -span.low) > 2**53
     if is_text(cells.type):
         from_zero = cells.filter(pc.starts_with(cells, "0"))
@@ -163,9 +158,8 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
         return span.whole and 19_000_101 <= span.low <= span.high <= 20_991_231
     probe = cells.take(reading.unreadable[:PROBED_CELLS])
     if not len(read_numbers(probe, None).unreadable):
-        survey.other_mark = span.unreadable - len(
-            read_numbers(cells.take(reading.unreadable), None).unreadable
-        )
+        with_either_mark = read_numbers(cells.take(reading.unreadable), None)
+        survey.other_mark = span.unreadable - len(with_either_mark.unreadable)
     return dates.looks_like_dates(probe)
 
 
@@ -176,13 +170,13 @@ def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats)
         survey.spans[order] = Span.of(reading._replace(ambiguous=ambiguous), batch, name, dates.DAY)
     if readings["dmy"] is not readings["mdy"]:
         survey.short_ends = dates.short_date_ends(batch.column(name))
-    survey.dated = int(
-        np.count_nonzero(~np.isnan(np.fmax(*(each.values for each in readings.values()))))
-    )
+    in_either_order = np.fmax(readings["dmy"].values, readings["mdy"].values)
+    survey.dated = int(np.count_nonzero(~np.isnan(in_either_order)))
 
 
 def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) -> ColumnSurvey:
-    cells, survey = batch.column(name), ColumnSurvey()
+    cells = batch.column(name)
+    survey = ColumnSurvey()
     if dates.is_temporal(cells.type) or _note_numbers(survey, batch, name, formats):
         _note_dates(survey, batch, name, formats)
     survey.counted = (
@@ -191,7 +185,8 @@ def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) 
         or cells.null_count == len(cells)
     )
     if survey.counted:
-        values, counts = pa.nulls(0, cells.type), pa.array([], pa.int64())
+        values = pa.nulls(0, cells.type)
+        counts = pa.array([], pa.int64())
         if cells.null_count < len(cells):
             values, counts = pc.value_counts(cells).flatten()
         survey.too_many = values.nbytes > LONGEST_CATEGORY * len(values) + 2**20
@@ -207,12 +202,12 @@ class Survey:
     def __add__(self, later: "Survey") -> "Survey":
         return Survey(
             self.rows + later.rows,
-            {name: own + later.columns[name] for name, own in self.columns.items()},
+            {name: column + later.columns[name] for name, column in self.columns.items()},
         )
 
 
 def survey_partition(
-    partition: Any, schema: pa.Schema, formats: Formats, counted: Collection[str]
+    partition: Partition, schema: pa.Schema, formats: Formats, counted: Collection[str]
 ) -> Survey:
     survey = Survey(0, {name: ColumnSurvey() for name in schema.names})
     for batch in partition.batches(schema):
@@ -228,5 +223,8 @@ def survey_table(
     table: Table, runner: Runner, names: Sequence[str], counted: Collection[str] = ()
 ) -> Survey:
     """The values of `counted` columns are counted even if they are numbers."""
-    arguments = table.select(names), table.formats, frozenset(counted)
-    return runner.total(runner.map(survey_partition, table.partitions, *arguments), "Reading")
+    columns = table.select(names)
+    tasks = runner.map(
+        survey_partition, table.partitions, columns, table.formats, frozenset(counted)
+    )
+    return runner.total(tasks, "Reading")

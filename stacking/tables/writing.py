@@ -51,7 +51,10 @@ def join_parquet(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
 
 
 def _inert(cells: pa.Array) -> pa.Array:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. Plain numbers stay."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula.
+
+    Plain numbers stay.
+    """
     is_number = pc.match_substring_regex(cells, r"^[+-]?[0-9.,]+([eE][+-]?[0-9]+)?$")
     return pc.if_else(
         is_number, cells, pc.replace_substring_regex(cells, f"^{FORMULA_START}", r"'\1")

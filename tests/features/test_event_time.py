@@ -1,4 +1,6 @@
-"""Which column is the time, whatever the order of the rows, and what the fits make of the newest rows."""
+"""Which column is the time, whatever the order of the rows, and what the fits make of the newest
+rows.
+"""
 
 import time
 from datetime import UTC, datetime

@@ -166,7 +166,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
         "import stacking\nfrom tests.support.tables import number_table\n"
         f"frame, recipe = number_table(), {QUICK!r}\nframe.to_parquet('t.parquet')\n"
         "stacking.train('t.parquet', 'y', 'm', recipe=recipe)\n"
-        "print(stacking.StackClassifier(recipe=recipe).fit(frame[['a']], frame.y).predict(frame).shape)\n"
+        "print(stacking.StackClassifier(recipe=recipe).fit(frame[['a']], "
+        "frame.y).predict(frame).shape)\n"
     )
     code = f"import runpy, sys; sys.path.insert(0, {str(ROOT)!r}); runpy.run_path('script.py', run_name='__main__')"
     done = subprocess.run(

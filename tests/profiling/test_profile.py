@@ -11,7 +11,7 @@ from stacking.jobs import profile
 from stacking.profiling.findings import MOST_REFUSED
 from stacking.profiling.job import MOST_CORRELATED, MOST_DRAWN, MOST_MEASURED
 from stacking.steps.outliers import fences
-from stacking.tables.table import FilePartition
+from stacking.tables.files import FilePartition
 from tests.conftest import command
 
 NUMBERS = ["amount", "gappy", "visits", "far"]

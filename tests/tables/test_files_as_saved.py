@@ -1,4 +1,6 @@
-"""However a table was saved, training and scoring see the same values, or say which flag settles the doubt."""
+"""However a table was saved, training and scoring see the same values, or say which flag settles
+the doubt.
+"""
 
 import bz2
 import codecs

@@ -141,7 +141,10 @@ def _without_title(lines: list[Line]) -> list[Line]:
 
 
 def _is_header(first: list[str], below: list[list[str]]) -> bool:
-    """Names are text that the rows do not repeat. Numbers among them are allowed if a name stands over numbers."""
+    """Names are text that the rows do not repeat.
+
+    Numbers among them are allowed if a name stands over numbers.
+    """
     names = read_numbers(pa.array(first), None)
     if not (below := [row for row in below[:50] if row != first]):
         return bool(np.isnan(names.values).all())
@@ -159,7 +162,9 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
 def _decimals(
     rows: list[list[str]], width: int, delimiter: str, saved: str | None
 ) -> tuple[str | None, ...]:
-    """A column's own cells settle its decimal mark, or else the rest of the file does, or else the model."""
+    """A column's own cells settle its decimal mark, or else the rest of the file does, or else the
+    model.
+    """
     cells = [cell for row in rows for cell in row]
     if delimiter == "," and "," not in "".join(cells) and any(map(PLAIN_FRACTION.fullmatch, cells)):
         return (".",) * width  # the same answer as below, and much quicker
@@ -219,7 +224,8 @@ def read_dialect(
         has_header = _is_header(first, fitting) or saved.get("header")
     if has_header is None:
         raise InputError(
-            f"{name} seems to have no header: {shown}. Pass --no-header to name the columns column1, column2 "
+            f"{name} seems to have no header: {shown}. Pass --no-header to name the columns "
+            "column1, column2 "
             "and so on, or --header if that line has the names."
         )
     names = [
@@ -227,7 +233,8 @@ def read_dialect(
         for place, cell in enumerate(first, 1)
     ]
     fitting += [] if has_header else [first]
-    # A file with another delimiter comes from another program, whose decimal mark the model does not know.
+    # A file with another delimiter comes from another program, whose decimal mark the model does
+    # not know.
     saved_decimal = saved.get("decimal") if saved.get("delimiter") in (None, delimiter) else None
     return Dialect(
         encoding,

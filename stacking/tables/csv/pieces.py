@@ -90,7 +90,10 @@ class CsvPiece:
         return self.dialect.names
 
     def split(self, cells: int, rows: int | None, parts: int) -> list["CsvPiece"]:
-        """Cut at row ends, in one scan. A compressed or UTF-16 file stays one piece, which is streamed."""
+        """Cut at row ends, in one scan.
+
+        A compressed or UTF-16 file stays one piece, which is streamed.
+        """
         size = max(min(cells * BYTES_PER_CELL, self.file.size // parts + 1), 2**22)
         if (
             self.file.size <= size and not rows
@@ -260,7 +263,9 @@ class CsvPiece:
             raise _open_quote(self.file.url, cell)
 
     def _refuse_swallowed_rows(self, block: pa.RecordBatch) -> None:
-        """A quote that is left open runs to the next one, and the rows between them become one cell."""
+        """A quote that is left open runs to the next one, and the rows between them become one
+        cell.
+        """
         for cells in block.columns:
             if _has_line_end(text_bytes(cells).decode("latin-1")):
                 for cell in cells.filter(pc.ends_with(cells, '"')).to_pylist():
@@ -274,7 +279,9 @@ class CsvPiece:
 
 @dataclass
 class _RowCounter:
-    """Numbers rows as `split` does, counting the broken ones and those of empty cells, which are not handed on."""
+    """Numbers rows as `split` does, counting the broken ones and those of empty cells, which are
+    not handed on.
+    """
 
     url: str
     delimiter: str

@@ -92,7 +92,8 @@ def open_bytes(file: File, start: int = 0, end: int | None = None) -> Iterator[B
             yield Bounded(stream, (end or file.size) - start, None)
             return
         too_large = InputError(
-            f"{file.url} expands to over {limits.MOST_EXPANSION} times its size. If that is right, unpack it."
+            f"{file.url} expands to over {limits.MOST_EXPANSION} times its size. If that is right, "
+            "unpack it."
         )
         size = limits.most_unpacked_bytes(file.size)
         try:

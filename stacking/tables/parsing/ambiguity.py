@@ -11,7 +11,8 @@ from stacking.tables.parsing.numbers import is_text
 
 def ambiguous_number(where: str) -> InputError:
     return InputError(
-        f"{where}, which may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
+        f"{where}, which may have a decimal mark or a thousands separator. Pass --decimal . or "
+        "--decimal ,"
     )
 
 
@@ -23,7 +24,8 @@ def ambiguous_date(where: str) -> InputError:
 
 def ambiguous_year(where: str) -> InputError:
     return InputError(
-        f"{where} has dates such as 24/01/31 that may start with the year. If they do, write it with four digits; "
+        f"{where} has dates such as 24/01/31 that may start with the year. If they do, write it "
+        "with four digits; "
         "if not, pass --date-order dmy or --date-order mdy."
     )
 

@@ -43,7 +43,10 @@ def looks_like_dates(cells: pa.Array) -> bool:
 
 
 def zone_style(cells: pa.Array) -> str | None:
-    """How most of the first times are written: "none", "utc" or "offset". None if there are none."""
+    """How most of the first times are written: "none", "utc" or "offset".
+
+    None if there are none.
+    """
     words = folded(cells.drop_null()[:ZONE_SAMPLE].cast(pa.large_string()))
     words = words.filter(pc.match_substring_regex(words, _DATE))
     if not len(words):
@@ -89,7 +92,8 @@ def _parse(cells: pa.Array, order: str) -> Array:
     parsed = np.array(
         _seconds(pa.array(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)))
     )
-    # Month names and AM/PM. A month past 12 is kept from this reader, which would swap it with the day.
+    # Month names and AM/PM. A month past 12 is kept from this reader, which would swap it with the
+    # day.
     rest = np.isnan(parsed) & mask(
         pc.match_substring_regex(cells, rf"{_NAMED}|^\d{{4}}-(0?\d|1[0-2])-")
     )
@@ -102,7 +106,9 @@ def _parse(cells: pa.Array, order: str) -> Array:
 
 
 def read_dates_both_ways(cells: pa.Array, missing: Sequence[str] = ()) -> dict[str, Reading]:
-    """The reading with the day first and that with the month first: one object, where they cannot differ."""
+    """The reading with the day first and that with the month first: one object, where they cannot
+    differ.
+    """
     if not is_temporal(cells.type):
         cells = cells.cast(pa.large_string())
         with suppress(pa.ArrowInvalid):
@@ -146,7 +152,9 @@ def may_start_with_year(ends: set[tuple[int, int]]) -> bool:
 
 
 def read_dates(cells: pa.Array, order: str | None, missing: Sequence[str] = ()) -> Reading:
-    """In the given order, unless the cells speak against it; with none, in the one order that reads most."""
+    """In the given order, unless the cells speak against it; with none, in the one order that reads
+    most.
+    """
     readings = read_dates_both_ways(cells, missing)
     best, other = sorted(ORDERS, key=lambda each: (len(readings[each].unreadable), each != order))
     if order == best or (

@@ -121,7 +121,8 @@ def _bare(cells: pa.Array) -> pa.Array:
 
 
 def decimal_evidence(cells: pa.Array, width: int) -> tuple[list[set[str]], bool]:
-    """Of rows laid end to end: the decimal marks that each column proves, and whether any number has a point.
+    """Of rows laid end to end: the decimal marks that each column proves, and whether any number
+    has a point.
 
     A column that is mostly not numbers proves nothing.
     """
@@ -200,7 +201,8 @@ def _cast_plain(cells: pa.Array, decimal: str | None) -> Array | None:
         if b"." in text or (decimal is None and b"," in text):
             return None
         cells = pc.replace_substring(cells, ",", ".") if b"," in text else cells
-    # A cast is slow for each cell that fails, so some cells from all over the column are tried first.
+    # A cast is slow for each cell that fails, so some cells from all over the column are tried
+    # first.
     probe = (
         cells.take(np.arange(0, len(cells), len(cells) // 64)) if len(cells) > 4096 else cells[:16]
     )
@@ -245,7 +247,9 @@ def _without_sentinels(values: Array, missing: Sequence[str]) -> Array:
 
 
 def is_flag(keys: set[str]) -> bool:
-    """Letters and digits count only beside their own opposite: F and N, or Y, N and 0, are categories."""
+    """Letters and digits count only beside their own opposite: F and N, or Y, N and 0, are
+    categories.
+    """
     pairs = [pair for pair in map(set, zip(TRUE_WORDS, FALSE_WORDS, strict=True)) if pair & keys]
     is_whole = all(pair <= keys or pair & {"true", "yes"} for pair in pairs)
     return bool(keys) and keys <= {*TRUE_WORDS, *FALSE_WORDS} and (len(pairs) == 1 or is_whole)
