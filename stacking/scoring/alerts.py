@@ -1,7 +1,6 @@
 """The K highest rows of all partitions. Ties go to the earlier row."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from stacking.runtime.runner import Future, Runner
 from stacking.tables.batch import Batch
 from stacking.tables.keys import hash_ids, mix
 from stacking.tables.parsing.numbers import folded, is_missing
-from stacking.tables.table import Table
+from stacking.tables.table import Partition, Table
 
 ROW_BITS = 40  # a place is the partition's number, then the row's in it
 
@@ -27,12 +26,13 @@ class Candidates(Record):
         return cls(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.uint64))
 
     def best_with(self, other: "Candidates", count: int) -> "Candidates":
-        scores, places, keys = (
-            np.append(getattr(self, name), getattr(other, name))
-            for name in ("scores", "places", "keys")
-        )
+        """The `count` highest of both, in order, and each key by its highest row alone."""
+        scores = np.append(self.scores, other.scores)
+        places = np.append(self.places, other.places)
+        keys = np.append(self.keys, other.keys)
         order = np.lexsort((places, -scores))
-        order = order[np.sort(np.unique(keys[order], return_index=True)[1])[:count]]
+        firsts = np.unique(keys[order], return_index=True)[1]
+        order = order[np.sort(firsts)[:count]]
         return Candidates(scores[order], places[order], keys[order])
 
 
@@ -54,6 +54,7 @@ class AlertRule:
         self,
         best: Candidates,
         batch: Batch,
+        *,
         rows: Array,
         scores: Array,
         first_place: int,
@@ -63,11 +64,14 @@ class AlertRule:
         floor = best.scores[-1] if len(best.scores) == self.count else -np.inf
         if excluded is None and self.per is None and len(scores) > self.count:
             floor = max(floor, np.partition(scores, -self.count)[-self.count])
-        rows, scores = rows[scores >= floor], scores[scores >= floor]
+        is_high = scores >= floor
+        rows = rows[is_high]
+        scores = scores[is_high]
         if excluded is not None:
             hashes = hash_ids([batch.column(name).take(rows) for name in self.excluded_by])
             is_open = ~is_listed(hashes, excluded)
-            rows, scores = rows[is_open], scores[is_open]
+            rows = rows[is_open]
+            scores = scores[is_open]
         places = first_place + rows
         keys = mix(places)
         if self.per:  # rows with no card are not one card
@@ -76,17 +80,20 @@ class AlertRule:
         return best.best_with(Candidates(scores, places, keys), self.count)
 
 
-def _listed_ids(partition: Any, columns: pa.Schema) -> Array:
-    batches = (batch.table.drop_null().combine_chunks() for batch in partition.batches(columns))
-    return _distinct(
-        [hash_ids([column.chunk(0) for column in table.columns]) for table in batches if len(table)]
-    )
+def _listed_ids(partition: Partition, columns: pa.Schema) -> Array:
+    hashes = []
+    for batch in partition.batches(columns):
+        listed = batch.table.drop_null()
+        if len(listed):
+            hashes.append(hash_ids([column.combine_chunks() for column in listed.columns]))
+    return _distinct(hashes)
 
 
 def _distinct(parts: list[Array]) -> Array:
     return np.unique(np.concatenate([np.empty(0, np.uint64), *parts]))
 
 
-def excluded_ids(runner: Runner, table: Table, names: list[str]) -> Future:
+def excluded_ids(runner: Runner, table: Table, names: list[str]) -> Future[Array]:
+    """The sorted hashes of the columns `names` of the table that --exclude names."""
     columns = table.select(names, "--exclude needs the --per column or, with none, the model's id.")
     return runner.reduce(_distinct, runner.map(_listed_ids, table.partitions, columns))

@@ -8,7 +8,7 @@ import numpy as np
 
 from stacking.errors import InputError
 from stacking.features.reader import CellReader
-from stacking.model.form import compiled, for_kernel
+from stacking.model.fitted_rows import content_hashes
 from stacking.model.records import Array, Record
 from stacking.tables.batch import Batch
 from stacking.tables.keys import mix
@@ -27,16 +27,6 @@ def _lowest(keys: Array, count: int) -> Array:
     return np.argpartition(keys, count)[:count]
 
 
-@compiled
-def _hash_rows(bits: Array, seeds: Array) -> Array:
-    hashes = seeds.copy()
-    for column in range(len(bits)):
-        for row in range(len(hashes)):
-            state = (hashes[row] ^ bits[column, row]) * np.uint64(0x9E3779B97F4A7C15)
-            hashes[row] = state ^ (state >> np.uint64(29))
-    return hashes
-
-
 @dataclass(eq=False)
 class RowSketch(Record):
     """The distinct rows with the lowest hashes: a fair draw that finds all of a row's copies."""
@@ -46,10 +36,7 @@ class RowSketch(Record):
 
     @classmethod
     def of(cls, x: Array, id_hashes: Array) -> "RowSketch":
-        # In single precision, so that a trip through CSV leaves a row the same.
-        with np.errstate(over="ignore"):
-            bits = for_kernel(x).astype(np.float32).view(np.uint32)
-        hashes, copies = np.unique(mix(_hash_rows(bits, id_hashes)), return_counts=True)
+        hashes, copies = np.unique(mix(content_hashes(x) ^ id_hashes), return_counts=True)
         return cls(hashes[:SKETCHED_ROWS].copy(), copies[:SKETCHED_ROWS].copy())
 
     def __add__(self, other: "RowSketch") -> "RowSketch":

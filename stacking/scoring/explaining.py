@@ -1,68 +1,132 @@
-"""Find one row of a table, and give its reasons."""
+"""Give the reasons of a night's alerts, or of one row that is looked up in a table."""
 
-from typing import Any
+from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.features.reader import CellReader
+from stacking.model.level import rows_by_code
+from stacking.model.records import Array
 from stacking.model.stack import Stack
-from stacking.runtime.runner import Runner
-from stacking.scoring.layout import passed_through
-from stacking.scoring.partitions import Scoring, explain_rows
-from stacking.scoring.reasons import reasons_of
+from stacking.runtime.runner import Future, Runner
+from stacking.scoring.alert_rows import AlertRows
+from stacking.scoring.alerts import ROW_BITS
+from stacking.scoring.layout import passed_cells, passed_through, score_table
+from stacking.scoring.plan import ScoringPlan
+from stacking.scoring.reasons import Reason, column_effects, reason_columns, reasons_of
 from stacking.tables.batch import Batch, Origin
 from stacking.tables.keys import hash_ids
-from stacking.tables.table import Table
+from stacking.tables.table import Partition, Table
 
 
-def _count(partition: Any, columns: pa.Schema) -> int:
+class Explanation(TypedDict):
+    """It also has the row's ids and, with many classes, their scores, named as in a score file."""
+
+    score: NotRequired[float]
+    prediction: object
+    reasons: list[Reason]
+
+
+def _explain(batch: Batch, stack: Stack, cells: CellReader, passed: dict[str, str]) -> pa.Table:
+    """The rows of a score file, with the columns of the reasons after them."""
+    encoded = cells.all_features(batch)
+    scores = stack.scores(encoded.x, encoded.segments)
+    effects = column_effects(stack, encoded.x, encoded.segments)
+    table = score_table(stack, passed_cells(batch.table, passed), scores)
+    for name, column in reason_columns(stack, batch.table, effects).items():
+        table = table.append_column(name, column)
+    return table
+
+
+def _explain_partition(
+    number: int, places: Array, ranks: Array, stack: Stack, plan: ScoringPlan
+) -> pa.Table:
+    """The alerts of one partition, from the cells that were kept when it was scored."""
+    batches = AlertRows.load(plan.staged(number, "alerts")).batches(places)
+    table = pa.concat_tables(_explain(batch, stack, plan.cells, plan.passed) for batch in batches)
+    if not plan.passed:  # nothing else says which row an alert is
+        origins = [origin for batch in batches for origin in batch.origins]
+        table = table.add_column(0, "row", pa.array([origin.first_row + 1 for origin in origins]))
+        table = table.add_column(0, "file", pa.array([origin.file for origin in origins]))
+    return table.add_column(0, "rank", pa.array(ranks[np.argsort(places)]))
+
+
+def explain_alerts(
+    runner: Runner, places: Array, stack: Future[Stack], plan: Future[ScoringPlan]
+) -> pa.Table:
+    """The table of alerts. `places` are those of its rows, the highest score first."""
+    tasks = [
+        runner.submit(_explain_partition, number, places[alerts], alerts + 1, stack, plan)
+        for number, alerts in rows_by_code(places >> ROW_BITS)
+    ]
+    return pa.concat_tables(runner.gather(tasks, "Explaining alerts")).sort_by("rank")
+
+
+def _one_row(batch: Batch, row: int) -> Batch:
+    file, number = batch.locate(row)
+    return Batch(batch.table.take([row]), [Origin(file, number - 1, 1)], batch.decimals)
+
+
+def _rows_with_id(
+    partition: Partition, columns: pa.Schema, ids: list[str], id_hash: int
+) -> list[Batch]:
+    matches = []
+    for batch in partition.batches(columns):
+        rows = np.flatnonzero(hash_ids([batch.column(name) for name in ids]) == id_hash)
+        matches += [_one_row(batch, row) for row in rows[:2]]  # two are already too many
+    return matches
+
+
+def _find_by_id(
+    runner: Runner, table: Table, columns: pa.Schema, ids: list[str], row: str
+) -> Batch:
+    values = row.split(",", len(ids) - 1)
+    id_hash = int(hash_ids([pa.array([value]) for value in values])[0])
+    tasks = runner.map(_rows_with_id, table.partitions, columns, ids, id_hash)
+    matches = [match for in_partition in runner.gather(tasks) for match in in_partition]
+    if len(matches) != 1:
+        how_many = "several rows" if matches else "no row"
+        raise InputError(f"{table.name} has {how_many} with the {','.join(ids)} {row}.")
+    return matches[0]
+
+
+def _count_rows(partition: Partition, columns: pa.Schema) -> int:
     return sum(map(len, partition.batches(columns)))
 
 
-def _find(partition: Any, columns: pa.Schema, ids: list[str], wanted: int) -> list[Batch]:
-    """`wanted` is the hash of the id or, with no ids, the row's place in the partition."""
-    found = []
+def _row_at(partition: Partition, columns: pa.Schema, place: int) -> Batch:
     for batch in partition.batches(columns):
-        keys = hash_ids([batch.column(name) for name in ids]) if ids else np.arange(len(batch))
-        for row in np.flatnonzero(keys == wanted)[:2]:
-            file, number = batch.locate(row)
-            found.append(
-                Batch(batch.table.take([row]), [Origin(file, number - 1, 1)], batch.decimals)
-            )
-        wanted -= 0 if ids else len(batch)
-    return found
+        if place < len(batch):
+            return _one_row(batch, place)
+        place -= len(batch)
+    raise InputError("The table changed while it was being read. Run again once it is whole.")
 
 
-def explain_row(runner: Runner, stack: Stack, table: Table, row: str) -> dict[str, Any]:
-    schema, ids = stack.schema, stack.schema.ids
-    columns = table.select(list(dict.fromkeys([*schema.columns, *ids])), "The model needs it.")
-    if ids:
-        values = row.split(",", len(ids) - 1)
-        wanted, what = (
-            [int(hash_ids([pa.array([value]) for value in values])[0])] * len(table.partitions),
-            f"{','.join(ids)} {row}",
-        )
-    elif row.isdecimal():
-        sizes = runner.gather(
-            runner.map(_count, table.partitions, table.select(schema.columns[:1]))
-        )
-        wanted, what = (int(row) - 1 - np.cumsum([0, *sizes[:-1]])).tolist(), f"number {row}"
-    else:
+def _find_by_number(runner: Runner, table: Table, columns: pa.Schema, row: str) -> Batch:
+    if not row.isdecimal():
         raise InputError("The model was trained with no --id, so --row is a row's number, from 1.")
-    tasks = [
-        runner.submit(_find, partition, columns, ids, own)
-        for partition, own in zip(table.partitions, wanted, strict=True)
-    ]
-    if len(found := [batch for batches in runner.gather(tasks) for batch in batches]) != 1:
-        raise InputError(
-            f"{table.name} has {'several rows' if found else 'no row'} with the {what}."
-        )
-    job = Scoring(
-        CellReader(schema, table.formats), columns, passed_through(schema, ids), table.batch_cells
-    )
-    explained = explain_rows(found[0], stack, job).to_pylist()[0]
-    return {name: value for name, value in explained.items() if not name.startswith("reason_")} | {
-        "reasons": reasons_of(explained)
-    }
+    one_column = table.select(columns.names[:1])
+    sizes = runner.gather(runner.map(_count_rows, table.partitions, one_column))
+    place = int(row) - 1
+    for partition, size in zip(table.partitions, sizes, strict=True):
+        if 0 <= place < size:
+            return runner.result(runner.submit(_row_at, partition, columns, place))
+        place -= size
+    raise InputError(f"{table.name} has no row with the number {row}.")
+
+
+def explain_row(runner: Runner, stack: Stack, table: Table, row: str) -> Explanation:
+    """`row` is an id or, if the model has none, a number from 1."""
+    schema = stack.schema
+    names = list(dict.fromkeys([*schema.columns, *schema.ids]))
+    columns = table.select(names, "The model needs it.")
+    if schema.ids:
+        batch = _find_by_id(runner, table, columns, schema.ids, row)
+    else:
+        batch = _find_by_number(runner, table, columns, row)
+    cells = CellReader(schema, table.formats)
+    [explained] = _explain(batch, stack, cells, passed_through(schema, schema.ids)).to_pylist()
+    scores = {name: value for name, value in explained.items() if not name.startswith("reason_")}
+    return cast(Explanation, scores | {"reasons": reasons_of(explained)})

@@ -12,21 +12,30 @@ from stacking.model.stack import Stack
 
 
 def score_names(schema: Schema) -> list[str]:
-    return output_names(["score"], schema.classes) if schema.classes else ["prediction"]
+    if schema.classes:
+        return output_names(["score"], schema.classes)
+    return ["prediction"]
 
 
 def passed_through(schema: Schema, columns: Sequence[str]) -> dict[str, str]:
-    """The name in the output of each id or kept column: one that the output uses itself gets a prefix."""
-    own, names = {name.lower() for name in (*score_names(schema), "prediction", "date", "rank")}, {}
-    for column in dict.fromkeys(columns):
-        names[column] = column
-        while (
-            names[column].lower() in own
-            or names[column].startswith("reason_")
-            or (names[column] != column and names[column] in columns)
-        ):
-            names[column] = f"input_{names[column]}"
+    """The output's name for each id or kept column. One that the output needs gets a prefix."""
+    reserved = {name.lower() for name in (*score_names(schema), "prediction", "date", "rank")}
+
+    def is_reserved(name: str) -> bool:
+        return name.lower() in reserved or name.startswith("reason_")
+
+    names = {}
+    for column in columns:
+        name = column
+        while is_reserved(name) or (name != column and name in columns):
+            name = f"input_{name}"
+        names[column] = name
     return names
+
+
+def passed_cells(cells: pa.Table, passed: Mapping[str, str]) -> dict[str, pa.Array]:
+    """The id and kept columns, under the names that `passed_through` gave them."""
+    return {name: cells[column] for column, name in passed.items()}
 
 
 def score_table(stack: Stack, leading: Mapping[str, pa.Array], scores: Array) -> pa.Table:

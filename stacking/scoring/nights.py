@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
 
 from stacking.errors import InputError, StackingError, TryLater
 from stacking.progress import log
 from stacking.scoring.job import ScoreJob
+from stacking.scoring.manifest import NightResult, NightResults
 from stacking.storage.files import File, Location, NoSuchTable, list_files
 from stacking.storage.locations import names_in
 from stacking.storage.publishing import output_at, refuse_overlap
@@ -17,7 +17,8 @@ MOST_DAYS = 3660
 def parse_days(days: str | date) -> list[str]:
     first, _, last = str(days).partition("..")
     try:
-        start, end = date.fromisoformat(first), date.fromisoformat(last or first)
+        start = date.fromisoformat(first)
+        end = date.fromisoformat(last or first)
     except ValueError:
         raise InputError(
             f"--date {days} is not a day or a range of days, such as 2026-01-30..2026-02-02."
@@ -33,35 +34,39 @@ class Night:
     location: str
     out: str
 
-    def files(self) -> list[File]:
+    def find_source(self) -> list[File]:
         try:
             return list_files(self.location)
-        except NoSuchTable as error:
-            raise (
-                TryLater(f"The input for {self.day} is not there yet: {self.location}")
-                if self.day
-                else error
-            ) from None
+        except NoSuchTable:
+            if self.day is None:
+                raise
+            raise TryLater(f"The input for {self.day} is not there yet: {self.location}") from None
+
+
+def _is_csv(out: str) -> bool:
+    return out.lower().endswith(".csv")
 
 
 def _refuse_undated_content(out: str) -> None:
-    if others := [
-        name for name in sorted(names_in(out)) if not name.startswith(("date=", ".", "_"))
-    ]:
-        raise InputError(
-            f"{out} holds {others[0]!r}, and dated scores need a folder of their own. Choose another --out."
-        )
+    for name in sorted(names_in(out)):
+        if not name.startswith(("date=", ".", "_")):
+            raise InputError(
+                f"{out} holds {name!r}, and dated scores need a folder of their own. "
+                "Choose another --out."
+            )
 
 
 def plan_nights(table: Location, out: Location, days: str | date | None) -> list[Night]:
-    location, out = str(table), str(out).rstrip("/")
+    location = str(table)
+    out = str(out).rstrip("/")
     if ("{date}" in location) != (days is not None):
         raise InputError(
-            "--date fills {date} in the table's path, as in 'in/{date}.parquet'. Give both, or neither."
+            "--date fills {date} in the table's path, as in 'in/{date}.parquet'. "
+            "Give both, or neither."
         )
     if days is None:
         return [Night(None, location, out)]
-    if out.lower().endswith(".csv"):
+    if _is_csv(out):
         raise InputError(
             "--date writes a folder for each day, so --out must be a folder and not a CSV file."
         )
@@ -71,39 +76,52 @@ def plan_nights(table: Location, out: Location, days: str | date | None) -> list
     ]
 
 
-def score_night(job: ScoreJob, night: Night) -> dict[str, Any]:
-    files, exclude = night.files(), job.options.exclude
-    refuse_overlap(
-        night.out,
-        [night.location, job.model.url, *filter(None, [exclude]), *(file.url for file in files)],
-    )
-    return job.run(
-        night.location,
-        files,
-        output_at(night.out, "scores", night.out.lower().endswith(".csv")),
-        night.day,
-    )
+def night_bytes(nights: list[Night]) -> int:
+    """The size of the last night's input. In a range, one that is late keeps no other waiting."""
+    try:
+        return sum(file.size for file in nights[-1].find_source())
+    except TryLater:
+        if len(nights) == 1:
+            raise
+        return 0
 
 
-def score_nights(job: ScoreJob, nights: list[Night]) -> dict[str, Any]:
+def _score_night(job: ScoreJob, night: Night) -> NightResult:
+    source = night.find_source()
+    inputs: list[Location] = [night.location, job.model.url]
+    if job.options.exclude:
+        inputs.append(job.options.exclude)
+    refuse_overlap(night.out, [*inputs, *(file.url for file in source)])
+    output = output_at(night.out, "scores", single_file=_is_csv(night.out))
+    return job.run(night.location, source, output, night.day)
+
+
+def _one_error(failures: dict[str | None, StackingError], days: int) -> StackingError:
+    summary = f"{len(failures)} of {days} days failed"
+    if len(failures) < days:
+        summary += ", and the others are published"
+    lines = [f"{day}: {error}" for day, error in failures.items()]
+    # A fault outranks a day that is merely late, since trying later will not mend it.
+    worst = min(failures.values(), key=lambda error: error.exit_status)
+    return type(worst)("\n".join([f"{summary}.", *lines]))
+
+
+def score_nights(job: ScoreJob, nights: list[Night]) -> NightResult | NightResults:
     """One bad day fails the job, after the others have finished."""
     if len(nights) == 1:
-        return score_night(job, nights[0])
-    results, failures = [], {}
+        return _score_night(job, nights[0])
+    results = []
+    failures = {}
     for night in nights:
         try:
-            results.append(score_night(job, night))
-            log.info("%s: %s rows", night.day, f"{results[-1]['rows']['scored']:,}")
+            result = _score_night(job, night)
         except StackingError as error:
             failures[night.day] = error
         except OSError as error:
             failures[night.day] = StackingError(str(error))
+        else:
+            results.append(result)
+            log.info("%s: %s rows", night.day, f"{result['rows']['scored']:,}")
     if failures:
-        # A fault outranks a day that is merely late, since trying later will not mend it.
-        worst = min(failures.values(), key=lambda error: error.exit_status)
-        lines = [
-            f"{len(failures)} of {len(nights)} days failed{', and the others are published' * bool(results)}.",
-            *(f"{day}: {error}" for day, error in failures.items()),
-        ]
-        raise type(worst)("\n".join(lines))
-    return {"days": results}
+        raise _one_error(failures, len(nights))
+    return NightResults(days=results)

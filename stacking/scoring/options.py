@@ -1,11 +1,10 @@
 """What a user may ask of a scoring job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from stacking.errors import InputError, suggestion
-from stacking.scoring.checks import CHECKS, Finding
-from stacking.scoring.checks.delivery import check_counts
+from stacking.scoring.checks import CHECKS
 from stacking.storage.files import Location
 from stacking.storage.models import LoadedModel
 from stacking.tables.formats import Formats
@@ -43,8 +42,3 @@ class ScoreOptions:
     def alert_columns(self, ids: list[str]) -> list[str]:
         """Those that --exclude knows a row by."""
         return [self.per] if self.per else ids
-
-    def stopping(self, findings: list[Finding], rows: Mapping[str, int]) -> list[Finding]:
-        """What is not accepted of the findings, and of the checks on the counts of rows."""
-        counted = check_counts(rows, self.min_rows, self.max_rejected)
-        return [finding for finding in (*counted, *findings) if finding["check"] not in self.accept]

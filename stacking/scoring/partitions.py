@@ -1,237 +1,188 @@
 """What a worker does with one partition: read it, score it and write it, a batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from stacking.features.reader import CellReader, Encoded
-from stacking.metrics.histograms import Histograms
 from stacking.model.level import POOLED
-from stacking.model.outputs import output_width
-from stacking.model.records import Array, Record, pack, unpack
+from stacking.model.records import Array, pack, unpack
 from stacking.model.stack import Stack
 from stacking.scoring import drift
 from stacking.scoring.alert_rows import AlertRows
-from stacking.scoring.alerts import ROW_BITS, AlertRule, Candidates
-from stacking.scoring.evidence import Evidence, EvidenceReader
-from stacking.scoring.layout import score_table
-from stacking.scoring.reasons import column_effects, reason_columns
+from stacking.scoring.alerts import ROW_BITS
+from stacking.scoring.evidence import EvidenceReader
+from stacking.scoring.layout import passed_cells, score_table
+from stacking.scoring.plan import ScoringPlan
+from stacking.scoring.rejections import REJECTED, describe_first, rejected_rows
+from stacking.scoring.scored import Scored
 from stacking.storage.files import filesystem
 from stacking.storage.parts import read_bytes, write_bytes
 from stacking.tables.batch import Batch
 from stacking.tables.duplicates import save_hashes
 from stacking.tables.keys import hash_ids
+from stacking.tables.table import Partition
 from stacking.tables.writing import write_parquet
-
-REJECTED = pa.schema(
-    {
-        "file": pa.string(),
-        "row": pa.int64(),
-        "id": pa.string(),
-        "reason": pa.string(),
-        "line": pa.string(),
-    }
-)
-
-
-@dataclass(eq=False)
-class Scored(Record):
-    histograms: Histograms
-    best: Candidates
-    evidence: Evidence
-    counts: dict[str, int] = field(default_factory=dict)
-    unseen: dict[str, int] = field(default_factory=dict)
-    first_rejection: str = ""
-    parts: list[str] = field(default_factory=list)
-    rejected_parts: list[str] = field(default_factory=list)
-    fitted_parts: list[str] = field(
-        default_factory=list
-    )  # the ids of rows that the model was fitted on
-    hashes: dict[str, list[int]] = field(default_factory=dict)
-
-    def absorb(self, later: "Scored", alerts: int) -> "Scored":
-        return Scored(
-            self.histograms + later.histograms,
-            self.best.best_with(later.best, alerts),
-            self.evidence + later.evidence,
-            dict(Counter(self.counts) + Counter(later.counts)),
-            dict(Counter(self.unseen) + Counter(later.unseen)),
-            self.first_rejection or later.first_rejection,
-            self.parts + later.parts,
-            self.rejected_parts + later.rejected_parts,
-            self.fitted_parts + later.fitted_parts,
-            self.hashes | later.hashes,
-        )
-
-
-@dataclass
-class Scoring:
-    """What every partition of one job needs, beside the model."""
-
-    cells: CellReader
-    columns: pa.Schema
-    passed: dict[str, str]  # the output's name for each id and kept column
-    batch_cells: int
-    folder: str = ""
-    alerts: AlertRule | None = None
-    time: str | None = None  # the column that says which day a row is of
-
-    def alert_rows_url(self, index: int) -> str:
-        return f"{self.folder}/{index}.alerts"
-
-    def leading(self, table: pa.Table) -> dict[str, pa.Array]:
-        return {name: table[column] for column, name in self.passed.items()}
-
-    def output_schema(self, stack: Stack) -> pa.Schema:
-        scores = np.zeros((output_width(len(stack.schema.classes)), 0))
-        return score_table(stack, self.leading(self.columns.empty_table()), scores).schema
-
-
-def _rejections(batch: Batch, encoded: Encoded, ids: list[str]) -> pa.Table:
-    rows = sorted(encoded.unreadable)
-    cells = (
-        batch.table.select(ids).take(pa.array(rows, pa.int64())).to_pylist()
-        if ids
-        else [{}] * len(rows)
-    )
-    found: list[tuple[Any, ...]] = [
-        (
-            *batch.locate(row),
-            ",".join(map(str, own.values())) or None,
-            encoded.unreadable[row],
-            None,
-        )
-        for row, own in zip(rows, cells, strict=True)
-    ]
-    found += [(row.file, None, None, row.reason, row.text) for row in batch.broken]
-    return pa.table(list(zip(*found, strict=True)), schema=REJECTED)
-
-
-def _score(
-    partition: Any, index: int, stack: Stack, job: Scoring, excluded: Array | None
-) -> Scored:
-    schema, stem = stack.schema, f"{job.folder}/{index}"
-    nothing = np.zeros((len(schema.features), 0))
-    result = Scored(
-        histograms=drift.measure(stack, nothing, np.zeros((1, 0))),
-        best=Candidates.none(),
-        evidence=Evidence.none(len(schema.features)),
-        parts=[f"{stem}.part"],
-    )
-    witness = EvidenceReader(job.cells, job.time)
-    counts: Counter[str] = Counter()
-    unseen: Counter[str] = Counter()
-    rejections, hashes = [], []
-    fitted_ids = []
-    alert_rows = AlertRows(job.columns.empty_table())
-
-    def tables(place: int) -> Iterator[pa.Table]:
-        for batch in partition.batches(job.columns, job.batch_cells):
-            encoded, rows, table = job.cells.features(batch), np.arange(len(batch)), batch.table
-            x, segments = encoded.x, encoded.segments
-            if encoded.unreadable or batch.broken:
-                rejections.append(_rejections(batch, encoded, schema.ids))
-                rows = np.delete(rows, list(encoded.unreadable))
-                x, segments, table = (
-                    x.take(rows, axis=1),
-                    None if segments is None else segments[rows],
-                    table.take(rows),
-                )
-            scores = stack.scores(x, segments)
-            result.histograms += drift.measure(stack, x, scores)
-            counts.update(
-                read=len(batch) + len(batch.broken),
-                scored=len(rows),
-                rejected=len(encoded.unreadable) + len(batch.broken),
-            )
-            unseen.update(encoded.unseen)
-            if segments is not None:
-                counts.update(
-                    pooled=int(np.count_nonzero(stack.levels[0].route(segments) == POOLED))
-                )
-            if schema.task == "binary":
-                counts.update(predicted_positive=int(stack.decide(scores).sum(dtype=int)))
-            id_hashes = np.zeros(len(rows), np.uint64)
-            if schema.ids:
-                id_hashes = hash_ids(
-                    [table[name].combine_chunks() for name in schema.ids], same_types=True
-                )
-                hashes.append(id_hashes)
-            if schema.ids and stack.fitted_rows:
-                ids = table.select(schema.ids).rename_columns(
-                    [job.passed[name] for name in schema.ids]
-                )
-                is_fitted = stack.fitted_rows.includes(
-                    x, hash_ids([cells.combine_chunks() for cells in ids.columns])
-                )
-                if is_fitted.any():
-                    fitted_ids.append(ids.filter(is_fitted))
-            result.evidence = witness.add(
-                result.evidence, batch, rows=rows, x=x, id_hashes=id_hashes, first_place=place
-            )
-            if job.alerts:
-                result.best = job.alerts.add(result.best, batch, rows, scores[0], place, excluded)
-                alert_rows.update(batch, place, result.best.places)
-            place += len(batch)
-            yield score_table(stack, job.leading(table), scores)
-
-    write_parquet(result.parts[0], job.output_schema(stack), tables(index << ROW_BITS))
-    if job.alerts:
-        alert_rows.save(job.alert_rows_url(index))
-    if fitted_ids:
-        write_parquet(f"{stem}.fitted", fitted_ids[0].schema, fitted_ids)
-        result.fitted_parts = [f"{stem}.fitted"]
-    if rejections:
-        write_parquet(f"{stem}.rejected", REJECTED, rejections)
-        first = rejections[0].slice(0, 1).to_pylist()[0]
-        result.rejected_parts = [f"{stem}.rejected"]
-        where = f"row {first['row']}" if first["row"] else repr(first["line"][:60])
-        result.first_rejection = f"{first['file']}, {where}: {first['reason']}"
-    if hashes:
-        result.hashes = {f"{stem}.ids": save_hashes(hashes, f"{stem}.ids")}
-    result.counts, result.unseen = dict(counts), dict(+unseen)
-    return result
 
 
 def score_partition(
-    partition: Any, index: int, stack: Stack, job: Scoring, excluded: Array | None
+    partition: Partition, number: int, stack: Stack, plan: ScoringPlan, excluded: Array | None
 ) -> Scored:
-    """A partition that an earlier try of the job finished is not scored again."""
-    marker = f"{job.folder}/{index}.done"
-    with suppress(Exception):
-        result = unpack(read_bytes(marker))
-        written = [*result.parts, *result.rejected_parts, *result.fitted_parts, *result.hashes]
-        if job.alerts:
-            written.append(job.alert_rows_url(index))
-        if all(system.exists(path) for system, path in map(filesystem, written)):
-            result.counts["resumed"] = result.counts.get("read", 0)
-            return result
-    write_bytes(marker, pack(result := _score(partition, index, stack, job, excluded)))
-    return result
+    """`excluded` has the sorted hashes of the cards or ids that raise no alert."""
+    resumed = _finished_earlier(number, plan)
+    if resumed:
+        return resumed
+    scorer = _PartitionScorer(number, stack, plan, excluded)
+    batches = partition.batches(plan.columns, plan.batch_cells)
+    scores_file = plan.staged(number, "part")
+    write_parquet(scores_file, plan.output_schema(stack), map(scorer.score, batches))
+    scored = scorer.finish(scores_file)
+    write_bytes(plan.staged(number, "done"), pack(scored))
+    return scored
 
 
-def explain_rows(batch: Batch, stack: Stack, job: Scoring) -> pa.Table:
-    encoded = job.cells.all_features(batch)
-    table = score_table(stack, job.leading(batch.table), stack.scores(encoded.x, encoded.segments))
-    for name, column in reason_columns(
-        stack, batch.table, column_effects(stack, encoded.x, encoded.segments)
-    ).items():
-        table = table.append_column(name, column)
-    return table
+def _finished_earlier(number: int, plan: ScoringPlan) -> Scored | None:
+    """What an earlier try of the job made of the partition, if all its files are still there."""
+    with suppress(Exception):  # whatever is wrong with them, scoring again mends it
+        scored: Scored = unpack(read_bytes(plan.staged(number, "done")))
+        files = scored.files
+        if plan.alerts:
+            files.append(plan.staged(number, "alerts"))
+        if all(system.exists(path) for system, path in map(filesystem, files)):
+            scored.counts["resumed"] = scored.counts.get("read", 0)
+            return scored
+    return None
 
 
-def explain_alerts(index: int, places: Array, ranks: Array, stack: Stack, job: Scoring) -> pa.Table:
-    """The alerts of one partition, from the cells that were kept when it was scored."""
-    order = np.argsort(places)
-    picked = AlertRows.load(job.alert_rows_url(index)).batches(places)
-    table = pa.concat_tables(explain_rows(batch, stack, job) for batch in picked)
-    if not job.passed:  # nothing else says which row an alert is
-        origins = [origin for batch in picked for origin in batch.origins]
-        table = table.add_column(0, "row", pa.array([origin.first_row + 1 for origin in origins]))
-        table = table.add_column(0, "file", pa.array([origin.file for origin in origins]))
-    return table.add_column(0, "rank", pa.array(ranks[order]))
+@dataclass
+class _ReadableRows:
+    """The rows of a batch that get a score."""
+
+    places: Array  # in the batch
+    cells: pa.Table
+    x: Array  # (features, rows)
+    segments: Array | None
+
+
+class _PartitionScorer:
+    """Scores a partition's batches in their order, and notes what checks and alerts will need."""
+
+    def __init__(
+        self, number: int, stack: Stack, plan: ScoringPlan, excluded: Array | None
+    ) -> None:
+        self.number = number
+        self.stack = stack
+        self.plan = plan
+        self.excluded = excluded
+        self.first_place = number << ROW_BITS  # of the batch at hand
+        self.scored = Scored.none(stack)
+        self.evidence_reader = EvidenceReader(plan.cells, plan.time)
+        self.counts: Counter[str] = Counter()
+        self.unseen: Counter[str] = Counter()
+        self.rejected: list[pa.Table] = []
+        self.id_hashes: list[Array] = []
+        self.fitted_ids: list[pa.Table] = []
+        self.alert_rows = AlertRows(plan.columns.empty_table())
+
+    def score(self, batch: Batch) -> pa.Table:
+        """The batch's rows of the score file."""
+        rows = self._set_unreadable_aside(batch)
+        scores = self.stack.scores(rows.x, rows.segments)
+        self._count(batch, rows, scores)
+        self._note_evidence(batch, rows, scores)
+        self._note_fitted_rows(rows)
+        self._note_alerts(batch, rows, scores)
+        self.first_place += len(batch)
+        return score_table(self.stack, passed_cells(rows.cells, self.plan.passed), scores)
+
+    def _set_unreadable_aside(self, batch: Batch) -> _ReadableRows:
+        encoded = self.plan.cells.features(batch)
+        self.unseen.update(encoded.unseen)
+        places = np.arange(len(batch))
+        if not encoded.unreadable and not batch.broken:
+            return _ReadableRows(places, batch.table, encoded.x, encoded.segments)
+        self.rejected.append(rejected_rows(batch, encoded.unreadable, self.stack.schema.ids))
+        places = np.delete(places, list(encoded.unreadable))
+        return _ReadableRows(
+            places=places,
+            cells=batch.table.take(places),
+            x=encoded.x.take(places, axis=1),
+            segments=None if encoded.segments is None else encoded.segments[places],
+        )
+
+    def _count(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
+        read = len(batch) + len(batch.broken)
+        self.counts["read"] += read
+        self.counts["scored"] += len(rows.places)
+        self.counts["rejected"] += read - len(rows.places)
+        if rows.segments is not None:
+            routes = self.stack.levels[0].route(rows.segments)
+            self.counts["pooled"] += int(np.count_nonzero(routes == POOLED))
+        if self.stack.schema.task == "binary":
+            self.counts["predicted_positive"] += int(self.stack.decide(scores).sum(dtype=int))
+
+    def _id_cells(self, rows: _ReadableRows) -> list[pa.Array]:
+        return [rows.cells[name].combine_chunks() for name in self.stack.schema.ids]
+
+    def _note_evidence(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
+        id_hashes = np.zeros(len(rows.places), np.uint64)
+        if self.stack.schema.ids:
+            id_hashes = hash_ids(self._id_cells(rows), same_types=True)
+            self.id_hashes.append(id_hashes)
+        self.scored.histograms += drift.measure(self.stack, rows.x, scores)
+        self.scored.evidence = self.evidence_reader.add(
+            self.scored.evidence,
+            batch,
+            rows=rows.places,
+            x=rows.x,
+            id_hashes=id_hashes,
+            first_place=self.first_place,
+        )
+
+    def _note_fitted_rows(self, rows: _ReadableRows) -> None:
+        """So that no evaluation of these scores counts them, whatever becomes of the model."""
+        ids = self.stack.schema.ids
+        if not ids or not self.stack.fitted_rows:
+            return
+        id_cells = self._id_cells(rows)
+        is_fitted = self.stack.fitted_rows.includes(rows.x, hash_ids(id_cells))
+        if is_fitted.any():
+            names = [self.plan.passed[name] for name in ids]
+            self.fitted_ids.append(pa.table(id_cells, names=names).filter(is_fitted))
+
+    def _note_alerts(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
+        if not self.plan.alerts:
+            return
+        self.scored.best = self.plan.alerts.add(
+            self.scored.best,
+            batch,
+            rows=rows.places,
+            scores=scores[0],
+            first_place=self.first_place,
+            excluded=self.excluded,
+        )
+        self.alert_rows.update(batch, self.first_place, self.scored.best.places)
+
+    def finish(self, scores_file: str) -> Scored:
+        """Write the partition's other files, once its last batch is scored."""
+        scored = self.scored
+        scored.parts = [scores_file]
+        scored.counts = dict(self.counts)
+        scored.unseen = {column: cells for column, cells in self.unseen.items() if cells}
+        if self.plan.alerts:
+            self.alert_rows.save(self.plan.staged(self.number, "alerts"))
+        if self.fitted_ids:
+            url = self.plan.staged(self.number, "fitted")
+            write_parquet(url, self.fitted_ids[0].schema, self.fitted_ids)
+            scored.fitted_parts = [url]
+        if self.rejected:
+            url = self.plan.staged(self.number, "rejected")
+            write_parquet(url, REJECTED, self.rejected)
+            scored.rejected_parts = [url]
+            scored.first_rejection = describe_first(self.rejected[0])
+        if self.id_hashes:
+            url = self.plan.staged(self.number, "ids")
+            scored.hashes = {url: save_hashes(self.id_hashes, url)}
+        return scored

@@ -1,6 +1,7 @@
-"""Why a row scores as it does: how far the score falls when one column takes typical values instead."""
+"""Why a row scores as it does: how far the score falls when one column takes typical values."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,68 +17,92 @@ SCORES_PER_ROW = 160  # wide tables get fewer typical values for each column, to
 CHUNK_CELLS = 2**21
 
 
+class Reason(TypedDict):
+    column: str
+    value: str | None  # as the table had it
+    effect: float
+
+
+def _typical_rows(stack: Stack) -> Array:
+    """(count, features): an odd count of sets of typical values, as many as are affordable."""
+    assert stack.baseline is not None
+    typical = stack.baseline.typical.T
+    affordable = min(SCORES_PER_ROW // len(stack.schema.feature_columns), len(typical))
+    odd_count = max((affordable - 1) | 1, 1)
+    return typical[:odd_count]
+
+
+def _margins(stack: Stack, x: Array, segments: Array | None) -> Array:
+    scores = stack.scores(x, segments)
+    if stack.schema.classes:
+        return logit(scores, 1e-15)
+    return scores
+
+
 def column_effects(stack: Stack, x: Array, segments: Array | None) -> Array:
-    """(columns, rows), in logits of the score (of the predicted class) or in the target's units."""
-    schema, baseline = stack.schema, stack.baseline
-    assert baseline is not None
+    """(columns, rows), in logits of the predicted class's score, or in the target's units."""
+    schema = stack.schema
     places = {name: place for place, name in enumerate(schema.feature_columns)}
-    owners = np.array([places[feature.column] for feature in schema.features])
-    typical = baseline.typical[
-        :, : max((min(SCORES_PER_ROW // len(places), baseline.typical.shape[1]) - 1) | 1, 1)
-    ]
+    column_of_feature = np.array([places[feature.column] for feature in schema.features])
+    typical_rows = _typical_rows(stack)
+    margins = _margins(stack, x, segments)
+    predicted = margins.argmax(axis=0)
+    chunk = max(CHUNK_CELLS // len(x), 1)
 
-    def margins(x: Array, segments: Array | None) -> Array:
-        return (
-            logit(stack.scores(x, segments), 1e-15) if schema.classes else stack.scores(x, segments)
-        )
-
-    own, effects = margins(x, segments), np.zeros((len(places), x.shape[1]))
-    for values in typical.T:
-        differs = np.zeros(
-            effects.shape, bool
-        )  # a cell that is typical already needs no second score
-        np.logical_or.at(
-            differs, owners, ~((x == values[:, None]) | np.isnan(x) & np.isnan(values[:, None]))
-        )
+    effects = np.zeros((len(places), x.shape[1]))
+    for typical in typical_rows[:, :, None]:
+        # A cell that is typical already needs no second score.
+        is_typical = (x == typical) | (np.isnan(x) & np.isnan(typical))
+        differs = np.zeros(effects.shape, bool)
+        np.logical_or.at(differs, column_of_feature, ~is_typical)
         all_rows, all_columns = np.nonzero(differs.T)
-        for start in range(0, len(all_rows), size := max(CHUNK_CELLS // len(x), 1)):
-            rows, columns = all_rows[start : start + size], all_columns[start : start + size]
-            changed = np.where(owners[:, None] == columns, values[:, None], x.take(rows, axis=1))
-            falls = own[:, rows] - margins(changed, None if segments is None else segments[rows])
-            effects[columns, rows] += falls[own.argmax(axis=0)[rows], np.arange(len(rows))]
-    return effects / typical.shape[1]
+        for start in range(0, len(all_rows), chunk):
+            rows = all_rows[start : start + chunk]
+            columns = all_columns[start : start + chunk]
+            is_replaced = column_of_feature[:, None] == columns
+            changed = np.where(is_replaced, typical, x.take(rows, axis=1))
+            their_segments = None if segments is None else segments[rows]
+            falls = margins[:, rows] - _margins(stack, changed, their_segments)
+            effects[columns, rows] += falls[predicted[rows], np.arange(len(rows))]
+    return effects / len(typical_rows)
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
     text = cells.cast(pa.string())
-    return (
-        pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
-        if pa.types.is_timestamp(cells.type)
-        else text
-    )
+    if pa.types.is_timestamp(cells.type):  # without the zeros of a whole second
+        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
+    return text
 
 
 def reason_columns(stack: Stack, cells: pa.Table, effects: Array) -> dict[str, pa.Array]:
-    """`cells` has the rows as the user's table had them."""
-    names, rows, found = stack.schema.feature_columns, np.arange(effects.shape[1]), {}
+    """`cells` has the rows as the user's table had them. `effects` is (columns, rows)."""
+    names = stack.schema.feature_columns
+    rows = np.arange(effects.shape[1])
     text = pa.concat_arrays([_as_text(cells[name].combine_chunks()) for name in names])
-    order = np.argsort(-effects, axis=0, kind="stable")
+    strongest_first = np.argsort(-effects, axis=0, kind="stable")
+    least_effect = LEAST_EFFECT * np.abs(effects).max(axis=0)
+    columns = {}
     for place in range(MOST_REASONS):
-        chosen = order[min(place, len(names) - 1)]
+        chosen = strongest_first[min(place, len(names) - 1)]
         effect = effects[chosen, rows]
-        is_absent = (effect <= LEAST_EFFECT * np.abs(effects).max(axis=0)) | (place >= len(names))
-        found[f"reason_{place + 1}"] = pa.array(names).take(pa.array(chosen, mask=is_absent))
-        found[f"reason_{place + 1}_value"] = text.take(
-            pa.array(chosen * len(rows) + rows, mask=is_absent)
-        )
-        found[f"reason_{place + 1}_effect"] = pa.array(effect, mask=is_absent)
-    return found
+        is_absent = (effect <= least_effect) | (place >= len(names))
+        name = f"reason_{place + 1}"
+        columns[name] = pa.array(names).take(pa.array(chosen, mask=is_absent))
+        columns[f"{name}_value"] = text.take(pa.array(chosen * len(rows) + rows, mask=is_absent))
+        columns[f"{name}_effect"] = pa.array(effect, mask=is_absent)
+    return columns
 
 
-def reasons_of(row: dict[str, Any]) -> list[dict[str, Any]]:
+def reasons_of(row: Mapping[str, object]) -> list[Reason]:
     """From a row of `reason_columns`."""
-    keys = [key for place in range(MOST_REASONS) if row[key := f"reason_{place + 1}"] is not None]
-    return [
-        {"column": row[key], "value": row[f"{key}_value"], "effect": row[f"{key}_effect"]}
-        for key in keys
-    ]
+    reasons = []
+    for place in range(MOST_REASONS):
+        name = f"reason_{place + 1}"
+        if row[name] is not None:
+            cells = {
+                "column": row[name],
+                "value": row[f"{name}_value"],
+                "effect": row[f"{name}_effect"],
+            }
+            reasons.append(cast(Reason, cells))
+    return reasons

@@ -84,7 +84,8 @@ def _without_variety(
             return None
         return Finding(
             check="all-missing",
-            finding=f"Column {feature.column!r} is all missing, and {was_present:.0%} of it was there in training.",
+            finding=f"Column {feature.column!r} is all missing, "
+            f"and {was_present:.0%} of it was there in training.",
         )
     low, high = seen.ranges[index]
     surprises = present * (1 - baseline.mode_shares[index])
@@ -103,7 +104,7 @@ def _without_variety(
 
 def _has_lost_most(blanks: int, rows: int, usual_share: float) -> bool:
     expected = rows * (1 - usual_share)
-    # What is filled in a minority of rows, such as a count of recent frauds, swings more by itself.
+    # What is filled in a minority of rows, such as a count of recent frauds, swings more.
     least_kept = 0.5 if usual_share < 0.5 else 0.4
     return rows - blanks < min(least_kept * expected, expected - FEWEST_LOST)
 

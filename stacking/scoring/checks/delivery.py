@@ -1,6 +1,6 @@
 """Checks on the delivery as a whole: its size, its copies, and whether it is the day's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from stacking.model.records import Array
 from stacking.scoring.checks import Finding
 from stacking.scoring.evidence import SKETCHED_ROWS, RowSketch
+from stacking.scoring.manifest import RowCounts
 from stacking.storage.publishing import MANIFEST, read_manifest
 from stacking.tables.parsing.dates import DAY, iso
 
@@ -20,7 +21,7 @@ LEAST_OF_PUBLISHED = 0.5
 NEIGHBOURS = (-1, 1, -2, 2, -3, 3)  # days, to reach across a weekend
 
 
-def check_counts(rows: Mapping[str, int], min_rows: int, max_rejected: float) -> Iterator[Finding]:
+def check_counts(rows: RowCounts, min_rows: int, max_rejected: float) -> Iterator[Finding]:
     if not rows["read"]:
         yield Finding(check="empty", finding="It has no rows.")
     elif rows["rejected"] > max_rejected * rows["read"]:
@@ -49,7 +50,8 @@ def check_copies(sketch: RowSketch, has_ids: bool) -> Iterator[Finding]:
     if is_broken:
         yield Finding(
             check="duplicates",
-            finding=f"About {is_copied.mean():.0%} of its rows are there more than once. Was it delivered twice?",
+            finding=f"About {is_copied.mean():.0%} of its rows are there more than once. "
+            "Was it delivered twice?",
         )
 
 
@@ -60,8 +62,9 @@ def check_day(times: Array, column: str | None, day: str) -> Iterator[Finding]:
         if is_outside.sum() > MOST_OUTSIDE_DAY * len(times):
             yield Finding(
                 check="wrong-day",
-                finding=f"By column {column!r}, {is_outside.mean():.0%} of its rows are from {side} "
-                f"{day}, around {iso(np.median(times[is_outside]))}. Is it another day's table?",
+                finding=f"By column {column!r}, {is_outside.mean():.0%} of its rows are from "
+                f"{side} {day}, around {iso(np.median(times[is_outside]))}. "
+                "Is it another day's table?",
             )
 
 

@@ -127,5 +127,6 @@ def check_mixups(features: list[Feature], baseline: Baseline, x: Array) -> Itera
         if is_mirrored or _has_changed_sign(baseline, index, x[index]):
             yield Finding(
                 check="negated",
-                finding=f"Column {features[index].column!r} runs the other way than in training. Has its sign changed?",
+                finding=f"Column {features[index].column!r} runs the other way "
+                "than in training. Has its sign changed?",
             )

@@ -7,7 +7,10 @@ from stacking.scoring.checks import Finding, delivery
 from stacking.scoring.checks.clocks import check_clocks
 from stacking.scoring.checks.columns import check_columns
 from stacking.scoring.checks.mixups import check_mixups
-from stacking.scoring.partitions import Scored
+from stacking.scoring.manifest import Manifest, published_at
+from stacking.scoring.options import ScoreOptions
+from stacking.scoring.scored import Scored
+from stacking.storage.publishing import Output
 
 
 def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
@@ -20,15 +23,18 @@ def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
     yield from check_columns(stack, scored.histograms, scored.unseen, evidence.sample.times)
 
 
-def check_dated(
-    scored: Scored,
-    *,
-    day: str,
-    time: str | None,
-    out: str,
-    published_rows: int,
-) -> Iterator[Finding]:
-    """For a night of --date, whose folder `out` already holds `published_rows` scores."""
+def check_dated(scored: Scored, *, day: str, time: str | None, output: Output) -> Iterator[Finding]:
+    """For a night of --date. `time` is the column that says which day a row is of."""
     yield from delivery.check_day(scored.evidence.sample.times, time, day)
-    yield from delivery.check_neighbours(scored.evidence.sketch, out, day)
-    yield from delivery.check_replacement(scored.counts.get("scored", 0), published_rows)
+    yield from delivery.check_neighbours(scored.evidence.sketch, output.url, day)
+    previous = published_at(output)
+    if previous:
+        rows = scored.counts.get("scored", 0)
+        yield from delivery.check_replacement(rows, previous["rows"]["scored"])
+
+
+def failed_checks(manifest: Manifest, options: ScoreOptions) -> list[Finding]:
+    """What is not accepted. The counts are judged here, since their limits are options too."""
+    of_counts = delivery.check_counts(manifest["rows"], options.min_rows, options.max_rejected)
+    findings = [*of_counts, *manifest["checks"]]
+    return [finding for finding in findings if finding["check"] not in options.accept]

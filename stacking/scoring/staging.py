@@ -1,0 +1,75 @@
+"""Turn the files that the partitions wrote into those that are published."""
+
+import io
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stacking.errors import StackingError
+from stacking.model.stack import Stack
+from stacking.runtime.runner import Runner
+from stacking.scoring.plan import ScoringPlan
+from stacking.scoring.rejections import REJECTED
+from stacking.scoring.scored import Scored
+from stacking.storage.parts import write_bytes
+from stacking.storage.publishing import Output, SingleFile
+from stacking.tables.writing import count_rows, join_csv, join_parquet
+
+Join = Callable[[Sequence[str], pa.Schema, str], None]
+
+
+class StagedFiles:
+    def __init__(self, runner: Runner, stack: Stack, plan: ScoringPlan) -> None:
+        self.runner = runner
+        self.plan = plan
+        self.score_columns = plan.output_schema(stack)
+        self.ids = [plan.passed[name] for name in stack.schema.ids]
+        self.urls: dict[str, str] = {}  # by published name, the scores first
+
+    def add_scores(self, scored: Scored, output: Output) -> None:
+        self._refuse_lost_rows(scored, output)
+        if isinstance(output, SingleFile):
+            self._join(output.name, scored.parts, self.score_columns, join=join_csv)
+        elif output.joins_parts:
+            self._join("scores.parquet", scored.parts, self.score_columns)
+        else:
+            # With the job's key in the names, a reader that listed an earlier output fails
+            # rather than mixing the two.
+            key = self.plan.folder[-8:]
+            for number, url in enumerate(scored.parts):
+                self.urls[f"part-{number:06}-{key}.parquet"] = url
+
+    def add_row_lists(self, scored: Scored) -> None:
+        """The rows that were set aside, and those that the model was fitted on."""
+        if scored.rejected_parts:
+            self._join("_rejected.parquet", scored.rejected_parts, REJECTED)
+        if scored.fitted_parts:
+            id_columns = pa.schema([self.score_columns.field(name) for name in self.ids])
+            self._join("_fitted.parquet", scored.fitted_parts, id_columns)
+
+    def add_alerts(self, alerts: pa.Table) -> None:
+        buffer = io.BytesIO()
+        pq.write_table(alerts, buffer)
+        write_bytes(self._new_file("_alerts.parquet"), buffer.getvalue())
+
+    def add_report(self, page: str) -> None:
+        write_bytes(self._new_file("_report.html"), page.encode())
+
+    def _new_file(self, name: str) -> str:
+        self.urls[name] = f"{self.plan.folder}/{len(self.urls)}.joined"
+        return self.urls[name]
+
+    def _join(
+        self, name: str, parts: list[str], columns: pa.Schema, join: Join = join_parquet
+    ) -> None:
+        self.runner.result(self.runner.submit(join, tuple(parts), columns, self._new_file(name)))
+
+    def _refuse_lost_rows(self, scored: Scored, output: Output) -> None:
+        written = self.runner.result(self.runner.submit(count_rows, tuple(scored.parts)))
+        expected = scored.counts.get("scored", 0)
+        if written != expected:
+            raise StackingError(
+                f"The staged files hold {written:,} rows of {expected:,}. "
+                f"Remove {output.work}, and run again."
+            )
