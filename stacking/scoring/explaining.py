@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureBatch, FeatureReader, FeatureTable, open_features
 from stacking.model.level import rows_by_code
 from stacking.model.records import Array
 from stacking.model.stack import Stack
@@ -17,8 +17,10 @@ from stacking.scoring.layout import passed_cells, passed_through, score_table
 from stacking.scoring.plan import ScoringPlan
 from stacking.scoring.reasons import Reason, column_effects, reason_columns, reasons_of
 from stacking.tables.batch import Batch, Origin
+from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids
-from stacking.tables.table import Partition, Table
+from stacking.tables.sources import Source
+from stacking.tables.table import Partition
 
 
 class Explanation(TypedDict):
@@ -29,13 +31,12 @@ class Explanation(TypedDict):
     reasons: list[Reason]
 
 
-def _explain(batch: Batch, stack: Stack, cells: CellReader, passed: dict[str, str]) -> pa.Table:
+def _explain(batch: FeatureBatch, stack: Stack, passed: dict[str, str]) -> pa.Table:
     """The rows of a score file, with the columns of the reasons after them."""
-    encoded = cells.all_features(batch)
-    scores = stack.scores(encoded.x, encoded.segments)
-    effects = column_effects(stack, encoded.x, encoded.segments)
-    table = score_table(stack, passed_cells(batch.table, passed), scores)
-    for name, column in reason_columns(stack, batch.table, effects).items():
+    scores = stack.scores(batch.x, batch.segments)
+    effects = column_effects(stack, batch.x, batch.segments)
+    table = score_table(stack, passed_cells(batch.raw.table, passed), scores)
+    for name, column in reason_columns(stack, batch.raw.table, effects).items():
         table = table.append_column(name, column)
     return table
 
@@ -45,7 +46,9 @@ def _explain_partition(
 ) -> pa.Table:
     """The alerts of one partition, from the cells that were kept when it was scored."""
     batches = AlertRows.load(plan.staged(number, "alerts")).batches(places)
-    table = pa.concat_tables(_explain(batch, stack, plan.cells, plan.passed) for batch in batches)
+    table = pa.concat_tables(
+        _explain(plan.reader.read(batch), stack, plan.passed) for batch in batches
+    )
     if not plan.passed:  # nothing else says which row an alert is
         origins = [origin for batch in batches for origin in batch.origins]
         table = table.add_column(0, "row", pa.array([origin.first_row + 1 for origin in origins]))
@@ -69,64 +72,63 @@ def _one_row(batch: Batch, row: int) -> Batch:
     return Batch(batch.table.take([row]), [Origin(file, number - 1, 1)], batch.decimals)
 
 
-def _rows_with_id(
-    partition: Partition, columns: pa.Schema, ids: list[str], id_hash: int
-) -> list[Batch]:
+def _rows_with_id(partition: Partition, reader: FeatureReader, id_hash: int) -> list[Batch]:
     matches = []
-    for batch in partition.batches(columns):
-        rows = np.flatnonzero(hash_ids([batch.column(name) for name in ids]) == id_hash)
-        matches += [_one_row(batch, row) for row in rows[:2]]  # two are already too many
+    for batch in reader.batches(partition):
+        hashes = hash_ids([batch.raw.column(name) for name in reader.schema.ids])
+        rows = np.flatnonzero(hashes == id_hash)[:2]  # two are already too many
+        matches += [_one_row(batch.raw, row) for row in rows]
     return matches
 
 
-def _find_by_id(
-    runner: Runner, table: Table, columns: pa.Schema, ids: list[str], row: str
-) -> Batch:
+def _find_by_id(runner: Runner, features: FeatureTable, row: str) -> Batch:
+    ids = features.reader.schema.ids
     values = row.split(",", len(ids) - 1)
     id_hash = int(hash_ids([pa.array([value]) for value in values])[0])
-    tasks = runner.map(_rows_with_id, table.partitions, columns, ids, id_hash)
+    tasks = runner.map(_rows_with_id, features.partitions, runner.share(features.reader), id_hash)
     matches = [match for in_partition in runner.gather(tasks) for match in in_partition]
     if len(matches) != 1:
         how_many = "several rows" if matches else "no row"
-        raise InputError(f"{table.name} has {how_many} with the {','.join(ids)} {row}.")
+        raise InputError(f"{features.table.name} has {how_many} with the {','.join(ids)} {row}.")
     return matches[0]
 
 
-def _count_rows(partition: Partition, columns: pa.Schema) -> int:
-    return sum(map(len, partition.batches(columns)))
+def _count_rows(partition: Partition, reader: FeatureReader) -> int:
+    return sum(map(len, reader.batches(partition)))
 
 
-def _row_at(partition: Partition, columns: pa.Schema, place: int) -> Batch:
-    for batch in partition.batches(columns):
+def _row_at(partition: Partition, reader: FeatureReader, place: int) -> Batch:
+    for batch in reader.batches(partition):
         if place < len(batch):
-            return _one_row(batch, place)
+            return _one_row(batch.raw, place)
         place -= len(batch)
     raise InputError("The table changed while it was being read. Run again once it is whole.")
 
 
-def _find_by_number(runner: Runner, table: Table, columns: pa.Schema, row: str) -> Batch:
+def _find_by_number(runner: Runner, features: FeatureTable, row: str) -> Batch:
     if not row.isdecimal():
         raise InputError("The model was trained with no --id, so --row is a row's number, from 1.")
-    one_column = table.select(columns.names[:1])
-    sizes = runner.gather(runner.map(_count_rows, table.partitions, one_column))
+    reader = features.reader
+    one_column = runner.share(reader.only(reader.schema.columns[:1]))
+    sizes = runner.gather(runner.map(_count_rows, features.partitions, one_column))
     place = int(row) - 1
-    for partition, size in zip(table.partitions, sizes, strict=True):
+    for partition, size in zip(features.partitions, sizes, strict=True):
         if 0 <= place < size:
-            return runner.result(runner.submit(_row_at, partition, columns, place))
+            return runner.result(runner.submit(_row_at, partition, runner.share(reader), place))
         place -= size
-    raise InputError(f"{table.name} has no row with the number {row}.")
+    raise InputError(f"{features.table.name} has no row with the number {row}.")
 
 
-def explain_row(runner: Runner, stack: Stack, table: Table, row: str) -> Explanation:
+def explain_row(
+    runner: Runner, stack: Stack, source: Source, *, formats: Formats, row: str
+) -> Explanation:
     """`row` is an id or, if the model has none, a number from 1."""
     schema = stack.schema
-    names = list(dict.fromkeys([*schema.columns, *schema.ids]))
-    columns = table.select(names, "The model needs it.")
-    if schema.ids:
-        batch = _find_by_id(runner, table, columns, schema.ids, row)
-    else:
-        batch = _find_by_number(runner, table, columns, row)
-    cells = CellReader(schema, table.formats)
-    [explained] = _explain(batch, stack, cells, passed_through(schema, schema.ids)).to_pylist()
+    features = open_features(
+        runner, source, schema, formats, also=schema.ids, remedy="The model needs it."
+    )
+    find = _find_by_id if schema.ids else _find_by_number
+    batch = features.reader.read(find(runner, features, row))
+    [explained] = _explain(batch, stack, passed_through(schema, schema.ids)).to_pylist()
     scores = {name: value for name, value in explained.items() if not name.startswith("reason_")}
     return cast(Explanation, scores | {"reasons": reasons_of(explained)})

@@ -9,6 +9,7 @@ from typing import cast
 import pyarrow as pa
 
 from stacking.errors import CheckFailed
+from stacking.features.stage import FeatureTable
 from stacking.model.records import digest
 from stacking.model.stack import Stack
 from stacking.progress import log
@@ -29,15 +30,15 @@ from stacking.scoring.manifest import (
 )
 from stacking.scoring.options import ScoreOptions
 from stacking.scoring.partitions import score_partition
-from stacking.scoring.plan import ScoringPlan, plan_scoring
+from stacking.scoring.plan import ScoringPlan, open_night, plan_scoring
 from stacking.scoring.scored import Scored, merge_scored
 from stacking.scoring.staging import StagedFiles
-from stacking.storage.files import File, NoSuchTable, filesystem, list_files
+from stacking.storage.files import filesystem
 from stacking.storage.models import LoadedModel
 from stacking.storage.publishing import Output
 from stacking.tables.duplicates import count_duplicates
 from stacking.tables.formats import Formats
-from stacking.tables.table import Table, open_table, open_table_for
+from stacking.tables.sources import Source, source_of
 
 SHOWN_ALERTS = 20
 STOPPED_PAGE = "stopped.html"
@@ -56,10 +57,8 @@ class ScoreJob:
     options: ScoreOptions
     render: Render
 
-    def run(
-        self, location: str, source: list[File], output: Output, day: str | None
-    ) -> NightResult:
-        excluded = list_files(self.options.exclude) if self.options.exclude else None
+    def run(self, source: Source, output: Output, day: str | None) -> NightResult:
+        excluded = source_of(self.options.exclude) if self.options.exclude else None
         heading = describe_job(self.model, self.options, day=day, source=source, excluded=excluded)
         with output.opened(), self.runner.scope():
             previous = published_at(output)
@@ -69,12 +68,14 @@ class ScoreJob:
             if previous and day:
                 self._refuse_to_replace(previous, output)
 
-            with self._refusing_changes(location, source):
-                table = self._open(location, source)
-                plan = self._plan(table, output, heading)
-                scored = self._score(table, plan, excluded)
+            with self._refusing_changes(source):
+                features = open_night(
+                    self.runner, source, self.model.stack, self.options, is_dated=bool(day)
+                )
+                plan = self._plan(features, output, heading)
+                scored = self._score(features, plan, excluded)
                 manifest = self._check(scored, plan, heading, output)
-                self._stop_if_broken(manifest, scored, table, output)
+                self._stop_if_broken(manifest, scored, source, output)
                 files = self._stage(scored, plan, manifest, output)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
         _remove_stopped_page(output)
@@ -92,53 +93,40 @@ class ScoreJob:
             )
 
     @contextmanager
-    def _refusing_changes(self, location: str, source: list[File]) -> Iterator[None]:
+    def _refusing_changes(self, source: Source) -> Iterator[None]:
         try:
             yield
         except Exception:  # a file that is being rewritten fails in many ways
-            self._refuse_changes(location, source)
+            self._refuse_changes(source)
             raise
-        self._refuse_changes(location, source)
+        self._refuse_changes(source)
 
-    def _refuse_changes(self, location: str, source: list[File]) -> None:
-        now = None
-        with suppress(NoSuchTable):
-            now = list_files(location)
-        if now != source and "changed-input" not in self.options.accept:
+    def _refuse_changes(self, source: Source) -> None:
+        if "changed-input" not in self.options.accept and source.has_changed():
             raise CheckFailed.named(
                 "changed-input",
-                f"{location} changed while it was being scored, so nothing is published. "
+                f"{source.name} changed while it was being scored, so nothing is published. "
                 "Run again once it is whole.",
             )
 
-    def _open(self, location: str, source: list[File]) -> Table:
-        self.runner.check_paths([source[0].address])
-        return open_table_for(
-            self.model.stack.schema, location, source, self.runner, self.options.formats
-        )
-
-    def _plan(self, table: Table, output: Output, heading: Heading) -> ScoringPlan:
+    def _plan(self, features: FeatureTable, output: Output, heading: Heading) -> ScoringPlan:
         # An earlier try's files are of use only if it cut the table in the same places.
-        cuts = [
-            [(piece.start, piece.end) for piece in partition.pieces]
-            for partition in table.partitions
-        ]
-        folder = output.staging(self.runner.check_paths, digest([heading["job"], cuts]))
-        is_dated = heading["date"] is not None
-        return plan_scoring(self.model.stack, table, self.options, folder=folder, is_dated=is_dated)
+        key = digest([heading["job"], features.table.layout])
+        folder = output.staging(self.runner.check_paths, key)
+        return plan_scoring(self.model.stack, features.reader, self.options, folder)
 
-    def _score(self, table: Table, plan: ScoringPlan, excluded: list[File] | None) -> Scored:
+    def _score(self, features: FeatureTable, plan: ScoringPlan, excluded: Source | None) -> Scored:
         runner = self.runner
         excluded_hashes = None
         if excluded and plan.alerts:
-            listed = open_table(str(self.options.exclude), excluded, runner, Formats())
+            listed = excluded.open(runner, Formats())
             excluded_hashes = excluded_ids(runner, listed, plan.alerts.excluded_by)
         shared_plan = runner.share(plan)
         tasks = [
             runner.submit(
                 score_partition, partition, number, self.shared_stack, shared_plan, excluded_hashes
             )
-            for number, partition in enumerate(table.partitions)
+            for number, partition in enumerate(features.partitions)
         ]
         runner.wait(tasks, "Scoring")
         merge = partial(merge_scored, alerts=self.options.alerts or 0)
@@ -165,7 +153,7 @@ class ScoreJob:
         return manifest
 
     def _stop_if_broken(
-        self, manifest: Manifest, scored: Scored, table: Table, output: Output
+        self, manifest: Manifest, scored: Scored, source: Source, output: Output
     ) -> None:
         failed = failed_checks(manifest, self.options)
         if not failed:
@@ -177,7 +165,7 @@ class ScoreJob:
         if check == "rejected":
             finding += f" The first: {scored.first_rejection}."
         raise CheckFailed.named(
-            check, f"{table.name}: {finding} Nothing is published; see {page_url}."
+            check, f"{source.name}: {finding} Nothing is published; see {page_url}."
         )
 
     def _stage(

@@ -12,17 +12,11 @@ from stacking.model.records import digest
 from stacking.scoring.checks import Finding
 from stacking.scoring.drift import Drift
 from stacking.scoring.options import ScoreOptions
-from stacking.storage.files import File
 from stacking.storage.models import LoadedModel
 from stacking.storage.publishing import Output
+from stacking.tables.sources import Source, Version
 
 SCORES_FORMAT = 1
-
-
-class Fingerprint(TypedDict):
-    url: str
-    size: int
-    version: str
 
 
 class SavedOptions(TypedDict):
@@ -33,7 +27,7 @@ class SavedOptions(TypedDict):
 
 class Exclusions(TypedDict):
     columns: list[str]
-    files: list[Fingerprint]
+    files: list[Version]
 
 
 class SavedSchema(TypedDict):
@@ -55,7 +49,7 @@ class Heading(TypedDict):
     date: str | None
     model: str
     model_hash: str
-    inputs: list[Fingerprint]
+    inputs: list[Version]
     options: SavedOptions
     exclude: Exclusions | None
     started: str
@@ -110,36 +104,33 @@ def published_at(output: Output) -> Published | None:
     return cast(Published | None, output.previous())
 
 
-def _fingerprints(files: list[File]) -> list[Fingerprint]:
-    return [Fingerprint(url=file.url, size=file.size, version=file.version) for file in files]
-
-
 def describe_job(
     model: LoadedModel,
     options: ScoreOptions,
     *,
     day: str | None,
-    source: list[File],
-    excluded: list[File] | None,
+    source: Source,
+    excluded: Source | None,
 ) -> Heading:
     schema = model.stack.schema
     saved_options = SavedOptions(keep=list(options.keep), alerts=options.alerts, per=options.per)
-    inputs = _fingerprints(source)
+    read_files = list(source.fingerprint)
     exclusions = None
     if excluded:
-        columns = options.alert_columns(schema.ids)
-        exclusions = Exclusions(columns=columns, files=_fingerprints(excluded))
-    read_files = inputs + (exclusions["files"] if exclusions else [])
-    versions = [[file["url"], file["size"], file["version"]] for file in read_files]
+        read_files += excluded.fingerprint
+        exclusions = Exclusions(
+            columns=options.alert_columns(schema.ids), files=excluded.fingerprint
+        )
+    key = digest(
+        [model.hash, read_files, saved_options, vars(options.formats), stacking.__version__]
+    )
     return Heading(
         format=SCORES_FORMAT,
-        job=digest(
-            [model.hash, versions, saved_options, vars(options.formats), stacking.__version__]
-        ),
+        job=key,
         date=day,
         model=model.url,
         model_hash=model.hash,
-        inputs=inputs,
+        inputs=source.fingerprint,
         options=saved_options,
         exclude=exclusions,
         started=now(),

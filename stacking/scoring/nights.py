@@ -7,9 +7,10 @@ from stacking.errors import InputError, StackingError, TryLater
 from stacking.progress import log
 from stacking.scoring.job import ScoreJob
 from stacking.scoring.manifest import NightResult, NightResults
-from stacking.storage.files import File, Location, NoSuchTable, list_files
+from stacking.storage.files import Location, NoSuchTable
 from stacking.storage.locations import names_in
 from stacking.storage.publishing import output_at, refuse_overlap
+from stacking.tables.sources import Source, source_of
 
 MOST_DAYS = 3660
 
@@ -34,9 +35,9 @@ class Night:
     location: str
     out: str
 
-    def find_source(self) -> list[File]:
+    def find_source(self) -> Source:
         try:
-            return list_files(self.location)
+            return source_of(self.location)
         except NoSuchTable:
             if self.day is None:
                 raise
@@ -79,7 +80,7 @@ def plan_nights(table: Location, out: Location, days: str | date | None) -> list
 def night_bytes(nights: list[Night]) -> int:
     """The size of the last night's input. In a range, one that is late keeps no other waiting."""
     try:
-        return sum(file.size for file in nights[-1].find_source())
+        return nights[-1].find_source().size
     except TryLater:
         if len(nights) == 1:
             raise
@@ -88,12 +89,12 @@ def night_bytes(nights: list[Night]) -> int:
 
 def _score_night(job: ScoreJob, night: Night) -> NightResult:
     source = night.find_source()
-    inputs: list[Location] = [night.location, job.model.url]
+    inputs: list[Location] = [*source.urls, job.model.url]
     if job.options.exclude:
         inputs.append(job.options.exclude)
-    refuse_overlap(night.out, [*inputs, *(file.url for file in source)])
+    refuse_overlap(night.out, inputs)
     output = output_at(night.out, "scores", single_file=_is_csv(night.out))
-    return job.run(night.location, source, output, night.day)
+    return job.run(source, output, night.day)
 
 
 def _one_error(failures: dict[str | None, StackingError], days: int) -> StackingError:

@@ -39,6 +39,13 @@ class ScoreOptions:
         if not 0 <= self.max_rejected <= 1:
             raise InputError("--max-rejected is a share, from 0 to 1.")
 
+    def passed_columns(self, ids: list[str]) -> list[str]:
+        """Those that are copied to the scores."""
+        columns = [*ids, *self.keep]
+        if self.per:
+            columns.append(self.per)
+        return columns
+
     def alert_columns(self, ids: list[str]) -> list[str]:
         """Those that --exclude knows a row by."""
         return [self.per] if self.per else ids

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from stacking.features.stage import FeatureBatch
 from stacking.model.level import POOLED
 from stacking.model.records import Array, pack, unpack
 from stacking.model.stack import Stack
@@ -35,7 +36,7 @@ def score_partition(
     if resumed:
         return resumed
     scorer = _PartitionScorer(number, stack, plan, excluded)
-    batches = partition.batches(plan.columns, plan.batch_cells)
+    batches = plan.reader.batches(partition)
     scores_file = plan.staged(number, "part")
     write_parquet(scores_file, plan.output_schema(stack), map(scorer.score, batches))
     scored = scorer.finish(scores_file)
@@ -60,10 +61,21 @@ def _finished_earlier(number: int, plan: ScoringPlan) -> Scored | None:
 class _ReadableRows:
     """The rows of a batch that get a score."""
 
+    batch: Batch
     places: Array  # in the batch
     cells: pa.Table
     x: Array  # (features, rows)
     segments: Array | None
+
+    def without(self, unreadable: list[int]) -> "_ReadableRows":
+        kept = np.delete(np.arange(len(self.places)), unreadable)
+        return _ReadableRows(
+            batch=self.batch,
+            places=self.places[kept],
+            cells=self.cells.take(kept),
+            x=self.x.take(kept, axis=1),
+            segments=None if self.segments is None else self.segments[kept],
+        )
 
 
 class _PartitionScorer:
@@ -78,42 +90,42 @@ class _PartitionScorer:
         self.excluded = excluded
         self.first_place = number << ROW_BITS  # of the batch at hand
         self.scored = Scored.none(stack)
-        self.evidence_reader = EvidenceReader(plan.cells, plan.time)
+        self.evidence_reader = EvidenceReader(plan.reader.cells, plan.time)
         self.counts: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
         self.rejected: list[pa.Table] = []
         self.id_hashes: list[Array] = []
         self.fitted_ids: list[pa.Table] = []
-        self.alert_rows = AlertRows(plan.columns.empty_table())
+        self.alert_rows = AlertRows(plan.reader.columns.empty_table())
 
-    def score(self, batch: Batch) -> pa.Table:
+    def score(self, batch: FeatureBatch) -> pa.Table:
         """The batch's rows of the score file."""
         rows = self._set_unreadable_aside(batch)
         scores = self.stack.scores(rows.x, rows.segments)
-        self._count(batch, rows, scores)
-        self._note_evidence(batch, rows, scores)
+        self.unseen.update(batch.unseen)
+        self._count(rows, scores)
+        self._note_evidence(rows, scores)
         self._note_fitted_rows(rows)
-        self._note_alerts(batch, rows, scores)
+        self._note_alerts(rows, scores)
         self.first_place += len(batch)
         return score_table(self.stack, passed_cells(rows.cells, self.plan.passed), scores)
 
-    def _set_unreadable_aside(self, batch: Batch) -> _ReadableRows:
-        encoded = self.plan.cells.features(batch)
-        self.unseen.update(encoded.unseen)
-        places = np.arange(len(batch))
-        if not encoded.unreadable and not batch.broken:
-            return _ReadableRows(places, batch.table, encoded.x, encoded.segments)
-        self.rejected.append(rejected_rows(batch, encoded.unreadable, self.stack.schema.ids))
-        places = np.delete(places, list(encoded.unreadable))
-        return _ReadableRows(
-            places=places,
-            cells=batch.table.take(places),
-            x=encoded.x.take(places, axis=1),
-            segments=None if encoded.segments is None else encoded.segments[places],
+    def _set_unreadable_aside(self, batch: FeatureBatch) -> _ReadableRows:
+        raw = batch.raw
+        rows = _ReadableRows(
+            batch=raw,
+            places=np.arange(len(batch)),
+            cells=raw.table,
+            x=batch.x,
+            segments=batch.segments,
         )
+        if not batch.unreadable and not raw.broken:
+            return rows
+        self.rejected.append(rejected_rows(raw, batch.unreadable, self.stack.schema.ids))
+        return rows.without(list(batch.unreadable))
 
-    def _count(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
-        read = len(batch) + len(batch.broken)
+    def _count(self, rows: _ReadableRows, scores: Array) -> None:
+        read = len(rows.batch) + len(rows.batch.broken)
         self.counts["read"] += read
         self.counts["scored"] += len(rows.places)
         self.counts["rejected"] += read - len(rows.places)
@@ -126,7 +138,7 @@ class _PartitionScorer:
     def _id_cells(self, rows: _ReadableRows) -> list[pa.Array]:
         return [rows.cells[name].combine_chunks() for name in self.stack.schema.ids]
 
-    def _note_evidence(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
+    def _note_evidence(self, rows: _ReadableRows, scores: Array) -> None:
         id_hashes = np.zeros(len(rows.places), np.uint64)
         if self.stack.schema.ids:
             id_hashes = hash_ids(self._id_cells(rows), same_types=True)
@@ -134,7 +146,7 @@ class _PartitionScorer:
         self.scored.histograms += drift.measure(self.stack, rows.x, scores)
         self.scored.evidence = self.evidence_reader.add(
             self.scored.evidence,
-            batch,
+            rows.batch,
             rows=rows.places,
             x=rows.x,
             id_hashes=id_hashes,
@@ -152,18 +164,18 @@ class _PartitionScorer:
             names = [self.plan.passed[name] for name in ids]
             self.fitted_ids.append(pa.table(id_cells, names=names).filter(is_fitted))
 
-    def _note_alerts(self, batch: Batch, rows: _ReadableRows, scores: Array) -> None:
+    def _note_alerts(self, rows: _ReadableRows, scores: Array) -> None:
         if not self.plan.alerts:
             return
         self.scored.best = self.plan.alerts.add(
             self.scored.best,
-            batch,
+            rows.batch,
             rows=rows.places,
             scores=scores[0],
             first_place=self.first_place,
             excluded=self.excluded,
         )
-        self.alert_rows.update(batch, self.first_place, self.scored.best.places)
+        self.alert_rows.update(rows.batch, self.first_place, self.scored.best.places)
 
     def finish(self, scores_file: str) -> Scored:
         """Write the partition's other files, once its last batch is scored."""

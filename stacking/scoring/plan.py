@@ -5,22 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from stacking.errors import InputError
-from stacking.features.reader import CellReader
+from stacking.features.stage import FeatureReader, FeatureTable, open_features
 from stacking.model.outputs import output_width
 from stacking.model.stack import Stack
+from stacking.runtime.runner import Runner
 from stacking.scoring.alerts import AlertRule
 from stacking.scoring.layout import passed_cells, passed_through, score_table
 from stacking.scoring.options import ScoreOptions
 from stacking.tables.parsing.numbers import is_readable
-from stacking.tables.table import Table
+from stacking.tables.sources import Source
 
 
 @dataclass
 class ScoringPlan:
-    cells: CellReader
-    columns: pa.Schema  # those that are read
-    batch_cells: int
+    reader: FeatureReader
     passed: dict[str, str]  # the output's name for each id and kept column
     time: str | None  # the column that says which day a row is of
     alerts: AlertRule | None
@@ -31,49 +29,48 @@ class ScoringPlan:
 
     def output_schema(self, stack: Stack) -> pa.Schema:
         no_scores = np.zeros((output_width(len(stack.schema.classes)), 0))
-        no_cells = passed_cells(self.columns.empty_table(), self.passed)
+        no_cells = passed_cells(self.reader.columns.empty_table(), self.passed)
         return score_table(stack, no_cells, no_scores).schema
 
 
-def _time_column(stack: Stack, table: Table, is_dated: bool) -> str | None:
-    """The one that dated the training rows. Unless it makes a feature, only --date reads it."""
+def _time_column(stack: Stack) -> str | None:
+    """The one that dated the training rows."""
     period = stack.about["period"]
-    if not period or period["kind"] != "date":
-        return None
-    if not is_dated and period["column"] not in stack.schema.columns:
-        return None
-    try:
-        [column] = table.select([period["column"]])
-    except InputError:  # a night need not have it
-        return None
-    return column.name if is_readable(column.type) else None
+    if period and period["kind"] == "date":
+        return period["column"]
+    return None
+
+
+def open_night(
+    runner: Runner, source: Source, stack: Stack, options: ScoreOptions, *, is_dated: bool
+) -> FeatureTable:
+    """Unless the time column makes a feature, only --date reads it, and a night may lack it."""
+    time = _time_column(stack)
+    return open_features(
+        runner,
+        source,
+        stack.schema,
+        options.formats,
+        also=options.passed_columns(stack.schema.ids),
+        optional=[time] if time and is_dated else [],
+        remedy="The model, --keep or --per needs it.",
+        strict=False,
+    )
 
 
 def plan_scoring(
-    stack: Stack, table: Table, options: ScoreOptions, *, folder: str, is_dated: bool
+    stack: Stack, reader: FeatureReader, options: ScoreOptions, folder: str
 ) -> ScoringPlan:
     schema = stack.schema
-    kept = [*schema.ids, *options.keep]
-    if options.per:
-        kept.append(options.per)
-    time = _time_column(stack, table, is_dated)
-    names = [*schema.columns, *kept]
-    if time:
-        names.append(time)
-    names = list(dict.fromkeys(names))
-    if table.schema.names:
-        columns = table.select(names, "The model, --keep or --per needs it.")
-    else:  # an empty file has no header, and is for the check `empty` to judge
-        columns = pa.schema([(name, pa.string()) for name in names])
+    time = _time_column(stack)
+    has_time = time in reader.columns.names and is_readable(reader.columns.field(time).type)
     alerts = None
     if options.alerts:
         alerts = AlertRule(options.alerts, options.per, options.alert_columns(schema.ids))
     return ScoringPlan(
-        cells=CellReader(schema, table.formats),
-        columns=columns,
-        batch_cells=table.batch_cells,
-        passed=passed_through(schema, kept),
-        time=time,
+        reader=reader,
+        passed=passed_through(schema, options.passed_columns(schema.ids)),
+        time=time if has_time else None,
         alerts=alerts,
         folder=folder,
     )
