@@ -1,12 +1,12 @@
 """Stacked ensembles for tables, trained on Dask and scored on compiled kernels."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stacking.errors import CheckFailed, InputError, StackingError, TryLater
     from stacking.estimators import StackClassifier, StackRegressor
-    from stacking.jobs import score, train
+    from stacking.jobs import compare, evaluate, explain, profile, score, train
     from stacking.predictor import load
 
 __version__ = "1.0.0"
@@ -17,22 +17,34 @@ __all__ = [
     "StackRegressor",
     "StackingError",
     "TryLater",
+    "compare",
+    "evaluate",
+    "explain",
     "load",
+    "profile",
     "score",
     "train",
 ]
 
 _MODULES = {
+    "CheckFailed": "errors",
+    "InputError": "errors",
     "StackClassifier": "estimators",
     "StackRegressor": "estimators",
+    "StackingError": "errors",
+    "TryLater": "errors",
+    "compare": "jobs",
+    "evaluate": "jobs",
+    "explain": "jobs",
     "load": "predictor",
+    "profile": "jobs",
     "score": "jobs",
     "train": "jobs",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Lazy, so that scoring never imports a training library.
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'stacking' has no attribute {name!r}")
-    return getattr(import_module(f"stacking.{_MODULES.get(name, 'errors')}"), name)
+    return getattr(import_module(f"stacking.{_MODULES[name]}"), name)

@@ -51,7 +51,7 @@ def train(**arguments: Any) -> None:
 @click.option(
     "--date", metavar="DAY[..DAY]", help="Fills {date} in TABLE, and writes DIR/date=DAY."
 )
-@options.column("--keep", "Copy it to the scores.", True)
+@options.column("--keep", "Copy it to the scores.", multiple=True)
 @click.option("--alerts", type=int, metavar="K", help="Write the K highest rows, with reasons.")
 @options.column("--per", "One alert for each of its values.")
 @click.option("--exclude", metavar="TABLE", help="Raise no alert for the cards or ids listed here.")

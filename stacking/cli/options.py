@@ -1,22 +1,28 @@
 """Groups of flags that several commands share."""
 
 from collections.abc import Callable
-from functools import reduce
-from typing import Any
 
 import click
 
-Decorator = Callable[[Any], Any]
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 
-def group(*decorators: Decorator) -> Decorator:
-    return lambda command: reduce(
-        lambda inner, decorate: decorate(inner), reversed(decorators), command
-    )
+def group(*flags: Decorator) -> Decorator:
+    """Several flags as one decorator. `--help` lists them in this order."""
+
+    def add_flags(command: Command) -> Command:
+        for add_flag in reversed(flags):
+            command = add_flag(command)
+        return command
+
+    return add_flags
 
 
-def column(name: str, help: str, multiple: bool = False) -> Decorator:
-    return click.option(name, metavar="COL", multiple=multiple, help=help + " Repeats." * multiple)
+def column(name: str, help: str, *, multiple: bool = False) -> Decorator:
+    if multiple:
+        help += " Repeats."
+    return click.option(name, metavar="COL", multiple=multiple, help=help)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -72,10 +78,10 @@ training = group(
     column("--target", "The label."),
     click.option("--test", metavar="TABLE", help="Also score this table, and judge by its labels."),
     click.option("--unlabeled", metavar="TABLE", help="More rows for the unsupervised steps."),
-    column("--id", "Identifies a row, and goes to the outputs.", True),
-    column("--drop", "Not a feature.", True),
-    column("--feature", "Use only these.", True),
-    column("--categorical", "Its numbers are categories.", True),
+    column("--id", "Identifies a row, and goes to the outputs.", multiple=True),
+    column("--drop", "Not a feature.", multiple=True),
+    column("--feature", "Use only these.", multiple=True),
+    column("--categorical", "Its numbers are categories.", multiple=True),
     click.option("--positive", metavar="LABEL", help="The class that the score is about."),
     column("--weight", "Each row's weight."),
     click.option("--task", type=click.Choice(["binary", "multiclass", "regression"])),

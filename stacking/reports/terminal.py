@@ -1,272 +1,280 @@
-"""Results as terminal tables. Users' text is never markup, and never a control sequence."""
+"""Each job's result, as the command shows it."""
+
+from __future__ import annotations  # the types of training's results must not be imported to score
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, cast
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from stacking.reports.printing import print_table, say
+from stacking.reports.wording import METRIC_NAMES, counted, number, percent
+from stacking.reports.wording import printable as printable
 
-from stacking.reports.wording import METRIC_NAMES, counted, number, percent, printable
+if TYPE_CHECKING:
+    from stacking.evaluation.budgets import Reviews
+    from stacking.metrics.paired import Gap
+    from stacking.reports import results
+    from stacking.scoring.explaining import Explanation
+    from stacking.scoring.manifest import NightResult, NightResults
+    from stacking.training.compare import Comparison, Figures
+    from stacking.training.summary import TrainingSummary
 
-Result = dict[str, Any]
 MOST_LINES = 10
+MOST_CLASSES = 12  # in a confusion matrix
+MOST_UNSEEN_COLUMNS = 5
+DECISION_METRICS: tuple[Literal["accuracy", "precision", "recall", "f1"], ...] = (
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+)
+COUNT_PHRASES = {
+    "rejected": "set aside",
+    "alerts": "alerts",
+    "duplicate_ids": "repeated ids",
+    "pooled": "by the pooled learner",
+}
 
 
-def _say(text: str) -> None:
-    print(printable(text))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(
-            Text(printable(name)), justify="left" if place < left else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(
-            *(
-                Text(printable(number(cell) if isinstance(cell, float) or cell is None else cell))
-                for cell in row
-            )
-        )
-    console = Console()
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
-
-
-def _scores(title: str, scores: Result, extra: dict[str, Result] | None = None) -> None:
-    extra, metrics = extra or {}, list(scores["stack"])
+def _show_scores(
+    title: str, figures: Mapping[str, object], extra: Mapping[str, Mapping[str, str]] | None = None
+) -> None:
+    """`extra` has further columns: their cells by title, and then by learner."""
+    extra = extra or {}
+    scores = cast("results.Scores", figures["scores"])
     rows = [
-        [name, *own.values(), *(column.get(name, "") for column in extra.values())]
-        for name, own in scores.items()
+        [learner, *metrics.values(), *(column.get(learner, "") for column in extra.values())]
+        for learner, metrics in scores.items()
     ]
-    _table([title, *(METRIC_NAMES[name] for name in metrics), *extra], rows)
+    print_table([title, *(METRIC_NAMES[name] for name in scores["stack"]), *extra], rows)
 
 
-def _decisions(decisions: Result, classes: Sequence[Any]) -> None:
-    if decisions:
-        rows = [
-            [f"true {label}", *(f"{count:,.0f}" for count in row)]
-            for label, row in zip(classes, decisions["confusion"], strict=True)
-        ]
-        if len(classes) <= 12:
-            _table(["", *(f"predicted {label}" for label in classes)], rows)
-        _say(
-            ", ".join(
-                f"{METRIC_NAMES[name]} {number(decisions[name])}"
-                for name in ("accuracy", "precision", "recall", "f1")
-            )
-        )
-
-
-def show_training(result: Result) -> None:
-    learners, folds = result["learners"], result["folds"]
-    extra = {"fit time": {each["name"]: f"{each['fit_seconds']:.1f} s" for each in learners}}
-    if weights := {
-        each["name"]: f"{each['weight']:.2f}" for each in learners if each["weight"] is not None
-    }:
-        extra["weight"] = weights
-    _scores("out of fold", result["out_of_fold"]["scores"], extra)
+def show_training(result: TrainingSummary) -> None:
+    learners = result["learners"]
+    extra = {
+        "fit time": {learner["name"]: f"{learner['fit_seconds']:.1f} s" for learner in learners}
+    }
+    weighted = [learner for learner in learners if learner["weight"] is not None]
+    if weighted:
+        extra["weight"] = {learner["name"]: f"{learner['weight']:.2f}" for learner in weighted}
+    _show_scores("out of fold", result["out_of_fold"], extra)
     if result["test"]:
-        _scores("test", result["test"]["scores"])
-    _say(result["verdict"])
-    reused = f" ({result['fits']['reused']:,} reused)" if result["fits"]["reused"] else ""
-    threshold = (
-        f" Threshold {number(result['threshold'])}." if result["threshold"] is not None else ""
-    )
-    _say(
-        f"{result['rows']['used']:,} rows, {folds['count']} {folds['kind']} folds, "
-        f"{result['fits']['total']:,} fits{reused}.{threshold}"
-    )
-    _say(f"Model: {result['model']}\nReport: {result['model']}/report.html")
+        _show_scores("test", result["test"])
+    say(result["verdict"])
+
+    folds = f"{result['folds']['count']} {result['folds']['kind']} folds"
+    fits = f"{result['fits']['total']:,} fits"
+    if result["fits"]["reused"]:
+        fits += f" ({result['fits']['reused']:,} reused)"
+    summary = f"{result['rows']['used']:,} rows, {folds}, {fits}."
+    if result["threshold"] is not None:
+        summary += f" Threshold {number(result['threshold'])}."
+    say(summary)
+    say(f"Model: {result['model']}\nReport: {result['model']}/report.html")
 
 
-def show_scoring(result: Result) -> None:
-    for night in result.get("days", [result]):
-        rows = night["rows"]
-        phrases = {
-            "rejected": "set aside",
-            "alerts": "alerts",
-            "duplicate_ids": "repeated ids",
-            "pooled": "by the pooled learner",
-        }
-        counts = [
-            f"{rows['scored']:,} rows scored",
-            *(f"{rows[key]:,} {phrase}" for key, phrase in phrases.items() if rows.get(key)),
-        ]
-        counts += [
-            f"{count:,} unseen in {name}" for name, count in list(night["unseen"].items())[:5]
-        ]
-        _say(
-            f"{'Up to date' if night['unchanged'] else 'Scores'}: {night['out']} ({', '.join(counts)})"
-        )
-
-
-def _gap(gap: Result | None) -> str:
-    return (
-        f"{gap['difference']:+.4g} ({gap['low']:+.3g} to {gap['high']:+.3g}): {gap['verdict']}"
-        if gap
-        else ""
-    )
-
-
-def _budget(title: str, worked: Result) -> None:
-    def share(day: Result, name: str) -> str:
-        return (
-            "{:.3f} ({:.3f} to {:.3f})".format(day[name], *day[f"{name}_interval"])
-            if day[name] is not None
-            else ""
-        )
-
-    days = [day for day in worked["days"] if day["day"]] + [worked["all"] | {"day": "all"}]
-    rows = [
-        [
-            day["day"],
-            day["reviewed"],
-            day["caught"],
-            day["positives"],
-            share(day, "precision"),
-            share(day, "recall"),
-        ]
-        for day in days
+def _show_night(night: NightResult) -> None:
+    rows = night["rows"]
+    counts = [f"{rows['scored']:,} rows scored"]
+    counts += [
+        f"{rows.get(key):,} {words}" for key, words in COUNT_PHRASES.items() if rows.get(key)
     ]
-    _table([title, "reviewed", "caught", "positives", "precision (95%)", "recall (95%)"], rows)
+    unseen = list(night["unseen"].items())[:MOST_UNSEEN_COLUMNS]
+    counts += [f"{cells:,} unseen in {column}" for column, cells in unseen]
+    state = "Up to date" if night["unchanged"] else "Scores"
+    say(f"{state}: {night['out']} ({', '.join(counts)})")
+    for accepted in night["checks"]:
+        say(f"Accepted {accepted['check']}: {accepted['finding']}")
 
 
-def show_evaluation(result: Result) -> None:
-    _scores(f"{result['rows']:,} rows", result["scores"])
-    _decisions(result["decisions"], result["classes"])
-    if any((left_out := result.get("left_out", {})).values()):
-        _say(
-            f"Left out: {left_out['no_label']:,} rows with no label, "
-            f"{left_out['in_training_period']:,} that a model was fitted on, or from its training period."
-        )
-    if budget := result.get("budget"):
-        each = f"{budget['alerts']}{' a day' if budget['dated'] else ''}"
-        title = f"{'published, ' if budget['published'] else ''}top {each}"
-        _budget(title, budget["rows"])
-        if "owners" in budget:
-            _budget(f"{title}, per {budget['per']}", budget["owners"])
-    if against := result.get("against"):
-        ours, theirs = result["scores"]["stack"], against["scores"]["stack"]
-        rows = [
-            [METRIC_NAMES[name], ours[name], theirs[name], _gap(gap)]
-            for name, gap in against["differences"].items()
-        ]
-        _table(["", "challenger", "champion", "difference (95%)"], rows)
-        _say(
-            f"The challenger {'beats' if against['beaten'] else 'does not beat'} the champion "
-            f"on {METRIC_NAMES[against['metric']]}."
-        )
-
-
-def show_comparison(result: Result) -> None:
-    recipes = result["recipes"]
-    for part in (part for part in ("out_of_fold", "test") if part in recipes[0]):
-        metrics, title = list(recipes[0][part]["scores"]), part.replace("_", " ")
-        decided = ["precision", "recall"] if result["task"] == "binary" else []
-        rows = [
-            [
-                each["name"],
-                *each[part]["scores"].values(),
-                *(each[part]["decisions"][name] for name in decided),
-            ]
-            for each in recipes
-        ]
-        _table([title, *(METRIC_NAMES[name] for name in metrics + decided)], rows)
-        rows = [
-            [each["name"], METRIC_NAMES[name], _gap(gap)]
-            for each in recipes[1:]
-            for name, gap in each[part]["against_first"].items()
-        ]
-        _table([f"{title}, against {recipes[0]['name']}", "", "difference (95%)"], rows, left=3)
-
-
-def show_explanation(result: Result) -> None:
-    _say(
-        ", ".join(
-            f"{name} {number(value) if isinstance(value, float) else value}"
-            for name, value in result.items()
-            if name != "reasons"
-        )
-    )
-    if result["reasons"]:
-        _table(
-            ["reason", "value", "effect"],
-            [
-                [each["column"], each["value"] or "missing", each["effect"]]
-                for each in result["reasons"]
-            ],
-        )
+def show_scoring(result: NightResult | NightResults) -> None:
+    if "days" in result:
+        for night in result["days"]:
+            _show_night(night)
     else:
-        _say("No column raises this score above what typical values would give.")
+        _show_night(result)
 
 
-def show_model(result: Result) -> None:
-    classes = f", classes {result['classes']}" if result["classes"] else ""
-    threshold = (
-        f", positive {result['classes'][1]!r} from {number(result['threshold'])}"
-        if result["threshold"] is not None
-        else ""
-    )
-    _say(f"{result['model']}: format {result['format']}, hash {result['model_hash'][:16]}")
-    _say(
-        f"Recipe {result['recipe']} on {result['rows']:,} rows: "
-        f"{result['task']}, target {result['target']}{classes}{threshold}"
-    )
-    _table(
-        ["feature", "kind", "categories"],
-        [[each["name"], each["kind"], each["categories"] or ""] for each in result["features"]],
-        left=2,
-    )
+def _gap(gap: Gap | None) -> str:
+    if not gap:
+        return ""
+    return f"{gap['difference']:+.4g} ({gap['low']:+.3g} to {gap['high']:+.3g}): {gap['verdict']}"
+
+
+def _share(share: float | None, interval: list[float] | None) -> str:
+    if share is None or interval is None:
+        return ""
+    return f"{share:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"
+
+
+def _show_decisions(decisions: results.Decisions, classes: Sequence[object]) -> None:
+    if len(classes) <= MOST_CLASSES:
+        rows = [
+            [f"true {label}", *(f"{count:,.0f}" for count in counts)]
+            for label, counts in zip(classes, decisions["confusion"], strict=True)
+        ]
+        print_table(["", *(f"predicted {label}" for label in classes)], rows)
+    say(", ".join(f"{METRIC_NAMES[name]} {number(decisions[name])}" for name in DECISION_METRICS))
+
+
+def _show_reviews(title: str, reviews: Reviews) -> None:
+    dated = [review for review in reviews["days"] if review["day"]]
     rows = [
         [
-            each["name"],
-            each["form"],
-            ", ".join(map(" ".join, each["needs"].items())),
-            each["level"],
-            each["fits"],
-            each["weight"],
+            review["day"] or "all",
+            review["reviewed"],
+            review["caught"],
+            review["positives"],
+            _share(review["precision"], review["precision_interval"]),
+            _share(review["recall"], review["recall_interval"]),
         ]
-        for each in result["learners"]
+        for review in [*dated, reviews["all"]]
     ]
-    _table(["learner", "form", "needs", "level", "fits", "weight"], rows, left=3)
+    print_table([title, "reviewed", "caught", "positives", "precision (95%)", "recall (95%)"], rows)
+
+
+def _show_budget(budget: results.BudgetOutcome) -> None:
+    title = f"top {budget['alerts']}"
+    if budget["dated"]:
+        title += " a day"
+    if budget["published"]:
+        title = f"published, {title}"
+    _show_reviews(title, budget["rows"])
+    if "owners" in budget:
+        _show_reviews(f"{title}, per {budget['per']}", budget["owners"])
+
+
+def _show_champion(champion: results.Champion, challenger: results.Scores) -> None:
+    rows = [
+        [
+            METRIC_NAMES[name],
+            challenger["stack"][name],
+            champion["scores"]["stack"][name],
+            _gap(gap),
+        ]
+        for name, gap in champion["differences"].items()
+    ]
+    print_table(["", "challenger", "champion", "difference (95%)"], rows)
+    verb = "beats" if champion["beaten"] else "does not beat"
+    say(f"The challenger {verb} the champion on {METRIC_NAMES[champion['metric']]}.")
+
+
+def show_evaluation(result: results.Evaluation) -> None:
+    _show_scores(f"{result['rows']:,} rows", result)
+    if result["decisions"]:
+        _show_decisions(result["decisions"], result["classes"])
+    left_out = result["left_out"]
+    if any(left_out.values()):
+        say(
+            f"Left out: {left_out['no_label']:,} rows with no label, "
+            f"{left_out['in_training_period']:,} that a model was fitted on, "
+            "or from its training period."
+        )
+    if "budget" in result:
+        _show_budget(result["budget"])
+    if "against" in result:
+        _show_champion(result["against"], result["scores"])
+
+
+def _show_compared(title: str, recipes: Sequence[tuple[str, Figures]], task: str) -> None:
+    reference, reference_figures = recipes[0]
+    decided = ["precision", "recall"] if task == "binary" else []
+    metrics = [*reference_figures["scores"], *decided]
+    rows = [
+        [recipe, *figures["scores"].values(), *(figures["decisions"][name] for name in decided)]
+        for recipe, figures in recipes
+    ]
+    print_table([title, *(METRIC_NAMES[name] for name in metrics)], rows)
+    gaps = [
+        [recipe, METRIC_NAMES[name], _gap(gap)]
+        for recipe, figures in recipes
+        for name, gap in (figures["against_first"] or {}).items()
+    ]
+    print_table([f"{title}, against {reference}", "", "difference (95%)"], gaps, left=3)
+
+
+def show_comparison(result: Comparison) -> None:
+    out_of_fold = [(recipe["name"], recipe["out_of_fold"]) for recipe in result["recipes"]]
+    _show_compared("out of fold", out_of_fold, result["task"])
+    if "test" in result["recipes"][0]:
+        test = [(recipe["name"], recipe["test"]) for recipe in result["recipes"]]
+        _show_compared("test", test, result["task"])
+
+
+def show_explanation(result: Explanation) -> None:
+    cells = [
+        f"{name} {number(value) if isinstance(value, float) else value}"
+        for name, value in result.items()
+        if name != "reasons"
+    ]
+    say(", ".join(cells))
+    rows = [
+        [reason["column"], reason["value"] or "missing", reason["effect"]]
+        for reason in result["reasons"]
+    ]
+    if rows:
+        print_table(["reason", "value", "effect"], rows)
+    else:
+        say("No column raises this score above what typical values would give.")
+
+
+def show_model(result: results.Inspection) -> None:
+    problem = f"{result['task']}, target {result['target']}"
+    if result["classes"]:
+        problem += f", classes {result['classes']}"
+    if result["threshold"] is not None:
+        problem += f", positive {result['classes'][1]!r} from {number(result['threshold'])}"
+    say(f"{result['model']}: format {result['format']}, hash {result['model_hash'][:16]}")
+    say(f"Recipe {result['recipe']} on {result['rows']:,} rows: {problem}")
+    features = [
+        [feature["name"], feature["kind"], feature["categories"] or ""]
+        for feature in result["features"]
+    ]
+    print_table(["feature", "kind", "categories"], features, left=2)
+    learners = [
+        [
+            learner["name"],
+            learner["form"],
+            ", ".join(f"{library} {version}" for library, version in learner["needs"].items()),
+            learner["level"],
+            learner["fits"],
+            learner["weight"],
+        ]
+        for learner in result["learners"]
+    ]
+    print_table(["learner", "form", "needs", "level", "fits", "weight"], learners, left=3)
     if result["metrics"]:
-        _scores("out of fold", result["metrics"]["out_of_fold"]["scores"])
+        _show_scores("out of fold", result["metrics"]["out_of_fold"])
 
 
-def show_profile(result: Result) -> None:
-    columns, classes, findings = result["columns"], result["classes"], result["findings"]
-    kinds = ", ".join(
-        f"{count:,} {kind}"
-        for kind, count in Counter(each["kind"] for each in columns).most_common()
-    )
-    with_gaps = sum(bool(each["missing"]) for each in columns)
-    _say(
+def show_profile(result: results.Profile) -> None:
+    columns = result["columns"]
+    kind_counts = Counter(column["kind"] for column in columns).most_common()
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in kind_counts)
+    with_gaps = sum(1 for column in columns if column["missing"])
+    say(
         f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')} ({kinds}), "
         f"{with_gaps:,} with missing values."
     )
+    classes = [
+        [group["label"], f"{group['rows']:,}", percent(group["rows"] / result["rows"])]
+        for group in result["classes"]
+    ]
     if classes:
-        rows = [
-            [each["label"], f"{each['rows']:,}", percent(each["rows"] / result["rows"])]
-            for each in classes
-        ]
-        _table([result["target"], "rows", "share"], rows[:MOST_LINES])
+        print_table([str(result["target"]), "rows", "share"], classes[:MOST_LINES])
+    findings = [
+        [finding["column"], finding["kind"], finding["finding"]] for finding in result["findings"]
+    ]
     if findings:
-        rows = [[each["column"], each["kind"], each["finding"]] for each in findings[:MOST_LINES]]
-        _table(["column", "finding", ""], rows, left=3)
-    for noun, items in (("classes", classes), ("findings", findings)):
-        if len(items) > MOST_LINES:
-            _say(f"These are {MOST_LINES} of {len(items):,} {noun}.")
-    _say(f"Profile: {result['out']}")
+        print_table(["column", "finding", ""], findings[:MOST_LINES], left=3)
+    for noun, count in (("classes", len(classes)), ("findings", len(findings))):
+        if count > MOST_LINES:
+            say(f"These are {MOST_LINES} of {count:,} {noun}.")
+    say(f"Profile: {result['out']}")
 
 
-def show_demo(result: Result) -> None:
+def show_demo(result: results.Demo) -> None:
     show_training(result["train"])
     show_scoring(result["score"])
-    _say(
-        f"The night's report, with its alerts and their reasons: {result['score']['out']}/_report.html"
-    )
+    report = f"{result['score']['out']}/_report.html"
+    say(f"The night's report, with its alerts and their reasons: {report}")

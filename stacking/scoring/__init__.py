@@ -1,1 +1,1 @@
-"""The scoring job: partitions to parquet, with alerts, reasons and drift; and judging scores later."""
+"""Batch scoring: score, check, publish. Start at `job.ScoreJob.run`."""

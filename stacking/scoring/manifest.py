@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict, cast, final
 
 import numpy as np
 import pyarrow as pa
@@ -87,11 +87,13 @@ class Published(Manifest):
     files: list[str]
 
 
+@final
 class NightResult(Published):
     out: str
     unchanged: bool
 
 
+@final
 class NightResults(TypedDict):
     days: list[NightResult]
 

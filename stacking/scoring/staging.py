@@ -30,9 +30,11 @@ class StagedFiles:
     def add_scores(self, scored: Scored, output: Output) -> None:
         self._refuse_lost_rows(scored, output)
         if isinstance(output, SingleFile):
-            self._join(output.name, scored.parts, self.score_columns, join=join_csv)
+            url = self._new_file(output.name, "scores")
+            self._join(join_csv, scored.parts, self.score_columns, url)
         elif output.joins_parts:
-            self._join("scores.parquet", scored.parts, self.score_columns)
+            url = self._new_file("scores.parquet", "scores")
+            self._join(join_parquet, scored.parts, self.score_columns, url)
         else:
             # With the job's key in the names, a reader that listed an earlier output fails
             # rather than mixing the two.
@@ -43,27 +45,27 @@ class StagedFiles:
     def add_row_lists(self, scored: Scored) -> None:
         """The rows that were set aside, and those that the model was fitted on."""
         if scored.rejected_parts:
-            self._join("_rejected.parquet", scored.rejected_parts, REJECTED)
+            url = self._new_file("_rejected.parquet", "rejected")
+            self._join(join_parquet, scored.rejected_parts, REJECTED, url)
         if scored.fitted_parts:
             id_columns = pa.schema([self.score_columns.field(name) for name in self.ids])
-            self._join("_fitted.parquet", scored.fitted_parts, id_columns)
+            url = self._new_file("_fitted.parquet", "fitted")
+            self._join(join_parquet, scored.fitted_parts, id_columns, url)
 
     def add_alerts(self, alerts: pa.Table) -> None:
         buffer = io.BytesIO()
         pq.write_table(alerts, buffer)
-        write_bytes(self._new_file("_alerts.parquet"), buffer.getvalue())
+        write_bytes(self._new_file("_alerts.parquet", "alerts"), buffer.getvalue())
 
     def add_report(self, page: str) -> None:
-        write_bytes(self._new_file("_report.html"), page.encode())
+        write_bytes(self._new_file("_report.html", "report"), page.encode())
 
-    def _new_file(self, name: str) -> str:
-        self.urls[name] = f"{self.plan.folder}/{len(self.urls)}.joined"
+    def _new_file(self, name: str, stem: str) -> str:
+        self.urls[name] = f"{self.plan.folder}/{stem}.joined"
         return self.urls[name]
 
-    def _join(
-        self, name: str, parts: list[str], columns: pa.Schema, join: Join = join_parquet
-    ) -> None:
-        self.runner.result(self.runner.submit(join, tuple(parts), columns, self._new_file(name)))
+    def _join(self, join: Join, parts: list[str], columns: pa.Schema, url: str) -> None:
+        self.runner.result(self.runner.submit(join, tuple(parts), columns, url))
 
     def _refuse_lost_rows(self, scored: Scored, output: Output) -> None:
         written = self.runner.result(self.runner.submit(count_rows, tuple(scored.parts)))

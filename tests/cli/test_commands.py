@@ -17,10 +17,8 @@ def test_the_demo_then_every_command_on_its_results(tmp_path):
         words in shown
         for words in ("average precision", "stack", "mean", "fit time", "stacking-demo/scores")
     )
-    model, night = (
-        tmp_path / "stacking-demo" / "model",
-        tmp_path / "stacking-demo" / "data" / "night.parquet",
-    )
+    model = tmp_path / "stacking-demo" / "model"
+    night = tmp_path / "stacking-demo" / "data" / "night.parquet"
     assert {
         "model.npz",
         "meta_train.parquet",
@@ -111,7 +109,8 @@ def test_the_wheel_holds_the_whole_package_and_both_commands(tmp_path):
 def test_a_logistic_regressions_strength_raises_no_warning(tmp_path):
     number_table(300).to_parquet(tmp_path / "train.parquet")
     (tmp_path / "recipe.toml").write_text(
-        'learners = [{ learner = "logistic", params = { C = 0.1, l1_ratio = 1, solver = "liblinear" } }]'
+        '[[learners]]\nlearner = "logistic"\n'
+        'params = { C = 0.1, l1_ratio = 1, solver = "liblinear" }'
     )
     flags = "--target", "y", "--recipe", "recipe.toml", "--out", "model"
     assert "Warning" not in command("train", "train.parquet", *flags, cwd=tmp_path).stderr
