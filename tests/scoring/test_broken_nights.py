@@ -20,7 +20,7 @@ ZONE = "Asia/Seoul"
 
 
 def payments(first_day, rows=2000, days=1, seed=1):
-    """`spend` and `trend` are alike and symmetric, so only their ties to `usual` tell them apart."""
+    """`spend` and `trend` are alike and symmetric: only their ties to `usual` tell them apart."""
     random = np.random.default_rng(seed)
     hours = 24 * random.integers(days, size=rows) + random.normal(14, 4, rows) % 24
     usual, spend, trend, noise = random.normal(size=(4, rows))

@@ -13,7 +13,7 @@ from tests.conftest import QUICK, train_on
 
 
 def planted(rows, seed):
-    """Either a high `speed` or the `web` channel is enough for a high risk. The other columns are noise."""
+    """A high `speed` or the `web` channel is enough for a high risk. Other columns are noise."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         random.normal(size=(rows, 4)), columns=["speed", "noise 1", "noise 2", "noise 3"]
@@ -143,8 +143,8 @@ def test_psi_is_reported_and_stops_nothing(cards, night, tmp_path):
     before = pd.read_parquet(cards / "train.parquet").amount
     edges = np.r_[-np.inf, before.quantile(np.arange(1, 10) / 10), np.inf]
     then, now = (
-        pd.cut(each, edges).value_counts(normalize=True, sort=False)
-        for each in (before, moved.amount)
+        pd.cut(amounts, edges).value_counts(normalize=True, sort=False)
+        for amounts in (before, moved.amount)
     )
     assert drift["amount"]["psi"] == pytest.approx(((now - then) * np.log(now / then)).sum())
     assert drift["usual_amount"]["psi"] < 0.02 and drift["time (weekday)"]["psi"] > 3

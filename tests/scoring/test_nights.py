@@ -9,6 +9,8 @@ import pytest
 
 import stacking
 from stacking import CheckFailed, InputError, TryLater
+from stacking.reports.terminal import show_scoring
+from stacking.scoring.manifest import NightResult, RowCounts
 from tests.conftest import train_on
 from tests.support.kills import contents
 from tests.support.processes import Process
@@ -19,7 +21,9 @@ MID_RUN = (r"rename .*\.part$", 1)
 
 class Nights:
     def __init__(self, cards, folder):
-        self.model, self.folder, self.out = cards / "model", folder, folder / "scores"
+        self.model = cards / "model"
+        self.folder = folder
+        self.out = folder / "scores"
         self.rows = pd.read_parquet(cards / "night.parquet")
         for index, day in enumerate(DAYS):
             self.write(day, self.rows[1000 * index : 1000 * (index + 1)])
@@ -58,7 +62,8 @@ def nights(cards, tmp_path):
 
 @pytest.fixture(scope="module")
 def other_model(cards, tmp_path_factory):
-    history, folder = pd.read_parquet(cards / "train.parquet"), tmp_path_factory.mktemp("other")
+    history = pd.read_parquet(cards / "train.parquet")
+    folder = tmp_path_factory.mktemp("other")
     train_on(history.drop(columns=["time", "card"]), folder, "fraud", id="transaction")
     return folder / "model"
 
@@ -73,7 +78,7 @@ def test_backfill_reads_back_as_one_table_with_a_manifest_for_each_day(nights):
         manifest["model_hash"]
         == hashlib.sha256((nights.model / "model.npz").read_bytes()).hexdigest()
     )
-    assert [each["url"] for each in manifest["inputs"]] == [
+    assert [file["url"] for file in manifest["inputs"]] == [
         str(nights.folder / f"{SECOND}.parquet")
     ]
     assert [manifest["rows"][count] for count in ("read", "scored", "rejected")] == [1000, 1000, 0]
@@ -164,7 +169,7 @@ def test_one_day_has_one_run_at_a_time_and_a_dead_one_blocks_nothing(nights):
         nights.score(SECOND)
         assert len(pd.read_parquet(nights.out)) == 1000
     nights.score(FIRST)
-    assert sorted(each.name for each in nights.out.iterdir()) == [f"date={FIRST}", f"date={SECOND}"]
+    assert sorted(day.name for day in nights.out.iterdir()) == [f"date={FIRST}", f"date={SECOND}"]
 
 
 def test_job_keeps_its_model_while_the_folder_is_retrained(nights, other_model):
@@ -197,3 +202,18 @@ def test_dates_that_make_no_sense(nights, table, out, date):
     with pytest.raises(InputError, match="date"):
         stacking.score(nights.model, nights.folder / table, nights.folder / out, date=date)
     assert sorted(nights.folder.iterdir()) == before
+
+
+def test_the_result_has_the_keys_of_its_type(nights):
+    result = nights.score(FIRST, alerts=3)
+    assert result.keys() == NightResult.__annotations__.keys()
+    assert RowCounts.__required_keys__ <= result["rows"].keys() <= RowCounts.__annotations__.keys()
+
+
+def test_an_accepted_finding_is_printed_with_its_night(nights, capsys):
+    nights.write(SECOND, nights.rows[1000:2000].assign(amount=lambda rows: 100 * rows.amount))
+    show_scoring(nights.score(f"{FIRST}..{SECOND}", accept="scale"))
+    first, second, accepted = capsys.readouterr().out.splitlines()
+    assert FIRST in first
+    assert SECOND in second
+    assert accepted.startswith("Accepted scale: Column 'amount' is about")

@@ -120,7 +120,8 @@ def test_ten_thousand_tiny_files_are_read_in_order_by_few_tasks(tmp_path):
 def test_csv_files_with_one_header_are_sniffed_once(tmp_path, monkeypatch):
     import duckdb
 
-    calls, connect = [], duckdb.connect
+    calls = []
+    connect = duckdb.connect
     monkeypatch.setattr(duckdb, "connect", lambda **options: calls.append(1) or connect(**options))
     for number in range(30):
         write(tmp_path / f"{number}.csv", f"n;a\n{number};x\n")
