@@ -123,9 +123,8 @@ def describe_job(
         exclusions = Exclusions(
             columns=options.alert_columns(schema.ids), files=excluded.fingerprint
         )
-    key = digest(
-        [model.hash, read_files, saved_options, vars(options.formats), stacking.__version__]
-    )
+    versions = [[file["url"], file["size"], file["version"]] for file in read_files]
+    key = digest([model.hash, versions, saved_options, vars(options.formats), stacking.__version__])
     return Heading(
         format=SCORES_FORMAT,
         job=key,
