@@ -32,7 +32,9 @@ TINY = {
     "learners": [{"learner": "logistic"}, {"learner": "decision_tree", "params": {"max_depth": 4}}],
 }
 EXCEPTIONS = {
-    "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into several folds, a weighted row into one",
+    "check_sample_weight_equivalence_on_dense_data": (
+        "repeated rows fall into several folds, a weighted row into one"
+    ),
 }
 
 
@@ -169,7 +171,10 @@ def test_a_script_needs_no_main_guard(tmp_path):
         "print(stacking.StackClassifier(recipe=recipe).fit(frame[['a']], "
         "frame.y).predict(frame).shape)\n"
     )
-    code = f"import runpy, sys; sys.path.insert(0, {str(ROOT)!r}); runpy.run_path('script.py', run_name='__main__')"
+    code = (
+        f"import runpy, sys; sys.path.insert(0, {str(ROOT)!r}); "
+        "runpy.run_path('script.py', run_name='__main__')"
+    )
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )

@@ -165,16 +165,15 @@ def test_degenerate_columns_and_tables(tmp_path):
 
 def test_a_wide_table_is_read_whole_twice_and_its_telling_columns_come_first(tmp_path, monkeypatch):
     x = np.random.default_rng(2).normal(size=(100, 450))
-    table, widths, batches = (
-        pd.DataFrame(x).add_prefix("x").assign(y=x[:, 440] > 0.5),
-        [],
-        FilePartition.batches,
-    )
-    monkeypatch.setattr(
-        FilePartition,
-        "batches",
-        lambda self, schema: widths.append(len(schema)) or batches(self, schema),
-    )
+    table = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 440] > 0.5)
+    widths = []
+    batches = FilePartition.batches
+
+    def noting_width(partition, schema, *size):
+        widths.append(len(schema))
+        return batches(partition, schema, *size)
+
+    monkeypatch.setattr(FilePartition, "batches", noting_width)
     result, columns = profile_of(table, tmp_path, "y")
     assert widths == [451, 451, MOST_MEASURED + 1, MOST_MEASURED + 1, MOST_DRAWN + 1]
     assert (

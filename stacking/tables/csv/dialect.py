@@ -93,7 +93,10 @@ def _sniff_delimiter(sample_text: str) -> str:
         sample.write(sample_text)
         sample.flush()
         # With null_padding or a fixed quote, a file of semicolons can come out as one column.
-        query = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, all_varchar = true, comment = '')"
+        query = (
+            "SELECT Delimiter "
+            "FROM sniff_csv(?, ignore_errors = true, all_varchar = true, comment = '')"
+        )
         try:
             return str(database.execute(query, [sample.name]).fetchall()[0][0])
         except duckdb.Error:

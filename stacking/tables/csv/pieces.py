@@ -138,7 +138,10 @@ class CsvPiece:
             ):
                 raise CutShort.in_mid_character(self.file.url) from error
             if "straddl" in str(error):
-                cause = f"a row is over the limit of {limits.MOST_ROW_BYTES // 2**20} MiB, or a quote is never closed"
+                cause = (
+                    f"a row is over the limit of {limits.MOST_ROW_BYTES // 2**20} MiB, "
+                    "or a quote is never closed"
+                )
             elif isinstance(error, UnicodeError) or "UTF8" in str(error):
                 cause = (
                     f"not all of it is {self.dialect.encoding}. Name its encoding with --encoding"
