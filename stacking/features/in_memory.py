@@ -93,7 +93,7 @@ class FrameReader:
         if len(frame) <= self.block_rows:
             yield self._read(_select(frame, places), 0)
             return
-        by_position = getattr(frame, "iloc", frame)
+        by_position = frame.iloc if hasattr(frame, "iloc") else frame
         for start in range(0, len(frame), self.block_rows):
             rows = by_position[start : start + self.block_rows]
             yield self._read(_select(rows, places), start)

@@ -83,7 +83,7 @@ def label_codes(cells: pa.Array, classes: Sequence[object], missing: Sequence[st
         for words in (TRUE_WORDS, FALSE_WORDS):
             codes |= dict.fromkeys(words, codes[(codes.keys() & words).pop()])
     places = category_codes(cells, pa.array(list(codes), pa.large_string()), missing)
-    knvalues = places >= 0
+    known = places >= 0
     places[known] = np.array(list(codes.values()))[places[known].astype(int)]
     return places
 

@@ -38,7 +38,7 @@ class Table:
     about_rows: int = 0  # exact for parquet, and a guess from the size for CSV
     batch_cells: int = BATCH_CELLS
     # Where the partitions were cut. Work on one can be resumed only if this is the same.
-    layout: list[list[tuple[int, int]]] = field(default_factory=list)
+    layout: list[list[tuple[int, int | None]]] = field(default_factory=list)
     folder_keys: frozenset[str] = frozenset()  # the columns that `key=value` folders give
 
     def has(self, name: str) -> bool:
