@@ -84,8 +84,7 @@ def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | 
     if span.count < present:
         raise InputError(
             f"{span.example or number.example}, and the column's other cells are dates. Correct "
-            "it, name the word "
-            "with --missing, or set the order of day and month with --date-order."
+            "it, name the word with --missing, or set the order of day and month with --date-order."
         )
     is_open = survey.spans["dmy"].count == survey.spans["mdy"].count
     if is_open and span.ambiguous and not formats.date_order:
@@ -121,8 +120,7 @@ def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str
     if survey.other_mark == span.unreadable:
         raise InputError(
             f"{span.example}, whose decimal mark is not the one that the column is read with. Pass "
-            "--decimal . or "
-            f"--decimal , if it has only one, or else --categorical {name}"
+            f"--decimal . or --decimal , if it has only one, or else --categorical {name}"
         )
     words = [key for key in counts if not re.search(r"\d", key)]
     has_strays = span.count > 10 and span.unreadable <= max(1, STRAY_SHARE * span.count)
@@ -133,8 +131,7 @@ def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str
     if has_strays or (is_mostly_numbers and (has_placeholders or not span.whole)):
         raise InputError(
             f"{span.example}, and the column's other cells are numbers. Correct it, name the word "
-            "with --missing, "
-            f"or pass --categorical {name}"
+            f"with --missing, or pass --categorical {name}"
         )
 
 

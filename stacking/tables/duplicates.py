@@ -1,5 +1,6 @@
-"""Count repeated ids across partitions in flat memory: sorted hashes go to files, and are compared
-range by range.
+"""Count repeated ids across partitions, in flat memory.
+
+Sorted hashes go to files, and are compared range by range.
 """
 
 from collections.abc import Sequence

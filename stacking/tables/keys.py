@@ -1,6 +1,4 @@
-"""Keys: one spelling for each category, label, id or column name, whatever the file's type, case
-and padding.
-"""
+"""Keys: one spelling for a category, label, id or name, whatever its type, case and padding."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -75,9 +73,7 @@ def category_codes(cells: pa.Array, categories: pa.Array, missing: Sequence[str]
 
 
 def label_codes(cells: pa.Array, classes: Sequence[object], missing: Sequence[str] = ()) -> Array:
-    """Like `category_codes`, and any spelling of true and false matches classes that are such a
-    pair.
-    """
+    """Like `category_codes`. Classes that are a true and a false match any spelling of those."""
     codes = {key_of(label): code for code, label in enumerate(classes)}
     if len(classes) == 2 and all(codes.keys() & words for words in (TRUE_WORDS, FALSE_WORDS)):
         for words in (TRUE_WORDS, FALSE_WORDS):

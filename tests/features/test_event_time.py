@@ -1,6 +1,4 @@
-"""Which column is the time, whatever the order of the rows, and what the fits make of the newest
-rows.
-"""
+"""Which column is the time, in any order of the rows, and what the fits make of the newest."""
 
 import time
 from datetime import UTC, datetime

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from stacking.errors import InputError
+from stacking.features.in_memory import FrameReader
 from stacking.features.stage import open_features
 from stacking.runtime.runner import Threads
 from stacking.tables.formats import Formats
@@ -78,3 +79,12 @@ def test_opening_files_checks_that_the_workers_see_them(path):
 
     with pytest.raises(InputError, match="cannot see .*purchases.csv"):
         source_of(path).open(Blind(1), Formats())
+
+
+def test_a_bad_cell_of_a_large_frame_is_named_by_its_row_in_the_whole_frame(schema):
+    frame = purchases().astype({"amount": object})
+    frame.loc[107, "amount"] = "plenty"
+    reader = FrameReader(schema, schema.columns)
+    reader.block_rows = 50
+    with pytest.raises(InputError, match="row 108: column 'amount'"):
+        list(reader.blocks(frame))

@@ -139,7 +139,7 @@ def test_dask_input_gives_lazy_output_and_the_same_model():
         np.testing.assert_allclose(
             probabilities.compute(), expected.predict_proba(x[300:]), atol=1e-9
         )
-    assert sum(str(task["key"]).startswith("fit_fold") for task in stream.data) == 2 * 3 + 4
+    assert sum(str(task["key"]).startswith("run_fit_task") for task in stream.data) == 2 * 3 + 4
     np.testing.assert_array_equal(stack.predict(lazy_x).compute(), expected.predict(x))
 
 

@@ -1,6 +1,4 @@
-"""However a table was saved, training and scoring see the same values, or say which flag settles
-the doubt.
-"""
+"""However a table was saved, jobs see the same values, or name the flag that settles a doubt."""
 
 import bz2
 import codecs

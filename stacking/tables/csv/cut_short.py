@@ -53,7 +53,7 @@ def refuse_half_character(url: str, tail: bytes, encoding: str) -> None:
 
 
 def refuse_half_unicode(url: str, content: bytes) -> None:
-    """For a whole file of unknown encoding, which half a character would pass off as a code page."""
+    """For a file of unknown encoding, which half a character would pass off as a code page."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         refuse_half_character(url, content, "utf-16")
         return
@@ -81,7 +81,7 @@ def _is_only_a_start(last: str, above: Sequence[str]) -> bool:
 
 
 def is_cut_cell(last: str, above: Sequence[str]) -> bool:
-    """Whether a cell is like none above it, but like the start of one: `Zür`, or `12.` for 99.99."""
+    """Whether a cell is like none above, but like the start of one: `Zür`, or `12.` for 99.99."""
     if len(above) < FEWEST_COMPARED_CELLS:
         return False
     shapes = [cell.translate(SHAPES) for cell in above]

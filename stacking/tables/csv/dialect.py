@@ -165,9 +165,7 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
 def _decimals(
     rows: list[list[str]], width: int, delimiter: str, saved: str | None
 ) -> tuple[str | None, ...]:
-    """A column's own cells settle its decimal mark, or else the rest of the file does, or else the
-    model.
-    """
+    """A column's cells settle its decimal mark, or else the rest of the file, or the model."""
     cells = [cell for row in rows for cell in row]
     if delimiter == "," and "," not in "".join(cells) and any(map(PLAIN_FRACTION.fullmatch, cells)):
         return (".",) * width  # the same answer as below, and much quicker
@@ -228,8 +226,7 @@ def read_dialect(
     if has_header is None:
         raise InputError(
             f"{name} seems to have no header: {shown}. Pass --no-header to name the columns "
-            "column1, column2 "
-            "and so on, or --header if that line has the names."
+            "column1, column2 and so on, or --header if that line has the names."
         )
     names = [
         (_unpadded(cell) if has_header else "") or f"column{place}"

@@ -266,9 +266,7 @@ class CsvPiece:
             raise _open_quote(self.file.url, cell)
 
     def _refuse_swallowed_rows(self, block: pa.RecordBatch) -> None:
-        """A quote that is left open runs to the next one, and the rows between them become one
-        cell.
-        """
+        """A quote that is left open runs to the next, and the rows between become one cell."""
         for cells in block.columns:
             if _has_line_end(text_bytes(cells).decode("latin-1")):
                 for cell in cells.filter(pc.ends_with(cells, '"')).to_pylist():

@@ -63,9 +63,7 @@ def _row_bytes(file: File, source: IO[bytes], parquet: pq.ParquetFile) -> int:
 
 
 def _range_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
-    """pandas stores an evenly spaced index, such as ids from 1, as a note in the metadata and not
-    as a column.
-    """
+    """pandas keeps an evenly spaced index, such as ids from 1, in the metadata and no column."""
     if b'"range"' in (schema.metadata or {}).get(b"pandas", b""):
         for index in schema.pandas_metadata["index_columns"]:
             if (

@@ -25,8 +25,7 @@ def ambiguous_date(where: str) -> InputError:
 def ambiguous_year(where: str) -> InputError:
     return InputError(
         f"{where} has dates such as 24/01/31 that may start with the year. If they do, write it "
-        "with four digits; "
-        "if not, pass --date-order dmy or --date-order mdy."
+        "with four digits; if not, pass --date-order dmy or --date-order mdy."
     )
 
 

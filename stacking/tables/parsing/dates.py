@@ -106,9 +106,7 @@ def _parse(cells: pa.Array, order: str) -> Array:
 
 
 def read_dates_both_ways(cells: pa.Array, missing: Sequence[str] = ()) -> dict[str, Reading]:
-    """The reading with the day first and that with the month first: one object, where they cannot
-    differ.
-    """
+    """The readings with the day first and the month first: one object, if they cannot differ."""
     if not is_temporal(cells.type):
         cells = cells.cast(pa.large_string())
         with suppress(pa.ArrowInvalid):
@@ -152,9 +150,7 @@ def may_start_with_year(ends: set[tuple[int, int]]) -> bool:
 
 
 def read_dates(cells: pa.Array, order: str | None, missing: Sequence[str] = ()) -> Reading:
-    """In the given order, unless the cells speak against it; with none, in the one order that reads
-    most.
-    """
+    """In the given order, unless the cells refute it. With none, in the one that reads most."""
     readings = read_dates_both_ways(cells, missing)
     best, other = sorted(ORDERS, key=lambda each: (len(readings[each].unreadable), each != order))
     if order == best or (

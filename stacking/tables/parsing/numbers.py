@@ -247,9 +247,7 @@ def _without_sentinels(values: Array, missing: Sequence[str]) -> Array:
 
 
 def is_flag(keys: set[str]) -> bool:
-    """Letters and digits count only beside their own opposite: F and N, or Y, N and 0, are
-    categories.
-    """
+    """Letters and digits count only beside their own opposite: F and N are categories."""
     pairs = [pair for pair in map(set, zip(TRUE_WORDS, FALSE_WORDS, strict=True)) if pair & keys]
     is_whole = all(pair <= keys or pair & {"true", "yes"} for pair in pairs)
     return bool(keys) and keys <= {*TRUE_WORDS, *FALSE_WORDS} and (len(pairs) == 1 or is_whole)
