@@ -1,7 +1,7 @@
-"""The weight of positives and negatives at each score: all that ranking metrics and thresholds need."""
+"""The weight of positives and negatives at each score, for ranking metrics and thresholds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -17,25 +17,47 @@ def rounded(scores: Array) -> Array:
     return sigmoid(np.round(logit(scores, 1e-15) * STEPS_PER_LOGIT) / STEPS_PER_LOGIT)
 
 
-def ratio(above: Any, below: Any) -> Any:
-    """0 where there is nothing to divide by."""
-    return above / np.where(below, below, 1)
+def ratio(numerator: Array | float, denominator: Array | float) -> Any:
+    """Of arrays or of numbers. 0 where there is nothing to divide by."""
+    return numerator / np.where(denominator, denominator, 1)
+
+
+class CurvePoints(TypedDict):
+    """Lists of one length, by falling threshold."""
+
+    threshold: list[float]
+    precision: list[float]
+    recall: list[float]
+    false_positive_rate: list[float]
+
+
+class CalibrationBin(TypedDict):
+    rows: float  # their weight
+    score: float  # the mean
+    observed: float  # the share of positives
 
 
 @dataclass
 class Curve:
     scores: Array  # distinct, falling
-    sums: Array  # (3, scores): the weight of positives, of negatives, and of positives times their amount
+    sums: Array  # (3, scores): the weight of positives, of negatives, and the positives' amounts
 
     @classmethod
     def of(cls, scores: Array, sums: Array) -> "Curve":
         distinct, places = np.unique(-scores, return_inverse=True)
-        return cls(
-            -distinct, np.array([np.bincount(places, each, len(distinct)) for each in sums], float)
-        )
+        totals = [np.bincount(places, weights, len(distinct)) for weights in sums]
+        return cls(-distinct, np.array(totals, float))
 
     def __add__(self, other: "Curve") -> "Curve":
         return Curve.of(np.append(self.scores, other.scores), np.hstack([self.sums, other.sums]))
+
+    @property
+    def positives(self) -> Array:
+        return self.sums[0]
+
+    @property
+    def negatives(self) -> Array:
+        return self.sums[1]
 
     @property
     def caught(self) -> Array:
@@ -49,54 +71,66 @@ class Curve:
 
     @property
     def recall(self) -> Array:
-        return ratio(self.caught[0], self.sums[0].sum())
+        return ratio(self.positives.cumsum(), self.positives.sum())
+
+    @property
+    def false_positive_rate(self) -> Array:
+        return ratio(self.negatives.cumsum(), self.negatives.sum())
 
     def roc_auc(self) -> float | None:
-        positives, negatives, _ = self.sums
-        pairs = positives.sum() * negatives.sum()
-        return float(negatives @ (positives.cumsum() - positives / 2) / pairs) if pairs else None
+        pairs = self.positives.sum() * self.negatives.sum()
+        if not pairs:
+            return None
+        positives_above = self.positives.cumsum() - self.positives / 2  # a tie counts half
+        return float(self.negatives @ positives_above / pairs)
 
     def average_precision(self) -> float | None:
-        positives = self.sums[0]
-        return float(positives @ self.precision / positives.sum()) if positives.any() else None
+        if not self.positives.any():
+            return None
+        return float(self.positives @ self.precision / self.positives.sum())
 
     def confusion(self, threshold: float) -> Array:
         """Rows are the true classes, and columns the predicted."""
         is_alert = self.scores >= threshold
         return np.array(
             [
-                [self.sums[truth, ~is_alert].sum(), self.sums[truth, is_alert].sum()]
-                for truth in (1, 0)
+                [self.negatives[~is_alert].sum(), self.negatives[is_alert].sum()],
+                [self.positives[~is_alert].sum(), self.positives[is_alert].sum()],
             ]
         )
 
-    def points(self, count: int = 200) -> dict[str, list[float]]:
+    def points(self, count: int = 200) -> CurvePoints:
         """For plots: points evenly spaced in recall, in false alarms and in score."""
-        marks, rate = np.linspace(0, 1, count), ratio(self.caught[1], self.sums[1].sum())
+        marks = np.linspace(0, 1, count)
         places = [
             np.searchsorted(self.recall, marks),
-            np.searchsorted(rate, marks),
+            np.searchsorted(self.false_positive_rate, marks),
             np.searchsorted(-self.scores, -marks),
         ]
         chosen = np.unique(np.minimum(np.concatenate(places), len(self.scores) - 1))
-        series = {
-            "threshold": self.scores,
-            "precision": self.precision,
-            "recall": self.recall,
-            "false_positive_rate": rate,
-        }
-        return {name: values[chosen].round(6).tolist() for name, values in series.items()}
 
-    def calibration(self, bins: int = 10) -> list[dict[str, float]]:
-        """The mean score and the share of positives, in bins that each expect as many positives."""
-        weights = self.sums[0] + self.sums[1]
-        expected = np.cumsum(weights * self.scores)
-        places = np.minimum(ratio(expected, expected[-1]) * bins, bins - 1).astype(int)
-        rows, scores, positives = (
-            np.bincount(places, each) for each in (weights, weights * self.scores, self.sums[0])
+        def at_chosen(values: Array) -> list[float]:
+            return values[chosen].round(6).tolist()
+
+        return CurvePoints(
+            threshold=at_chosen(self.scores),
+            precision=at_chosen(self.precision),
+            recall=at_chosen(self.recall),
+            false_positive_rate=at_chosen(self.false_positive_rate),
         )
+
+    def calibration(self, bins: int = 10) -> list[CalibrationBin]:
+        """The mean score and the share of positives, in bins that each expect as many positives."""
+        weights = self.positives + self.negatives
+        expected_so_far = np.cumsum(weights * self.scores)
+        share_so_far = ratio(expected_so_far, expected_so_far[-1])
+        bin_of_score = np.minimum(share_so_far * bins, bins - 1).astype(int)
+        rows = np.bincount(bin_of_score, weights)
+        expected = np.bincount(bin_of_score, weights * self.scores)
+        observed = np.bincount(bin_of_score, self.positives)
         return [
-            {"rows": n, "score": s / n, "observed": p / n}
-            for n, s, p in zip(rows, scores, positives, strict=True)
-            if n
+            CalibrationBin(
+                rows=rows[i], score=expected[i] / rows[i], observed=observed[i] / rows[i]
+            )
+            for i in np.flatnonzero(rows)
         ]

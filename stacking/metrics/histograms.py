@@ -9,67 +9,88 @@ from stacking.model.form import compiled, for_kernel
 from stacking.model.records import Array, Record, require
 
 BINS = 10
+BLOCK_ROWS = 2048  # a block stays in the cache, and each loop over it vectorises
+
+# The exponent of a double, with the first 8 bits after it, is roughly 256 * (log2(size) + 1023).
+LOG_STEPS = 256
+LOG_BIAS = 1023
+
+
+@compiled
+def _count_below(values: Array, edges: Array, below: Array) -> None:
+    """Add the number of values at most each edge, and last the number that are present."""
+    for place in range(BINS):
+        edge = edges[place] if place < BINS - 1 else np.inf
+        count = 0
+        for row in range(len(values)):
+            count += values[row] <= edge
+        below[place] += count
 
 
 @compiled
 def _count(x: Array, bits: Array, edges: Array) -> tuple[Array, Array, Array]:
-    """For each column: the values at most each edge, and present; those not 0, and their exponents; any one value."""
-    below, sums, constant = (
-        np.zeros((len(x), BINS), np.int64),
-        np.zeros((len(x), 3), np.int64),
-        np.full(len(x), np.nan),
-    )
+    """One pass over `x`, whose doubles are also given as integers in `bits`. Returns
+
+    - (columns, BINS): as in `_count_below`;
+    - (columns, 3): the finite values other than 0, the sum of their exponents, and the values that
+      equal the first;
+    - (columns,): the first value that is present.
+    """
+    below = np.zeros((len(x), BINS), np.int64)
+    sums = np.zeros((len(x), 3), np.int64)
+    firsts = np.full(len(x), np.nan)
     for column in range(len(x)):
         for value in x[column]:
             if not np.isnan(value):
-                constant[column] = value
+                firsts[column] = value
                 break
-        first = constant[column]
-        for start in range(
-            0, x.shape[1], 2048
-        ):  # a block stays in the cache, and each loop over it vectorises
-            values, words = x[column, start : start + 2048], bits[column, start : start + 2048]
-            for place in range(BINS):
-                edge, count = edges[column, place] if place < BINS - 1 else np.inf, 0
-                for row in range(len(values)):
-                    count += values[row] <= edge
-                below[column, place] += count
-            sized, exponents, same = 0, 0, 0
+        first = firsts[column]
+        for start in range(0, x.shape[1], BLOCK_ROWS):
+            values = x[column, start : start + BLOCK_ROWS]
+            words = bits[column, start : start + BLOCK_ROWS]
+            _count_below(values, edges[column], below[column])
+            sized = 0
+            exponents = 0
+            like_first = 0
             for row in range(len(values)):
                 has_size = (abs(values[row]) > 0) & (abs(values[row]) < np.inf)
                 sized += has_size
-                exponents += (
-                    (words[row] >> 44) & 0x7FFFF if has_size else 0
-                )  # 256 times log2, roughly, plus a bias
-                same += values[row] == first
+                exponents += (words[row] >> 44) & 0x7FFFF if has_size else 0
+                like_first += values[row] == first
             sums[column, 0] += sized
             sums[column, 1] += exponents
-            sums[column, 2] += same
-    return below, sums, constant
+            sums[column, 2] += like_first
+    return below, sums, firsts
 
 
 @dataclass(eq=False)
 class Histograms(Record):
     counts: Array  # (columns, BINS + 1), with missing values last
     sized: Array  # (columns, 2): the finite values other than 0, and the sum of their log2
-    ranges: Array  # (columns, 2): the one value twice if the column is constant, and else the whole line
+    ranges: Array  # (columns, 2): a constant column's value twice, and else -inf and inf
 
     @classmethod
     def of(cls, x: Array, edges: Array) -> "Histograms":
+        """`x` is (columns, rows), and `edges` is (columns, BINS - 1)."""
         require(edges.shape == (len(x), BINS - 1), "bins")
         x = for_kernel(x)
-        below, sums, first = _count(x, x.view(np.int64), for_kernel(edges))
-        counts = np.diff(below, prepend=0, append=x.shape[1])
-        ranges = np.where((sums[:, 2] == below[:, -1])[:, None], first[:, None], [-np.inf, np.inf])
+        below, sums, firsts = _count(x, x.view(np.int64), for_kernel(edges))
+        sized, exponents, like_first = sums.T
+        is_constant = like_first == below[:, -1]
         return cls(
-            counts, np.column_stack([sums[:, 0], sums[:, 1] / 256 - 1023 * sums[:, 0]]), ranges
+            counts=np.diff(below, prepend=0, append=x.shape[1]),
+            sized=np.column_stack([sized, exponents / LOG_STEPS - LOG_BIAS * sized]),
+            ranges=np.where(is_constant[:, None], firsts[:, None], [-np.inf, np.inf]),
         )
 
     def __add__(self, other: "Histograms") -> "Histograms":
-        ranges = np.column_stack(
-            [np.fmin(self.ranges, other.ranges)[:, 0], np.fmax(self.ranges, other.ranges)[:, 1]]
+        lows = np.fmin(self.ranges[:, 0], other.ranges[:, 0])
+        highs = np.fmax(self.ranges[:, 1], other.ranges[:, 1])
+        return Histograms(
+            counts=self.counts + other.counts,
+            sized=self.sized + other.sized,
+            ranges=np.column_stack([lows, highs]),
         )
-        return Histograms(self.counts + other.counts, self.sized + other.sized, ranges)
 
     @property
     def shares(self) -> Array:
@@ -77,4 +98,6 @@ class Histograms(Record):
 
     @property
     def magnitudes(self) -> Array:
-        return np.where(self.sized[:, 0], ratio(self.sized[:, 1], self.sized[:, 0]), np.nan)
+        """The mean of log2(|value|) over the values that are not 0, or NaN if all are."""
+        sized, log_sums = self.sized.T
+        return np.where(sized, ratio(log_sums, sized), np.nan)

@@ -24,18 +24,16 @@ def predictions_by_name(levels: Sequence[Level], outputs: Sequence[Array]) -> di
         for level, level_outputs in zip(levels, outputs, strict=True)
     ]
     *learners, stack = np.concatenate(by_level)
-    return dict(
-        zip(predictor_names(levels), [*learners, by_level[0].mean(axis=0), stack], strict=True)
-    )
+    predictions = [*learners, by_level[0].mean(axis=0), stack]
+    return dict(zip(predictor_names(levels), predictions, strict=True))
 
 
 def label_array(schema: Schema, y: Array) -> pa.Array:
     """Class indices or values, in the user's own labels."""
     if not schema.classes:
         return pa.array(y, from_pandas=True)
-    return pa.array(schema.classes).take(
-        pa.array(y, from_pandas=True).cast(pa.int32()) if y.dtype.kind == "f" else y
-    )
+    indices = pa.array(y, from_pandas=True).cast(pa.int32())  # NaN becomes a missing label
+    return pa.array(schema.classes).take(indices)
 
 
 def meta_set(
@@ -49,9 +47,9 @@ def meta_set(
     columns = dict(leading)
     if y is not None:
         columns[schema.target] = label_array(schema, y)
-    for level, level_outputs in ((levels[0], outputs[0]), (levels[-1], outputs[-1])):
-        for name, values in zip(
-            output_names(level.learners, schema.classes), level_outputs, strict=True
-        ):
-            columns[f"_{name}" if name in columns else name] = pa.array(values, from_pandas=True)
+    for index in (0, -1):
+        names = output_names(levels[index].learners, schema.classes)
+        for name, values in zip(names, outputs[index], strict=True):
+            free_name = f"_{name}" if name in columns else name
+            columns[free_name] = pa.array(values, from_pandas=True)
     return pa.table(columns)

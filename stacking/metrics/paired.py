@@ -1,8 +1,8 @@
-"""Is one predictor better than another on the same rows? A paired bootstrap says how sure that is."""
+"""Is one predictor better than another on the same rows? A paired bootstrap says how surely."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -16,6 +16,8 @@ DRAWS = 300
 MOST_ROWS = 200_000
 POOL_SIZE = 2**17
 
+Verdict = Literal["better", "worse", "no clear difference"]
+
 
 class Gap(TypedDict):
     """A metric minus the reference's, with a 95% interval."""
@@ -23,11 +25,12 @@ class Gap(TypedDict):
     difference: float
     low: float
     high: float
-    verdict: str  # "better", "worse" or "no clear difference"
+    verdict: Verdict
 
 
 @compiled
 def _drawn_sums(values: Array, pool: Array, starts: Array, draws: int) -> Array:
+    """(draws,). In draw d, a row's value is multiplied by `pool[start + d]`."""
     sums = np.zeros(draws)
     for row in range(len(values)):
         factors = pool[starts[row] : starts[row] + draws]
@@ -66,7 +69,7 @@ def _drawn_rankings(
 
 @dataclass(eq=False)
 class PairedRows(PerRow):
-    values: Array  # (predictors, rows): the score if there are two classes, and else the row's loss
+    values: Array  # (predictors, rows): the score if there are two classes, and else the loss
     strata: Array  # the class, or 0 in a regression
     weights: Array
     lots: Array  # uniform by row; thinning keeps the lowest
@@ -74,7 +77,7 @@ class PairedRows(PerRow):
 
 @dataclass
 class Paired:
-    """Several predictors on the same rows. Large classes are thinned and weighted, so memory stays flat."""
+    """Several predictors on the same rows. Large classes are thinned, so memory stays flat."""
 
     rows: PairedRows
     totals: Array  # rows of each class before thinning
@@ -84,15 +87,19 @@ class Paired:
         cls, predictions: Array, y: Array, classes: int, weights: Array | None, lots: Array
     ) -> "Paired":
         """`predictions` is (predictors, outputs, rows)."""
-        strata = y.astype(np.intp) if classes else np.zeros(len(y), np.intp)
+        if classes:
+            y = y.astype(np.intp)
+            strata = y
+        else:
+            strata = np.zeros(len(y), np.intp)
         if classes == 2:
             values = predictions[:, 0]
         else:
-            values = np.array(
-                [row_losses(each, strata if classes else y, classes) for each in predictions]
-            )
-        rows = PairedRows(values, strata, np.ones(len(y)) if weights is None else weights, lots)
-        return cls(rows, np.bincount(strata, minlength=max(classes, 1)))._thinned()
+            values = np.array([row_losses(outputs, y, classes) for outputs in predictions])
+        if weights is None:
+            weights = np.ones(len(y))
+        rows = PairedRows(values=values, strata=strata, weights=weights, lots=lots)
+        return cls(rows, totals=np.bincount(strata, minlength=max(classes, 1)))._thinned()
 
     def _thinned(self) -> "Paired":
         rows = self.rows
@@ -104,9 +111,8 @@ class Paired:
         return Paired(rows.where(is_kept), self.totals)
 
     def __add__(self, other: "Paired") -> "Paired":
-        return Paired(
-            PairedRows.concat([self.rows, other.rows]), self.totals + other.totals
-        )._thinned()
+        rows = PairedRows.concat([self.rows, other.rows])
+        return Paired(rows, self.totals + other.totals)._thinned()
 
     def among(self, predictors: Sequence[int]) -> "Paired":
         return Paired(replace(self.rows, values=self.rows.values[list(predictors)]), self.totals)
@@ -115,48 +121,50 @@ class Paired:
         """The predictors of both, on the rows that both have. A row must have one lot in both."""
         _, ours, theirs = np.intersect1d(self.rows.lots, other.rows.lots, return_indices=True)
         values = np.vstack([self.rows.values[:, ours], other.rows.values[:, theirs]])
-        return Paired(
-            replace(self.rows.take(ours), values=values), np.minimum(self.totals, other.totals)
-        )
+        rows = replace(self.rows.take(ours), values=values)
+        return Paired(rows, np.minimum(self.totals, other.totals))
 
     def _measure(
         self, rows: PairedRows, pool: Array, starts: Array, draws: int
     ) -> dict[str, Array]:
-        """(predictors, draws) for each metric. In draw d, a row's weight is multiplied by `pool[start + d]`."""
+        """(predictors, draws) for each metric."""
         classes = len(self.totals)
         kept = np.bincount(rows.strata, minlength=classes)
-        weights = rows.weights * ratio(self.totals, kept)[rows.strata]
+        weights = rows.weights * ratio(self.totals, kept)[rows.strata]  # undoes the thinning
+
+        def drawn_sums(values: Array) -> Array:
+            return _drawn_sums(for_kernel(values), pool, starts, draws)
+
+        def drawn_rankings(scores: Array) -> tuple[Array, Array]:
+            order = np.argsort(-scores)
+            ranked = for_kernel(scores[order])
+            y = for_kernel(rows.strata[order])
+            return _drawn_rankings(ranked, y, weights[order], pool, starts[order], draws)
+
         losses = rows.values
         if classes == 2:
             losses = np.array([row_losses(scores[None], rows.strata, 2) for scores in rows.values])
-        sums = np.array(
-            [_drawn_sums(for_kernel(each * weights), pool, starts, draws) for each in losses]
-        )
-        means = ratio(sums, _drawn_sums(for_kernel(weights), pool, starts, draws))
-        metrics = {"log_loss": means} if classes > 1 else {"rmse": np.sqrt(means)}
+        total_losses = np.array([drawn_sums(loss * weights) for loss in losses])
+        mean_losses = ratio(total_losses, drawn_sums(weights))
+        if classes == 1:  # a regression has one stratum
+            return {"rmse": np.sqrt(mean_losses)}
+        metrics = {"log_loss": mean_losses}
         if classes == 2 and kept.all():
-            rankings = []
-            for scores in rows.values:
-                order = np.argsort(-scores)
-                ranked = for_kernel(scores[order])
-                y = for_kernel(rows.strata[order])
-                rankings.append(
-                    _drawn_rankings(ranked, y, weights[order], pool, starts[order], draws)
-                )
-            metrics["roc_auc"], metrics["average_precision"] = np.swapaxes(rankings, 0, 1)
+            rankings = np.array([drawn_rankings(scores) for scores in rows.values])
+            metrics["roc_auc"] = rankings[:, 0]
+            metrics["average_precision"] = rankings[:, 1]
         return metrics
 
     def differences(self) -> list[dict[str, Gap]]:
         """For each predictor after the first, how each of its metrics differs from the first's."""
-        rows = self.rows.take(
-            np.argsort(self.rows.lots)
-        )  # the partitions must not decide the draws
+        # In the order of the lots, so that the partitions do not decide the draws.
+        rows = self.rows.take(np.argsort(self.rows.lots))
         random = np.random.default_rng(0)
-        # Each row reads its factors from a pool, which is far cheaper than drawing rows x draws of them.
+        # Each row reads its factors from a pool, which is far cheaper than rows x draws of them.
         pool = random.exponential(size=POOL_SIZE + DRAWS)
         starts = random.integers(POOL_SIZE, size=len(rows))
-        observed = self._measure(rows, np.ones(len(pool)), starts, 1)
-        drawn = self._measure(rows, pool, starts, DRAWS)
+        observed = self._measure(rows, np.ones(len(pool)), starts, draws=1)
+        drawn = self._measure(rows, pool, starts, draws=DRAWS)
         return [
             {name: _gap(name, observed[name], drawn[name], predictor) for name in observed}
             for predictor in range(1, len(rows.values))
@@ -165,12 +173,15 @@ class Paired:
 
 def _gap(metric: str, observed: Array, drawn: Array, predictor: int) -> Gap:
     low, high = np.quantile(drawn[predictor] - drawn[0], [0.025, 0.975]).tolist()
-    if low <= 0 <= high:
-        verdict = "no clear difference"
-    else:
-        verdict = "better" if (high < 0) == (metric in LOWER_IS_BETTER) else "worse"
     difference = float(observed[predictor, 0] - observed[0, 0])
-    return Gap(difference=difference, low=low, high=high, verdict=verdict)
+    return Gap(difference=difference, low=low, high=high, verdict=_verdict(metric, low, high))
+
+
+def _verdict(metric: str, low: float, high: float) -> Verdict:
+    if low <= 0 <= high:
+        return "no clear difference"
+    is_better = high < 0 if metric in LOWER_IS_BETTER else low > 0
+    return "better" if is_better else "worse"
 
 
 def wilson_interval(hits: float, total: float) -> list[float] | None:
@@ -178,8 +189,8 @@ def wilson_interval(hits: float, total: float) -> list[float] | None:
     if not total:
         return None
     z = 1.959964
-    centre, reach = hits + z**2 / 2, z * (hits * (total - hits) / total + z**2 / 4) ** 0.5
-    return [
-        max((centre - reach) / (total + z**2), 0.0),
-        min((centre + reach) / (total + z**2), 1.0),
-    ]
+    centre = hits + z**2 / 2
+    reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5
+    low = (centre - reach) / (total + z**2)
+    high = (centre + reach) / (total + z**2)
+    return [max(low, 0.0), min(high, 1.0)]

@@ -1,7 +1,8 @@
 """One predictor's results on some rows. Tallies add up, and then give the metrics."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -10,37 +11,73 @@ from stacking.model.outputs import output_width
 from stacking.model.records import Array
 
 LEAST_PROBABILITY = 1e-15
-HEADLINES = {"binary": "average_precision", "multiclass": "log_loss", "regression": "rmse"}
+
+MetricName = Literal["roc_auc", "average_precision", "log_loss", "accuracy", "rmse", "mae", "r2"]
+HEADLINES: dict[str, MetricName] = {
+    "binary": "average_precision",
+    "multiclass": "log_loss",
+    "regression": "rmse",
+}
 LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
 
 
+class Metrics(TypedDict, total=False):
+    """Those that need no threshold. One that the rows cannot give is None."""
+
+    # For classes. With more than two, a ranking metric is the mean of each against the rest.
+    roc_auc: float | None
+    average_precision: float | None
+    log_loss: float
+    accuracy: float  # only with more than two
+    # For a regression.
+    rmse: float
+    mae: float
+    r2: float | None
+
+
+class Decisions(TypedDict, total=False):
+    """The confusion matrix and what follows from it. Empty for a regression."""
+
+    confusion: list[list[float]]  # rows are the true classes, and columns the predicted
+    accuracy: float
+    # Of the positive class or, with more than two, the mean over classes.
+    precision: float
+    recall: float
+    f1: float
+
+
 def row_losses(predictions: Array, y: Array, classes: int) -> Array:
-    """Log loss, or squared error."""
+    """Log loss or squared error, (rows,), from predictions of the shape (outputs, rows)."""
     if not classes:
         return (predictions[0] - y) ** 2
-    own = (
-        np.where(y == 1, predictions[0], 1 - predictions[0])
-        if classes == 2
-        else predictions[y, np.arange(len(y))]
-    )
-    return -np.log(np.maximum(own, LEAST_PROBABILITY))
+    if classes == 2:
+        likelihoods = np.where(y == 1, predictions[0], 1 - predictions[0])
+    else:
+        likelihoods = predictions[y, np.arange(len(y))]
+    return -np.log(np.maximum(likelihoods, LEAST_PROBABILITY))
+
+
+def _mean_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
 
 
 def is_coarse(rows: int, classes: int) -> bool:
+    """Whether so many rows are tallied by rounded scores."""
     return rows * output_width(classes) > MOST_EXACT_SCORES
 
 
 @dataclass
 class Tally:
-    classes: int
+    classes: int  # 0 for a regression
     rows: int
     weight: float
-    loss: float
+    loss: float  # like every sum here, it is weighted
     curves: list[Curve]  # of the positive class, or of each class against the rest
     confusion: Array  # multiclass only
     absolute_error: float = 0  # regression only, like the two below
-    mean: float = 0
-    squares: float = 0  # about the mean
+    target_mean: float = 0
+    target_squares: float = 0  # about the mean
 
     @classmethod
     def of(
@@ -52,91 +89,95 @@ class Tally:
         amounts: Array | None = None,
         coarse: bool = False,
     ) -> "Tally":
-        weights = np.ones(len(y)) if weights is None else weights
-        y = y.astype(np.intp) if classes else y
-        loss = float(weights @ row_losses(predictions, y, classes))
-        tally = cls(classes, len(y), float(weights.sum()), loss, [], np.zeros((classes, classes)))
+        """`predictions` is (outputs, rows). `amounts` is what each row costs if it is missed."""
+        if weights is None:
+            weights = np.ones(len(y))
+        if classes:
+            y = y.astype(np.intp)
+        tally = cls(
+            classes=classes,
+            rows=len(y),
+            weight=float(weights.sum()),
+            loss=float(weights @ row_losses(predictions, y, classes)),
+            curves=[],
+            confusion=np.zeros((classes, classes)),
+        )
         if not classes:
-            tally.absolute_error, tally.mean = (
-                weights @ np.abs(predictions[0] - y),
-                ratio(weights @ y, tally.weight),
-            )
-            tally.squares = weights @ (y - tally.mean) ** 2
+            tally.absolute_error = weights @ np.abs(predictions[0] - y)
+            tally.target_mean = ratio(weights @ y, tally.weight)
+            tally.target_squares = weights @ (y - tally.target_mean) ** 2
             return tally
-        for label, scores in enumerate(predictions, start=int(classes == 2)):
+        if amounts is None:
+            amounts = np.zeros(len(y))
+        labels = [1] if classes == 2 else range(classes)
+        for label, scores in zip(labels, predictions, strict=True):
             positives = weights * (y == label)
-            sums = np.array(
-                [positives, weights - positives, positives * (0 if amounts is None else amounts)]
-            )
+            sums = np.array([positives, weights - positives, positives * amounts])
             tally.curves.append(Curve.of(rounded(scores) if coarse else scores, sums))
         if classes > 2:
             np.add.at(tally.confusion, (y, predictions.argmax(axis=0)), weights)
         return tally
 
     def __add__(self, other: "Tally") -> "Tally":
-        weight, step = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        mean_gap = other.target_mean - self.target_mean
+        squares_between = mean_gap**2 * ratio(self.weight * other.weight, weight)
         return Tally(
-            self.classes,
-            self.rows + other.rows,
-            weight,
-            self.loss + other.loss,
-            [own + more for own, more in zip(self.curves, other.curves, strict=True)],
-            self.confusion + other.confusion,
-            self.absolute_error + other.absolute_error,
-            self.mean + step * ratio(other.weight, weight),
-            self.squares + other.squares + step**2 * ratio(self.weight * other.weight, weight),
+            classes=self.classes,
+            rows=self.rows + other.rows,
+            weight=weight,
+            loss=self.loss + other.loss,
+            curves=[ours + theirs for ours, theirs in zip(self.curves, other.curves, strict=True)],
+            confusion=self.confusion + other.confusion,
+            absolute_error=self.absolute_error + other.absolute_error,
+            target_mean=self.target_mean + mean_gap * ratio(other.weight, weight),
+            target_squares=self.target_squares + other.target_squares + squares_between,
         )
 
-    def metrics(self) -> dict[str, float | None]:
-        """Those that need no threshold. One that the rows cannot give is None."""
-        loss = float(ratio(self.loss, self.weight))
+    def _mean(self, total: float) -> float:
+        return float(ratio(total, self.weight))
+
+    def metrics(self) -> Metrics:
         if not self.classes:
-            r2 = float(1 - self.loss / self.squares) if self.squares else None
-            return {
-                "rmse": loss**0.5,
-                "mae": float(ratio(self.absolute_error, self.weight)),
-                "r2": r2,
-            }
-        found: dict[str, float | None] = {}
-        for name in ("roc_auc", "average_precision"):
-            values = [
-                value for curve in self.curves if (value := getattr(curve, name)()) is not None
-            ]
-            found[name] = float(np.mean(values)) if values else None
-        found["log_loss"] = loss
-        return (
-            found
-            if self.classes == 2
-            else found | {"accuracy": float(ratio(self.confusion.trace(), self.weight))}
+            return Metrics(
+                rmse=self._mean(self.loss) ** 0.5,
+                mae=self._mean(self.absolute_error),
+                r2=float(1 - self.loss / self.target_squares) if self.target_squares else None,
+            )
+        metrics = Metrics(
+            roc_auc=_mean_of_known(curve.roc_auc() for curve in self.curves),
+            average_precision=_mean_of_known(curve.average_precision() for curve in self.curves),
+            log_loss=self._mean(self.loss),
+        )
+        if self.classes > 2:
+            metrics["accuracy"] = self._mean(self.confusion.trace())
+        return metrics
+
+    def decisions(self, threshold: float) -> Decisions:
+        """The threshold matters only for two classes."""
+        if not self.classes:
+            return Decisions()
+        is_binary = self.classes == 2
+        confusion = self.curves[0].confusion(threshold) if is_binary else self.confusion
+        hits = confusion.diagonal()
+        actual = confusion.sum(axis=1)
+        predicted = confusion.sum(axis=0)
+        judged_classes = [1] if is_binary else np.flatnonzero(actual + predicted)
+        return Decisions(
+            confusion=confusion.tolist(),
+            accuracy=self._mean(hits.sum()),
+            precision=float(ratio(hits, predicted)[judged_classes].mean()),
+            recall=float(ratio(hits, actual)[judged_classes].mean()),
+            f1=float(ratio(2 * hits, actual + predicted)[judged_classes].mean()),
         )
 
-    def decisions(self, threshold: float) -> dict[str, Any]:
-        """The confusion matrix and what follows from it: for the positive class, or the mean over classes."""
-        if not self.classes:
-            return {}
-        confusion = self.curves[0].confusion(threshold) if self.classes == 2 else self.confusion
-        hits, true, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-        chosen = [1] if self.classes == 2 else np.flatnonzero(true + predicted)
-        shares = {
-            "precision": ratio(hits, predicted),
-            "recall": ratio(hits, true),
-            "f1": ratio(2 * hits, true + predicted),
-        }
-        found = {name: float(values[chosen].mean()) for name, values in shares.items()}
-        return {
-            "confusion": confusion.tolist(),
-            "accuracy": float(ratio(hits.sum(), self.weight)),
-            **found,
-        }
 
-
-Tallies = dict[str, Tally]
+Tallies = dict[str, Tally]  # by predictor
 
 
 def add_tallies(parts: list[Tallies]) -> Tallies:
     total: Tallies = {}
     for part in parts:
-        total |= {
-            name: total[name] + tally if name in total else tally for name, tally in part.items()
-        }
+        for name, tally in part.items():
+            total[name] = total[name] + tally if name in total else tally
     return total

@@ -19,9 +19,9 @@ def scored(seed, rows=400, digits=2):
 
 
 def in_two_parts(predictions, y, classes, weights, cut, **options):
-    return Tally.of(predictions[:, :cut], y[:cut], classes, weights[:cut], **options) + Tally.of(
-        predictions[:, cut:], y[cut:], classes, weights[cut:], **options
-    )
+    first = Tally.of(predictions[:, :cut], y[:cut], classes, weights[:cut], **options)
+    second = Tally.of(predictions[:, cut:], y[cut:], classes, weights[cut:], **options)
+    return first + second
 
 
 @given(seed=st.integers(0, 999), cut=st.integers(0, 400), digits=st.sampled_from([1, 9]))
@@ -34,7 +34,7 @@ def test_binary(seed, cut, digits):
         "log_loss": metrics.log_loss,
     }
     assert tally.metrics() == pytest.approx(
-        {name: each(y, scores, sample_weight=weights) for name, each in functions.items()}
+        {name: oracle(y, scores, sample_weight=weights) for name, oracle in functions.items()}
     )
     decisions = tally.decisions(0.3)
     np.testing.assert_allclose(
@@ -52,11 +52,9 @@ def test_binary(seed, cut, digits):
 @given(seed=st.integers(0, 999), cut=st.integers(0, 300))
 def test_multiclass_and_regression(seed, cut):
     random = np.random.default_rng(seed)
-    y, weights, scores = (
-        np.arange(300) % 3,
-        random.exponential(size=300),
-        softmax(random.normal(size=(3, 300)), axis=0),
-    )
+    y = np.arange(300) % 3
+    weights = random.exponential(size=300)
+    scores = softmax(random.normal(size=(3, 300)), axis=0)
     tally = in_two_parts(scores, y, 3, weights, cut)
     assert tally.metrics()["log_loss"] == pytest.approx(
         metrics.log_loss(y, scores.T, sample_weight=weights)
@@ -74,7 +72,7 @@ def test_multiclass_and_regression(seed, cut):
         "r2": metrics.r2_score,
     }
     expected = {
-        name: each(y, y + scores[0], sample_weight=weights) for name, each in functions.items()
+        name: oracle(y, y + scores[0], sample_weight=weights) for name, oracle in functions.items()
     }
     assert in_two_parts(y + scores[:1], y, 0, weights, cut).metrics() == pytest.approx(
         expected, rel=1e-5
@@ -83,17 +81,17 @@ def test_multiclass_and_regression(seed, cut):
 
 def test_rounded_scores_bound_memory_and_barely_move_the_metrics():
     scores, y, _ = scored(0, 300_000, 12)
-    exact, coarse = Tally.of(scores[None], y, 2), Tally.of(scores[None], y, 2, coarse=True)
-    assert len(coarse.curves[0].scores) < 10_000 and coarse.metrics() == pytest.approx(
-        exact.metrics(), abs=1e-4
-    )
+    exact = Tally.of(scores[None], y, 2)
+    coarse = Tally.of(scores[None], y, 2, coarse=True)
+    assert len(coarse.curves[0].scores) < 10_000
+    assert coarse.metrics() == pytest.approx(exact.metrics(), abs=1e-4)
 
 
 @given(seed=st.integers(0, 999))
 def test_thresholds_against_trying_every_one(seed):
     scores, y, amounts = scored(seed)
     curve = Tally.of(scores[None], y, 2, amounts=10 * amounts).curves[0]
-    options = [scores >= each for each in np.r_[np.unique(scores), 2]]
+    options = [scores >= threshold for threshold in np.r_[np.unique(scores), 2]]
 
     def chosen(rule, *costs):
         return scores >= choose_threshold(curve, rule, *(costs or (None, None)))
@@ -107,15 +105,15 @@ def test_thresholds_against_trying_every_one(seed):
     assert f1(chosen("f1")) == max(map(f1, options))
     assert y[chosen("precision=0.7")].mean() >= 0.7
     assert y[chosen("precision=0.7")].sum() == max(
-        y[each].sum() for each in options[:-1] if y[each].mean() >= 0.7
+        y[alerts].sum() for alerts in options[:-1] if y[alerts].mean() >= 0.7
     )
     assert chosen("recall=0.8").sum() == min(
-        each.sum() for each in options if y[each].sum() >= 0.8 * y.sum() - 1e-9
+        alerts.sum() for alerts in options if y[alerts].sum() >= 0.8 * y.sum() - 1e-9
     )
-    assert chosen("rate=0.1").sum() == max(each.sum() for each in options if each.sum() <= 40)
-    assert cost(chosen("cost", 3, 8), 8) == min(cost(each, 8) for each in options)
+    assert chosen("rate=0.1").sum() == max(alerts.sum() for alerts in options if alerts.sum() <= 40)
+    assert cost(chosen("cost", 3, 8), 8) == min(cost(alerts, 8) for alerts in options)
     assert cost(chosen("cost", 3, "amount"), 10 * amounts) == pytest.approx(
-        min(cost(each, 10 * amounts) for each in options)
+        min(cost(alerts, 10 * amounts) for alerts in options)
     )
     assert choose_threshold(curve, "0.25", None, None) == 0.25
 
@@ -145,9 +143,8 @@ def test_paired_intervals_cover_no_difference_between_equals():
 def test_paired_differences_and_intervals_agree_with_a_plain_bootstrap():
     random = np.random.default_rng(0)
     y = (random.random(1500) < 0.2).astype(int)
-    predictions = expit(y + random.normal(size=1500) + random.normal(size=(2, 1, 1500)) / 2).round(
-        2
-    )
+    margins = y + random.normal(size=1500) + random.normal(size=(2, 1, 1500)) / 2
+    predictions = expit(margins).round(2)
     gaps = Paired.of(predictions, y, 2, None, random.random(1500)).differences()[0]
     for name in ("roc_auc", "average_precision"):
 
