@@ -14,7 +14,7 @@ from stacking.model.records import Array, Record, digest
 
 
 def _pairwise_votes(decisions: Array, classes: int) -> Array:
-    """One-against-one decisions as a score for each class: its votes, with ties broken by confidence."""
+    """A score for each class: its one-against-one votes, with ties broken by confidence."""
     votes, confidence = np.zeros((2, classes, decisions.shape[1]))
     for decision, (first, second) in zip(decisions, combinations(range(classes), 2), strict=True):
         votes[first] += decision >= 0
@@ -25,7 +25,7 @@ def _pairwise_votes(decisions: Array, classes: int) -> Array:
 
 
 @dataclass(eq=False)
-class Fit(Record):
+class Fit(Record, tag="fit"):
     learner: int  # its place in the level
     scheme: int  # which assignment of rows to folds
     fold: int  # the fold that it predicts
@@ -37,27 +37,32 @@ class Fit(Record):
 
     def predictions(self, raw: Array, classes: int) -> Array:
         """Probabilities or values, (outputs, rows), from what the form gave."""
-        met = len(self.classes)
         if self.link == "value":
             return raw
-        if self.link == "margin" and len(raw) == 1 and met == 2:
-            shares = sigmoid(raw + (self.shifts[1] - self.shifts[0]))
-        elif self.link in ("margin", "pairwise"):
-            shares = softmax(
-                (raw if self.link == "margin" else _pairwise_votes(raw, met)) + self.shifts[:, None]
-            )
-        elif self.link == "label":
-            shares = (raw == np.arange(met)[:, None]).astype(float)
-        else:
-            shares = self._unsampled(np.clip(raw, 0, 1))
-        if met == classes:
-            return shares[-output_width(classes) :]
-        everyone = np.zeros((classes, raw.shape[1]))
-        everyone[self.classes] = self._each_class(shares)
-        return everyone[-output_width(classes) :]
+        shares = self._shares(raw)
+        if len(self.classes) != classes:  # one that the fit never met has a probability of 0
+            all_shares = np.zeros((classes, raw.shape[1]))
+            all_shares[self.classes] = self._each_class(shares)
+            shares = all_shares
+        return shares[-output_width(classes) :]
+
+    def _shares(self, raw: Array) -> Array:
+        """The probability of each class that the fit met, or of just the second of two."""
+        classes = len(self.classes)
+        if self.link == "margin":
+            if len(raw) == 1 and classes == 2:
+                return sigmoid(raw + (self.shifts[1] - self.shifts[0]))
+            return softmax(raw + self.shifts[:, None])
+        if self.link == "pairwise":
+            return softmax(_pairwise_votes(raw, classes) + self.shifts[:, None])
+        if self.link == "label":
+            return (raw == np.arange(classes)[:, None]).astype(float)
+        return self._unsampled(np.clip(raw, 0, 1))
 
     def _each_class(self, shares: Array) -> Array:
-        return np.vstack([1 - shares, shares]) if len(shares) < len(self.classes) else shares
+        if len(shares) < len(self.classes):
+            return np.vstack([1 - shares, shares])
+        return shares
 
     def _unsampled(self, shares: Array) -> Array:
         if len(shares) == 1 and not self.shifts.any():
@@ -67,55 +72,72 @@ class Fit(Record):
 
 
 def compact(fits: Sequence[Fit]) -> list[Fit]:
-    """The same fits, with equal steps made one object, and one pool of rows for the forms that follow them."""
-    by_content: dict[str, Form] = {}
-    steps = {id(step): step for fit in fits for step in fit.steps}
-    shared = {key: by_content.setdefault(digest(step), step) for key, step in steps.items()}
-    result = [replace(fit, steps=[shared[id(step)] for step in fit.steps]) for fit in fits]
-    anchored = defaultdict(list)
-    for fit in result:
+    """The same fits, with equal steps made one object.
+
+    Forms that keep training rows, and follow the same steps, come to share one pool of them.
+    """
+    steps_by_id = {id(step): step for fit in fits for step in fit.steps}
+    first_by_content: dict[str, Form] = {}
+    shared = {
+        key: first_by_content.setdefault(digest(step), step) for key, step in steps_by_id.items()
+    }
+    compacted = [replace(fit, steps=[shared[id(step)] for step in fit.steps]) for fit in fits]
+    anchored_by_steps: dict[tuple[Form, ...], dict[Fit, Anchored]] = defaultdict(dict)
+    for fit in compacted:
         if isinstance(fit.form, Anchored):
-            anchored[tuple(fit.steps)].append((fit, fit.form))
-    for group in anchored.values():
-        for (fit, _), form in zip(group, share_pool([form for _, form in group]), strict=True):
+            anchored_by_steps[tuple(fit.steps)][fit] = fit.form
+    for forms_by_fit in anchored_by_steps.values():
+        pooled = share_pool(list(forms_by_fit.values()))
+        for fit, form in zip(forms_by_fit, pooled, strict=True):
             fit.form = form
-    return result
+    return compacted
 
 
 class _Branch:
-    """The fits whose steps agree up to here, so that a shared step is applied once."""
+    """The fits whose first `depth` steps agree, so that a shared step is applied once."""
 
     def __init__(self, fits: Sequence[Fit], depth: int = 0) -> None:
-        self.ending, going_on = [fit for fit in fits if len(fit.steps) == depth], defaultdict(list)
+        self.ending = [fit for fit in fits if len(fit.steps) == depth]
         self.joint = join_any([fit.form for fit in self.ending])
+        by_next_step = defaultdict(list)
         for fit in fits:
             if len(fit.steps) > depth:
-                going_on[fit.steps[depth]].append(fit)
-        self.branches = [(step, _Branch(group, depth + 1)) for step, group in going_on.items()]
+                by_next_step[fit.steps[depth]].append(fit)
+        self.branches = [(step, _Branch(group, depth + 1)) for step, group in by_next_step.items()]
 
     def apply(self, x: Array) -> list[tuple[Fit, Array]]:
+        """Each fit, with what its form gives."""
         results = list(zip(self.ending, self.joint(x), strict=True))
-        return results + [
-            pair for step, branch in self.branches for pair in branch.apply(step.apply(x))
-        ]
+        for step, branch in self.branches:
+            results += branch.apply(step.apply(x))
+        return results
+
+
+def _block_rows(columns: int) -> int:
+    """About a million cells, in a multiple of 2,048 rows."""
+    return int(np.clip(2**20 // max(columns, 1), 2048, 8192)) // 2048 * 2048
 
 
 class Bank:
     """Gives the mean output of each learner's fits."""
 
     def __init__(self, fits: Sequence[Fit], learners: int, classes: int, output: str) -> None:
-        self.root, self.classes, self.output = _Branch(fits), classes, output
-        self.counts = np.bincount([fit.learner for fit in fits], minlength=learners)
+        self.root = _Branch(fits)
+        self.classes = classes
+        self.output = output
+        self.fit_counts = np.bincount([fit.learner for fit in fits], minlength=learners)
 
     def apply(self, x: Array) -> Array:
         """(learners * outputs, rows). A learner with no fit here gives 0."""
-        out = np.zeros((len(self.counts), output_width(self.classes), x.shape[1]))
-        rows = int(np.clip(2**20 // max(len(x), 1), 2048, 8192)) // 2048 * 2048
-        for start in range(0, x.shape[1], rows):
-            for fit, raw in self.root.apply(np.ascontiguousarray(x[:, start : start + rows])):
+        columns, rows = x.shape
+        learners = len(self.fit_counts)
+        width = output_width(self.classes)
+        out = np.zeros((learners, width, rows))
+        block_rows = _block_rows(columns)
+        for start in range(0, rows, block_rows):
+            block = slice(start, start + block_rows)
+            for fit, raw in self.root.apply(np.ascontiguousarray(x[:, block])):
                 predictions = fit.predictions(raw, self.classes)
-                out[fit.learner, :, start : start + rows] += from_probability(
-                    predictions, self.output
-                )
-        out /= np.maximum(self.counts, 1)[:, None, None]
-        return out.reshape(out.shape[0] * out.shape[1], x.shape[1])
+                out[fit.learner, :, block] += from_probability(predictions, self.output)
+        out /= np.maximum(self.fit_counts, 1)[:, None, None]
+        return out.reshape(learners * width, rows)

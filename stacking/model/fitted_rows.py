@@ -19,16 +19,15 @@ def _hash_groups(words: Array) -> Array:
     for column in range(len(words)):
         group = hashes[column % COLUMN_GROUPS]
         for row in range(len(group)):
-            state = (group[row] + words[column, row] + np.uint64(column + 1)) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
+            state = group[row] + words[column, row] + np.uint64(column + 1)
+            state *= np.uint64(0x9E3779B97F4A7C15)
             state = (state ^ (state >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
             group[row] = state ^ (state >> np.uint64(29))
     return hashes
 
 
 def _group_hashes(x: Array) -> Array:
-    """(groups, rows): a hash of every fourth feature. Single precision forgives a trip through CSV."""
+    """(groups, rows): a hash of every fourth feature. Single precision forgives a CSV's digits."""
     with np.errstate(over="ignore"):
         single = np.ascontiguousarray(x, np.float32) + np.float32(0)  # -0 becomes 0
     single[np.isnan(single)] = np.nan
@@ -53,9 +52,10 @@ class RowHashes(PerRow):
 
 
 def _twin_share(copies: Array) -> float:
-    """How often a fresh row equals some fitted row: the share of those that are not alone (Good-Turing).
+    """How often a fresh row equals some fitted row.
 
-    `copies` counts the rows of each distinct content. In a table that has every row twice, two is alone.
+    That is the share of fitted rows that are not alone (Good-Turing). `copies` counts the rows of
+    each distinct content. In a table that has every row twice, two is alone.
     """
     contents_with = np.bincount(copies)
     alone = contents_with.argmax() if 2 * contents_with.max() > len(copies) else 1
@@ -70,7 +70,7 @@ def _places_among(known: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 @dataclass(eq=False)
-class FittedRows(Record):
+class FittedRows(Record, tag="fitted_rows"):
     contents: Array  # sorted and distinct
     twin_share: float
     ids: Array  # sorted; empty if the model has no id
@@ -82,7 +82,12 @@ class FittedRows(Record):
         contents, copies = np.unique(rows.contents, return_counts=True)
         ids = np.empty(0, np.uint64) if rows.ids is None else rows.ids
         order = np.argsort(ids)
-        return cls(contents, _twin_share(copies), ids[order], rows.sketches[:, order])
+        return cls(
+            contents=contents,
+            twin_share=_twin_share(copies),
+            ids=ids[order],
+            sketches=rows.sketches[:, order],
+        )
 
     def restore(self, trusted: Sequence[str]) -> None:
         require(self.contents.ndim == 1 and len(self.contents), "fitted rows")
@@ -90,7 +95,7 @@ class FittedRows(Record):
 
     @cached_property
     def _id_filter(self) -> Array:
-        """By the last bits of an id, whether it may be here. It spares most rows a binary search."""
+        """By the last bits of an id, whether it may be here. Most rows then need no search."""
         may_be_here = np.zeros(2 ** (len(self.ids).bit_length() + 3), bool)
         may_be_here[self.ids % np.uint64(len(may_be_here))] = True
         return may_be_here
@@ -102,18 +107,20 @@ class FittedRows(Record):
         return has_twin
 
     def includes(self, x: Array, ids: Array) -> Array:
-        """Whether a fitted row has the same id, and the same values in half of the groups of features.
+        """Whether a fitted row has the same id, and the same values in half of the column groups.
 
         The id alone is not enough, since two tables may both number their rows from 1. Nor must all
         values agree, since a later export may have corrected a column.
         """
         is_included = np.zeros(len(ids), bool)
-        if len(self.ids):
-            candidates = np.flatnonzero(self._id_filter[ids & np.uint64(len(self._id_filter) - 1)])
-            found, places = _places_among(self.ids, ids[candidates])
-            rows = candidates[found]
-            groups = min(len(x), COLUMN_GROUPS)
-            sketches = _group_hashes(x.take(rows, axis=1)).astype(np.uint8)
-            agreements = (sketches == self.sketches[:, places])[:groups].sum(axis=0)
-            is_included[rows] = agreements >= min(groups, 2)
+        if not len(self.ids):
+            return is_included
+        last_bits = ids & np.uint64(len(self._id_filter) - 1)
+        candidates = np.flatnonzero(self._id_filter[last_bits])
+        matches, places = _places_among(self.ids, ids[candidates])
+        rows = candidates[matches]
+        groups = min(len(x), COLUMN_GROUPS)
+        sketches = _group_hashes(x.take(rows, axis=1)).astype(np.uint8)
+        agreements = (sketches == self.sketches[:, places])[:groups].sum(axis=0)
+        is_included[rows] = agreements >= min(groups, 2)
         return is_included

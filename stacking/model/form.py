@@ -11,12 +11,12 @@ import numpy as np
 
 from stacking.model.records import Array, Record
 
-Joint = Callable[[Array], list[Array]]
+Joint = Callable[[Array], list[Array]]  # several forms applied to one input: an output for each
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile a kernel once for each machine. It releases the GIL, so that threads share the cores."""
+    """Compile a kernel once for each machine. It releases the GIL, so threads share the cores."""
     jit = partial(numba.njit, nogil=True, error_model="numpy")
     try:
         return cast(Function, jit(cache=True)(function))
@@ -31,19 +31,27 @@ def for_kernel(values: Array) -> Array:
 
 @dataclass(eq=False)
 class Form(Record):
-    """A function from (columns, rows) to (outputs, rows) that treats each row alone."""
+    """A function from (columns, rows) to (outputs, rows) that treats each row alone.
+
+    A subclass overrides `apply`, or `join` if several of its forms can share work.
+    """
 
     def apply(self, x: Array) -> Array:
         return self.join([self])(x)[0]
 
     @classmethod
     def join(cls, forms: Sequence[Self]) -> Joint:
-        """Apply several forms to one input. A subclass overrides this, if they can share work, or else `apply`."""
+        """Apply several forms to one input."""
         return lambda x: [form.apply(x) for form in forms]
 
 
+SomeForm = TypeVar("SomeForm", bound=Form)
+
+
 def join_groups(
-    forms: Sequence[Any], key: Callable[[Any], Hashable], join: Callable[[list[Any]], Joint]
+    forms: Sequence[SomeForm],
+    key: Callable[[SomeForm], Hashable],
+    join: Callable[[list[SomeForm]], Joint],
 ) -> Joint:
     """Join the forms that have the same key. The outputs keep the order of the forms."""
     groups = defaultdict(list)
@@ -60,6 +68,7 @@ def join_groups(
 
 
 def join_any(forms: Sequence[Form]) -> Joint:
+    """Join forms of any types."""
     return join_groups(forms, type, lambda group: group[0].join(group))
 
 

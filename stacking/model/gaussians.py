@@ -17,13 +17,11 @@ def _upper(size: int) -> Array:
 
 
 @dataclass(eq=False)
-class Gaussians(Form):
+class Gaussians(Form, tag="gaussians"):
     """The weighted log-density of each row under each Gaussian."""
 
     means: Array  # (gaussians, columns)
-    factors: (
-        Array  # (gaussians, cells of a triangle): the upper triangle U of each precision U @ U.T
-    )
+    factors: Array  # (gaussians, cells): the upper triangle U of each precision U @ U.T
     offsets: Array  # (gaussians,)
 
     @classmethod
@@ -32,10 +30,9 @@ class Gaussians(Form):
         size = means.shape[1]
         diagonals = np.abs(np.diagonal(factors, axis1=1, axis2=2))
         offsets = log_weights + np.log(diagonals).sum(axis=1) - size / 2 * np.log(2 * np.pi)
-        is_tame = np.abs(factors).max() < WELL_CONDITIONED * diagonals.min()
-        return cls(
-            means, factors[:, _upper(size)].astype(np.float32 if is_tame else float), offsets
-        )
+        is_well_conditioned = np.abs(factors).max() < WELL_CONDITIONED * diagonals.min()
+        dtype = np.float32 if is_well_conditioned else np.float64
+        return cls(means, factors[:, _upper(size)].astype(dtype), offsets)
 
     @cached_property
     def _centre(self) -> Array:
@@ -58,7 +55,7 @@ class Gaussians(Form):
 
 
 @dataclass(eq=False)
-class ClassDensities(Form):
+class ClassDensities(Form, tag="class_densities"):
     """Each class's log-density under its own mixture, averaged over the starts of the fit."""
 
     gaussians: Gaussians  # ordered by start, class, component
@@ -69,13 +66,12 @@ class ClassDensities(Form):
         densities = self.gaussians.apply(x)
         if self.starts == self.components == 1:
             return densities
-        return log_sum_exp(
-            densities.reshape(self.starts, -1, self.components, x.shape[1]), axis=2
-        ).mean(axis=0)
+        by_start_and_class = densities.reshape(self.starts, -1, self.components, x.shape[1])
+        return log_sum_exp(by_start_and_class, axis=2).mean(axis=0)
 
 
 @dataclass(eq=False)
-class MixtureColumns(Form):
+class MixtureColumns(Form, tag="mixture_columns"):
     """Appends copies of a mixture's responsibilities and of its log-density."""
 
     gaussians: Gaussians
@@ -86,6 +82,5 @@ class MixtureColumns(Form):
         densities = self.gaussians.apply(x)
         total = log_sum_exp(densities, axis=0)
         responsibilities = np.exp(densities - total)
-        return np.vstack(
-            [x, *[responsibilities] * self.responsibility_copies, *[total] * self.density_copies]
-        )
+        appended = [responsibilities] * self.responsibility_copies + [total] * self.density_copies
+        return np.vstack([x, *appended])

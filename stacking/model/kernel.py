@@ -18,7 +18,8 @@ KERNELS = ("linear", "poly", "rbf", "sigmoid")
 def _polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Array:
     out = np.ones_like(products)
     for anchor in range(len(products)):
-        source, target = products[anchor], out[anchor]
+        source = products[anchor]
+        target = out[anchor]
         for _ in range(degree):
             for row in range(len(source)):
                 target[row] *= gamma * source[row] + coef0
@@ -46,7 +47,7 @@ class Similarity(NamedTuple):
 
 
 @dataclass(eq=False)
-class Kernel(Anchored):
+class Kernel(Anchored, tag="kernel"):
     """Weighted sums of a row's similarity to the members."""
 
     coefficients: Array  # (outputs, members)
@@ -57,7 +58,7 @@ class Kernel(Anchored):
     def join_on_pool(cls, forms: Sequence[Self]) -> Joint:
         pool = forms[0].pool.astype(float)
         ends = np.cumsum([len(form.intercepts) for form in forms])
-        dense = np.zeros((ends[-1], len(pool)))
+        dense = np.zeros((ends[-1], len(pool)))  # the coefficients of all forms, over the pool
         outputs_of: dict[Similarity, list[int]] = defaultdict(list)
         for form, end in zip(forms, ends, strict=True):
             outputs = range(end - len(form.intercepts), end)
@@ -75,11 +76,11 @@ class Kernel(Anchored):
 
         def decide(block: Array) -> Array:
             block = block - centre[:, None]
-            products, out = pool @ block, np.empty((len(dense), block.shape[1]))
+            products = pool @ block
+            out = np.empty((len(dense), block.shape[1]))
             for similarity, outputs, coefficients in groups:
                 out[outputs] = coefficients @ similarity.between(pool, block, products)
             return out + intercepts
 
-        return lambda x: np.split(
-            in_blocks(decide, x, max(64, 2**17 // (len(pool) + 1))), ends[:-1]
-        )
+        block_rows = max(64, 2**17 // (len(pool) + 1))
+        return lambda x: np.split(in_blocks(decide, x, block_rows), ends[:-1])

@@ -17,7 +17,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 @dataclass(eq=False)
-class Layers(Form):
+class Layers(Form, tag="layers"):
     """Affine maps with an activation between them, computed in the precision of the weights."""
 
     weights: list[Array]  # each (outputs, inputs)
@@ -25,26 +25,23 @@ class Layers(Form):
     activation: str = "relu"
 
     def apply(self, x: Array) -> Array:
-        if len(self.weights) > 1 and self.activation == "relu":
+        has_hidden_layers = len(self.weights) > 1
+        if has_hidden_layers and self.activation == "relu":
             return self._rectified(x)
         x = x.astype(self.weights[0].dtype, copy=False)
-        return in_blocks(self._forward, x, 512 if len(self.weights) > 1 else 2**16).astype(
-            float, copy=False
-        )
+        block_rows = 512 if has_hidden_layers else 2**16
+        return in_blocks(self._forward, x, block_rows).astype(float, copy=False)
 
     def _rectified(self, x: Array) -> Array:
+        """By the perceptron kernel, which checks no shape."""
         sizes = [len(x), *map(len, self.weights)]
-        require(
-            [each.shape for each in self.weights] == list(zip(sizes[1:], sizes, strict=False)),
-            "layers",
-        )
-        require([each.shape for each in self.biases] == [(size,) for size in sizes[1:]], "biases")
+        for weights, bias, inputs in zip(self.weights, self.biases, sizes[:-1], strict=True):
+            require(weights.shape == (len(weights), inputs), "layers")
+            require(bias.shape == (len(weights),), "biases")
         require(self.weights[0].dtype in (np.float32, np.float64), "weights")
-        out, weights = (
-            np.empty((sizes[-1], x.shape[1])),
-            perceptron_kernel.in_groups(self.weights, self.biases),
-        )
-        perceptron_kernel.forward(for_kernel(x), np.array(sizes), weights, out)
+        out = np.empty((sizes[-1], x.shape[1]))
+        grouped_weights = perceptron_kernel.in_groups(self.weights, self.biases)
+        perceptron_kernel.forward(for_kernel(x), np.array(sizes), grouped_weights, out)
         return out
 
     def _forward(self, x: Array) -> Array:

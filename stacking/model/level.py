@@ -2,51 +2,62 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from stacking.model.file_format import read_archive, write_archive
 from stacking.model.fit import Bank, Fit
 from stacking.model.opaque import Opaque
 from stacking.model.outputs import output_width
-from stacking.model.records import Array, Record, pack, unpack
+from stacking.model.records import Array, Record
 
 FEATURES = 0  # among what a level reads
 POOLED = -1  # the segment code of rows that have no segment of their own
 CACHED_SEGMENT_BYTES = 2**27
 
-Shelved = Array | list[Fit] | None
+Shelved = Array | list[Fit] | None  # a segment's fits: as an archive's bytes, as they are, or none
 
 
 def shelve(fits: list[Fit]) -> Shelved:
     """Pack a segment's fits, so that a model of many segments loads without building each."""
-    return (
-        fits
-        if any(isinstance(fit.form, Opaque) for fit in fits)
-        else np.frombuffer(pack(fits), np.uint8)
-    )
+    if any(isinstance(fit.form, Opaque) for fit in fits):
+        return fits  # whether their types are trusted is settled when the model loads
+    return np.frombuffer(write_archive(fits), np.uint8)
 
 
 def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct code, with the indices of its rows."""
     order = np.argsort(codes, kind="stable")
     distinct, starts = np.unique(codes[order], return_index=True)
     return zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
 
 
+class _Selection(NamedTuple):
+    """Some of a level's fits, which are scored together."""
+
+    segment: int
+    split: tuple[int, int] | None = None  # only the fits that held out this (scheme, fold)
+    skipped: tuple[int, ...] = ()  # learners
+
+    def includes(self, fit: Fit) -> bool:
+        return fit.learner not in self.skipped and self.split in (None, (fit.scheme, fit.fold))
+
+
 @dataclass(eq=False)
-class Level(Record):
+class Level(Record, tag="level"):
     learners: list[str]
-    reads: list[int]  # 0 is the features, and n is the outputs of level n
+    reads: list[int]  # FEATURES, or n for the outputs of level n
     output: str  # "probability", "logit" or "label"
     classes: int  # 0 for regression
     fits: list[Fit]  # in a segmented level, those of the one pooled learner
     segments: list[Shelved] = field(default_factory=list)  # by segment code; None falls back
 
     def __post_init__(self) -> None:
-        self._banks: dict[Any, Bank] = {}
+        self._banks: dict[_Selection, Bank] = {}
         self._cached_bytes = 0
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_banks": {}, "_cached_bytes": 0}
 
     @property
@@ -55,72 +66,79 @@ class Level(Record):
 
     def route(self, segments: Array) -> Array:
         """Segment codes, with POOLED for those that fall back."""
-        has_fits = np.array([*(shelved is not None for shelved in self.segments), False])
-        return np.where(has_fits[segments], segments, POOLED)
+        has_fits = [shelved is not None for shelved in self.segments]
+        has_fits.append(False)  # POOLED indexes the last
+        return np.where(np.array(has_fits)[segments], segments, POOLED)
+
+    def fits_of(self, code: int) -> list[Fit]:
+        if code == POOLED:
+            return self.fits
+        shelved = self.segments[code]
+        if isinstance(shelved, np.ndarray):
+            return read_archive(shelved, "A segment of the model")
+        return shelved or []
 
     def apply(self, x: Array, segments: Array | None, skipped: Sequence[int] = ()) -> Array:
-        """Outputs for new rows, (width, rows). Skipped learners are not computed."""
+        """Outputs for new rows, (width, rows). Skipped learners need not be computed."""
         if not self.segments:
-            return self._apply(POOLED, x, None, skipped)
+            return self._outputs(_Selection(POOLED, skipped=tuple(skipped)), x)
         out = np.empty((self.width, x.shape[1]))
-        for code, rows in self._groups(x.shape[1], segments):
-            out[:, rows] = self._apply(
-                code, x.take(rows, axis=1), None, () if code == POOLED else skipped
-            )
+        for code, rows in self._rows_by_segment(x.shape[1], segments):
+            # The pooled learner stands in for all the others, so it is never skipped.
+            selection = _Selection(code, skipped=() if code == POOLED else tuple(skipped))
+            out[:, rows] = self._outputs(selection, x.take(rows, axis=1))
         return out
 
     def held_out(self, x: Array, segments: Array | None, folds: Array) -> tuple[Array, Array]:
         """Each row's mean output from the fits that held out its fold, and whether any did.
 
-        `folds` is (schemes, rows).
+        `folds` is (schemes, rows). The results are (width, rows) and (rows,).
         """
-        total, count = np.zeros((self.width, x.shape[1])), np.zeros(x.shape[1])
-        for code, rows in self._groups(x.shape[1], segments):
-            for scheme, fold in sorted({(fit.scheme, fit.fold) for fit in self.fits_of(code)}):
-                if len(chosen := rows[folds[scheme, rows] == fold]):
-                    total[:, chosen] += self._apply(
-                        code, x.take(chosen, axis=1), (scheme, fold), ()
-                    )
-                    count[chosen] += 1
-        return total / np.maximum(count, 1), count > 0
+        totals = np.zeros((self.width, x.shape[1]))
+        counts = np.zeros(x.shape[1])
+        for code, segment_rows in self._rows_by_segment(x.shape[1], segments):
+            splits = {(fit.scheme, fit.fold) for fit in self.fits_of(code)}
+            for scheme, fold in sorted(splits):
+                rows = segment_rows[folds[scheme, segment_rows] == fold]
+                if len(rows):
+                    selection = _Selection(code, split=(scheme, fold))
+                    totals[:, rows] += self._outputs(selection, x.take(rows, axis=1))
+                    counts[rows] += 1
+        return totals / np.maximum(counts, 1), counts > 0
 
-    def _groups(self, rows: int, segments: Array | None) -> Iterator[tuple[int, Array]]:
+    def _rows_by_segment(self, rows: int, segments: Array | None) -> Iterator[tuple[int, Array]]:
         if self.segments and segments is not None:
             return rows_by_code(self.route(segments))
         return iter([(POOLED, np.arange(rows))])
 
-    def fits_of(self, code: int) -> list[Fit]:
-        shelved = self.fits if code == POOLED else self.segments[code]
-        return unpack(shelved) if isinstance(shelved, np.ndarray) else shelved or []
+    def _outputs(self, selection: _Selection, x: Array) -> Array:
+        if self.segments and selection.segment == POOLED:
+            pooled_outputs = self._bank(selection, learners=1).apply(x)
+            return np.tile(pooled_outputs, (len(self.learners), 1))
+        return self._bank(selection, learners=len(self.learners)).apply(x)
 
-    def _apply(
-        self, code: int, x: Array, split: tuple[int, int] | None, skipped: Sequence[int]
-    ) -> Array:
-        falls_back = bool(self.segments) and code == POOLED
-        key = code, split, tuple(skipped)
-        if (bank := self._banks.get(key)) is None:
-            fits = [
-                fit
-                for fit in self.fits_of(code)
-                if fit.learner not in skipped and split in (None, (fit.scheme, fit.fold))
-            ]
-            bank = Bank(fits, 1 if falls_back else len(self.learners), self.classes, self.output)
-            self._cached_bytes += 0 if code == POOLED else getattr(self.segments[code], "nbytes", 0)
-            if code == POOLED or self._cached_bytes < CACHED_SEGMENT_BYTES:
-                self._banks[key] = bank
-        return np.tile(bank.apply(x), (len(self.learners), 1)) if falls_back else bank.apply(x)
+    def _bank(self, selection: _Selection, learners: int) -> Bank:
+        """Banks are kept for the next batch, those of segments only up to a limit of memory."""
+        if selection in self._banks:
+            return self._banks[selection]
+        fits = [fit for fit in self.fits_of(selection.segment) if selection.includes(fit)]
+        bank = Bank(fits, learners=learners, classes=self.classes, output=self.output)
+        if selection.segment != POOLED:
+            self._cached_bytes += getattr(self.segments[selection.segment], "nbytes", 0)
+            if self._cached_bytes >= CACHED_SEGMENT_BYTES:
+                return bank
+        self._banks[selection] = bank
+        return bank
 
 
 def level_inputs(reads: Sequence[int], sources: Sequence[Array]) -> Array:
     """`sources` has the features, then the outputs of each level so far."""
-    return (
-        sources[reads[0]] if len(reads) == 1 else np.vstack([sources[source] for source in reads])
-    )
+    if len(reads) == 1:
+        return sources[reads[0]]
+    return np.vstack([sources[source] for source in reads])
 
 
 def output_names(learners: Sequence[str], classes: Sequence[object]) -> list[str]:
-    return (
-        [f"{name}_{label}" for name in learners for label in classes]
-        if len(classes) > 2
-        else list(learners)
-    )
+    if len(classes) > 2:
+        return [f"{name}_{label}" for name in learners for label in classes]
+    return list(learners)

@@ -21,16 +21,19 @@ def _find_nearest(
     uses: Array,
     counts: Array,
 ) -> tuple[Array, Array]:
-    """Each form's nearest members for each query, in one scan of the pool: squared distances and positions.
+    """Each form's nearest members for each query, in one scan of the pool.
 
-    `rough + slack` is a lower bound on the squared distance, which only screens rows. Those that pass are
-    measured exactly, and ties go to the earlier member, so that the batch cannot change the result.
-    `uses[starts[i]:starts[i + 1]]` has the (form, position) pairs of pooled row i.
+    Returns their squared distances and their positions, each (forms, queries, the largest count).
+
+    `rough + slack` is a lower bound on the squared distance, which only screens rows. Those that
+    pass are measured exactly, and ties go to the earlier member, so that the batch cannot change
+    the result. `uses[starts[i]:starts[i + 1]]` has the (form, position) pairs of pooled row i.
     """
     distances = np.full((len(counts), len(queries), counts.max()), np.inf)
     positions = np.zeros(distances.shape, np.int64)
     for query in range(len(queries)):
-        bound, screen = np.inf, rough[query]
+        bound = np.inf
+        screen = rough[query]
         for row in range(len(pool)):
             if screen[row] > bound:
                 continue
@@ -38,7 +41,8 @@ def _find_nearest(
             for column in range(pool.shape[1]):
                 distance += (pool[row, column] - queries[query, column]) ** 2
             for use in range(starts[row], starts[row + 1]):
-                form, position = uses[use, 0], uses[use, 1]
+                form = uses[use, 0]
+                position = uses[use, 1]
                 place = counts[form]
                 while place > 0:
                     ahead = distances[form, query, place - 1]
@@ -51,10 +55,8 @@ def _find_nearest(
                         positions[form, query, place] = positions[form, query, place - 1]
                     place -= 1
                 if place < counts[form]:
-                    distances[form, query, place], positions[form, query, place] = (
-                        distance,
-                        position,
-                    )
+                    distances[form, query, place] = distance
+                    positions[form, query, place] = position
             worst = 0.0
             for form in range(len(counts)):
                 worst = max(worst, distances[form, query, counts[form] - 1])
@@ -62,21 +64,30 @@ def _find_nearest(
     return distances, positions
 
 
+def _uses_of_pool(forms: Sequence[Anchored]) -> tuple[Array, Array]:
+    """The `starts` and `uses` of `_find_nearest`."""
+    members = np.concatenate([form.members for form in forms]).astype(np.int64)
+    sizes = [len(form.members) for form in forms]
+    form_indices = np.repeat(np.arange(len(forms)), sizes)
+    positions = np.concatenate([np.arange(size) for size in sizes])
+    order = np.argsort(members, kind="stable")
+    starts = np.searchsorted(members[order], np.arange(len(forms[0].pool) + 1))
+    return starts, np.column_stack([form_indices, positions])[order]
+
+
 @dataclass(eq=False)
-class Neighbours(Anchored):
-    """The share of each class among the nearest members or, with no classes, their mean target."""
+class Neighbours(Anchored, tag="neighbours"):
+    """The share of each class among the nearest members, or else their mean target."""
 
     targets: Array  # (members,)
-    classes: int
-    count: int
+    classes: int  # 0 for regression
+    count: int  # of the members that vote
     by_distance: bool
 
     def restore(self, trusted: Sequence[str]) -> None:
         super().restore(trusted)
-        require(
-            self.targets.shape == self.members.shape and 0 < self.count <= len(self.members),
-            "neighbours",
-        )
+        require(self.targets.shape == self.members.shape, "neighbours")
+        require(0 < self.count <= len(self.members), "neighbours")
 
     @classmethod
     def join_on_pool(cls, forms: Sequence[Self]) -> Joint:
@@ -85,15 +96,7 @@ class Neighbours(Anchored):
         centred = pool - centre
         shrink = 1 - 1e-9  # covers the rounding of the matrix product
         lifted = np.vstack([-2 * centred.T, shrink * np.einsum("rc,rc->r", centred, centred)])
-        members = np.concatenate([form.members for form in forms]).astype(np.int64)
-        uses = np.vstack(
-            [
-                np.c_[np.full(len(form.members), i), : len(form.members)]
-                for i, form in enumerate(forms)
-            ]
-        )
-        order = np.argsort(members, kind="stable")
-        starts, uses = np.searchsorted(members[order], np.arange(len(pool) + 1)), uses[order]
+        starts, uses = _uses_of_pool(forms)
         counts = np.array([form.count for form in forms], np.int64)
 
         def vote(block: Array) -> list[Array]:
@@ -101,8 +104,8 @@ class Neighbours(Anchored):
             moved = queries - centre
             rough = np.column_stack([moved, np.ones(len(moved))]) @ lifted
             slack = shrink * np.einsum("rc,rc->r", moved, moved)
-            found = _find_nearest(rough, slack, queries, pool, starts, uses, counts)
-            return [form._vote(*nearest) for form, *nearest in zip(forms, *found, strict=True)]
+            squared, positions = _find_nearest(rough, slack, queries, pool, starts, uses, counts)
+            return [form._vote(squared[i], positions[i]) for i, form in enumerate(forms)]
 
         def apply_all(x: Array) -> list[Array]:
             require(len(x) == pool.shape[1], "number of columns")
@@ -113,10 +116,15 @@ class Neighbours(Anchored):
         return apply_all
 
     def _vote(self, squared: Array, positions: Array) -> Array:
-        squared, targets = squared[:, : self.count], self.targets[positions[:, : self.count]]
+        """(outputs, rows), from squared distances and positions of the shape (rows, nearest)."""
+        squared = squared[:, : self.count]
+        targets = self.targets[positions[:, : self.count]]
         weights = np.ones(squared.shape)
         if self.by_distance:
             with np.errstate(divide="ignore"):  # a row at distance 0 takes the whole vote
                 weights = np.where(squared[:, :1] == 0, squared == 0, 1 / np.sqrt(squared))
-        values = [targets == label for label in range(self.classes)] or [targets]
-        return np.array([(weights * each).sum(axis=1) for each in values]) / weights.sum(axis=1)
+        ballots = [targets]
+        if self.classes:
+            ballots = [targets == label for label in range(self.classes)]
+        totals = np.array([(weights * ballot).sum(axis=1) for ballot in ballots])
+        return totals / weights.sum(axis=1)

@@ -9,10 +9,10 @@ import numpy as np
 
 from stacking.errors import InputError
 from stacking.model.form import Form
-from stacking.model.records import Array
+from stacking.model.records import Array, Fields
 
-# Beyond the estimators and NumPy types that skops itself trusts. These run no code on loading, but their
-# libraries do not check their indices, so a forged one can crash the process.
+# Beyond the estimators and NumPy types that skops itself trusts. These run no code on loading,
+# but their libraries do not check their indices, so a forged one can crash the process.
 ALLOWED_TYPES = (
     "builtins.bytearray",
     "collections.OrderedDict",
@@ -37,8 +37,12 @@ def _version(module: str) -> str:
     return str(getattr(sys.modules.get(module), "__version__", ""))
 
 
+def _major_and_minor(version: str) -> list[str]:
+    return version.split(".")[:2]
+
+
 @dataclass(eq=False)
-class Opaque(Form):
+class Opaque(Form, tag="opaque"):
     estimator: Any  # its skops bytes, in a file
     method: str
     versions: dict[str, str]  # by top-level module
@@ -46,33 +50,31 @@ class Opaque(Form):
     @classmethod
     def of(cls, estimator: Any, method: str) -> "Opaque":
         modules = {"sklearn", type(estimator).__module__.partition(".")[0]}
-        return cls(
-            estimator, method, {name: _version(name) for name in sorted(modules) if _version(name)}
-        )
+        versions = {module: _version(module) for module in sorted(modules) if _version(module)}
+        return cls(estimator, method, versions)
 
     def apply(self, x: Array) -> Array:
-        # A copy, since an estimator may write into its input.
-        return (
-            np.asarray(getattr(self.estimator, self.method)(x.T.copy()), float)
-            .reshape(x.shape[1], -1)
-            .T
-        )
+        rows = x.T.copy()  # an estimator may write into its input
+        predictions = getattr(self.estimator, self.method)(rows)
+        return np.asarray(predictions, float).reshape(len(rows), -1).T
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> Fields:
         import skops.io
 
-        return super().stored() | {
-            "estimator": np.frombuffer(skops.io.dumps(self.estimator), np.uint8)
-        }
+        data = skops.io.dumps(self.estimator)
+        return super().stored() | {"estimator": np.frombuffer(data, np.uint8)}
 
     def restore(self, trusted: Sequence[str]) -> None:
         import skops.io
 
-        data, allowed = self.estimator.tobytes(), [*ALLOWED_TYPES, *trusted]
-        if unknown := sorted(set(skops.io.get_untrusted_types(data=data)) - set(allowed)):
-            flags = " ".join(f"--trust {name}" for name in unknown)
+        data = self.estimator.tobytes()
+        allowed = [*ALLOWED_TYPES, *trusted]
+        untrusted = set(skops.io.get_untrusted_types(data=data)) - set(allowed)
+        if untrusted:
+            flags = " ".join(f"--trust {name}" for name in sorted(untrusted))
             raise InputError(
-                f"The model holds types that can run code on loading. If you trust its maker, pass {flags}"
+                "The model holds types that can run code on loading. "
+                f"If you trust its maker, pass {flags}"
             )
         needs = ", ".join(f"{module} {version}" for module, version in self.versions.items())
         try:
@@ -80,8 +82,9 @@ class Opaque(Form):
         except ImportError as error:
             raise InputError(f"The model needs {needs}, but: {error}. Install that.") from error
         for module, version in self.versions.items():
-            if _version(module).split(".")[:2] != version.split(".")[:2]:
+            installed = _version(module)
+            if _major_and_minor(installed) != _major_and_minor(version):
                 raise InputError(
-                    f"The model holds an estimator that needs {needs}, and {module} here is {_version(module)}. "
-                    "Install that version, or train again."
+                    f"The model holds an estimator that needs {needs}, "
+                    f"and {module} here is {installed}. Install that version, or train again."
                 )

@@ -1,6 +1,7 @@
 """What learners hand to the next level, and the forms that read it.
 
-A learner has one output for a binary target (about the positive class) or a regression, else one for each class.
+A learner has one output for a binary target (about the positive class) or a regression, and else
+one for each class.
 """
 
 from collections.abc import Sequence
@@ -25,34 +26,37 @@ def logit(probabilities: Array, margin: float = SUREST) -> Array:
 
 
 def from_probability(probabilities: Array, kind: str) -> Array:
-    """One learner's output of the given kind. A multiclass logit is a log-probability, and a label is one-hot."""
+    """One learner's output of the given kind.
+
+    With more than two classes, a logit is a log-probability, and a label is one-hot.
+    """
     is_binary = len(probabilities) == 1
     if kind == "logit":
-        return logit(probabilities) if is_binary else np.log(np.maximum(probabilities, SUREST))
+        if is_binary:
+            return logit(probabilities)
+        return np.log(np.maximum(probabilities, SUREST))
     if kind == "label":
-        chosen = np.arange(len(probabilities))[:, None] == probabilities.argmax(axis=0)
-        return (probabilities > 0.5 if is_binary else chosen).astype(float)
+        if is_binary:
+            return (probabilities > 0.5).astype(float)
+        labels = np.arange(len(probabilities))[:, None]
+        return (labels == probabilities.argmax(axis=0)).astype(float)
     return probabilities
 
 
 def to_probability(outputs: Array, kind: str) -> Array:
-    if kind == "logit":
-        return sigmoid(outputs) if len(outputs) == 1 else softmax(outputs)
-    return outputs
+    if kind != "logit":
+        return outputs
+    return sigmoid(outputs) if len(outputs) == 1 else softmax(outputs)
 
 
 def learner_probabilities(x: Array, kinds: list[str]) -> Array:
     """(learners, outputs, rows), from the outputs of learners of these kinds."""
-    return np.array(
-        [
-            to_probability(each, kind)
-            for each, kind in zip(np.split(x, len(kinds)), kinds, strict=True)
-        ]
-    )
+    by_learner = zip(np.split(x, len(kinds)), kinds, strict=True)
+    return np.array([to_probability(outputs, kind) for outputs, kind in by_learner])
 
 
 @dataclass(eq=False)
-class Rescaled(Form):
+class Rescaled(Form, tag="rescaled"):
     """A form that was fitted on a scaled target, in the target's own units."""
 
     form: Form
@@ -61,29 +65,35 @@ class Rescaled(Form):
 
     @classmethod
     def join(cls, forms: Sequence[Self]) -> Joint:
-        joint = join_any([each.form for each in forms])
-        return lambda x: [
-            raw * each.spread + each.centre for each, raw in zip(forms, joint(x), strict=True)
-        ]
+        joint = join_any([rescaled.form for rescaled in forms])
+
+        def apply_all(x: Array) -> list[Array]:
+            scaled = zip(forms, joint(x), strict=True)
+            return [values * form.spread + form.centre for form, values in scaled]
+
+        return apply_all
 
 
 @dataclass(eq=False)
-class Average(Form):
+class Average(Form, tag="average"):
     """The mean of learners' probabilities or values, or the share of their votes."""
 
     kinds: list[str]
     vote: bool
 
     def apply(self, x: Array) -> Array:
-        each = learner_probabilities(x, self.kinds)
-        return np.mean(
-            [from_probability(one, "label") for one in each] if self.vote else each, axis=0
-        )
+        by_learner = learner_probabilities(x, self.kinds)
+        if self.vote:
+            by_learner = np.array([from_probability(shares, "label") for shares in by_learner])
+        return by_learner.mean(axis=0)
 
 
 @dataclass(eq=False)
-class Blend(Form):
-    """A weighted sum of learners' logits (or values), and for a binary target a rising curve that calibrates it."""
+class Blend(Form, tag="blend"):
+    """A weighted sum of learners' logits (or values).
+
+    For a binary target, a rising curve then calibrates the sum.
+    """
 
     kinds: list[str]
     bounds: Array | None  # (learners, 2): the range to which each one's probabilities are clipped
@@ -94,14 +104,16 @@ class Blend(Form):
 
     def margins(self, x: Array) -> Array:
         """(learners, outputs, rows)"""
-        each = learner_probabilities(x, self.kinds)
-        if self.bounds is None:
-            return each
-        clipped = np.clip(each, self.bounds[:, :1, None], self.bounds[:, 1:, None])
-        return np.log(clipped / (1 - clipped) if each.shape[1] == 1 else clipped)
+        by_learner = learner_probabilities(x, self.kinds)
+        if self.bounds is None:  # a regression
+            return by_learner
+        clipped = np.clip(by_learner, self.bounds[:, :1, None], self.bounds[:, 1:, None])
+        if clipped.shape[1] == 1:
+            return np.log(clipped / (1 - clipped))
+        return np.log(clipped)
 
     def pieces(self, total: Array) -> Array:
-        """(knots + 1, rows): the parts of the total that lie between the knots. They add up to it."""
+        """(knots + 1, rows): the parts of the total between the knots. They add up to it."""
         edges = np.r_[-np.inf, self.knots, np.inf][:, None]
         return np.clip(total, edges[:-1], edges[1:]) - np.r_[0, self.knots][:, None]
 

@@ -1,9 +1,13 @@
-"""Records: dataclasses of JSON values and arrays, which pack into bytes and unpack without running code."""
+"""Records: dataclasses of JSON values and arrays, which are stored and loaded without running code.
+
+An archive is an .npz file of a `version`, a `header` and one flat array for each dtype. The header
+is JSON. It lists records and slices of those arrays, each after all that it refers to.
+"""
 
 import io
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
@@ -12,127 +16,159 @@ import xxhash
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Fields = dict[str, Any]  # a record's values, by the names of its fields
+
+ARRAY_TAG = "array"
+UNVERSIONED = 0
+
+TAGGED_RECORDS: dict[str, type["Record"]] = {}
+_ALL_RECORDS: dict[str, type["Record"]] = {}
 
 
 @dataclass(eq=False)
 class Record:
-    """The names of subclasses and of their fields are part of the model format."""
+    """A record that may be in a model file has a tag: `class Trees(Form, tag="trees")`.
 
-    classes_by_name: ClassVar[dict[str, type["Record"]]] = {}
+    The tag and the names of the fields are the model format. A record with no tag is stored under
+    its import path, which is enough for work in progress, such as checkpoints.
+    """
 
-    def __init_subclass__(cls) -> None:
-        Record.classes_by_name[cls.__name__] = cls
+    stored_name: ClassVar[str]
+
+    def __init_subclass__(cls, tag: str | None = None) -> None:
+        cls.stored_name = tag or _import_path(cls)
+        if tag:
+            holder = TAGGED_RECORDS.get(tag, cls)
+            if tag == ARRAY_TAG or _import_path(holder) != _import_path(cls):
+                raise TypeError(f"The tag {tag!r} is taken. Give {cls.__name__} another.")
+            TAGGED_RECORDS[tag] = cls
+        _ALL_RECORDS[cls.stored_name] = cls
+
+    def stored(self) -> Fields:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def restore(self, trusted: Sequence[str]) -> None:
         """Called on unpacking. Raises ValueError if the fields are not safe to use."""
 
-    def stored(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+def _import_path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
 
 
-def require(condition: Any, what: str) -> None:
+def require(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(f"inconsistent {what}")
 
 
 def within(indices: Array, size: int) -> bool:
-    return indices.dtype.kind in "iu" and (
-        indices.size == 0 or (indices.min() >= 0 and indices.max() < size)
-    )
+    """Whether these are integers that can index an array of that size."""
+    if indices.dtype.kind not in "iu":
+        return False
+    return indices.size == 0 or (indices.min() >= 0 and indices.max() < size)
 
 
-class _Flattener:
-    """Turns a value into JSON and a pool of array cells for each dtype. Shared objects stay shared."""
+class Flattened:
+    """A value as a header, and as the cells of its arrays. Shared objects stay shared."""
 
-    def __init__(self) -> None:
-        self.objects: list[Any] = []
-        self.pools: dict[str, list[Array]] = defaultdict(list)
-        self.sizes: dict[str, int] = defaultdict(int)
-        self.seen: dict[
-            int, tuple[int, Any]
-        ] = {}  # holds each object, so that its id is not reused
+    def __init__(self, value: object) -> None:
+        self.cells_by_dtype: dict[str, list[Array]] = defaultdict(list)
+        self.record_types: set[type[Record]] = set()
+        self._cell_counts: dict[str, int] = defaultdict(int)
+        self._entries: list[tuple[str, object]] = []
+        self._places_by_id: dict[int, int] = {}
+        self._kept_alive: list[object] = []  # so that no id is used twice
+        header = {"root": self._flatten(value), "objects": self._entries}
+        self.header = json.dumps(header, separators=(",", ":")).encode()
 
-    def flatten(self, value: Any) -> Any:
+    def _flatten(self, value: object) -> object:
         if isinstance(value, np.ndarray | Record):
-            if id(value) not in self.seen:
-                self.objects.append(self._describe(value))
-                self.seen[id(value)] = len(self.objects) - 1, value
-            return {"ref": self.seen[id(value)][0]}
+            return {"ref": self._place_of(value)}
         if isinstance(value, list | tuple):
-            return [self.flatten(each) for each in value]
+            return [self._flatten(item) for item in value]
         if isinstance(value, dict):
-            return {"map": {key: self.flatten(each) for key, each in value.items()}}
-        return value.item() if isinstance(value, np.generic) else value
+            return {"map": {key: self._flatten(item) for key, item in value.items()}}
+        if isinstance(value, np.generic):
+            return value.item()
+        return value
 
-    def _describe(self, value: Array | Record) -> list[Any]:
-        if isinstance(value, Record):
-            return [
-                type(value).__name__,
-                {name: self.flatten(each) for name, each in value.stored().items()},
-            ]
-        dtype = value.dtype.str[1:]
-        self.pools[dtype].append(value.ravel())
-        self.sizes[dtype] += value.size
-        return ["array", [dtype, self.sizes[dtype] - value.size, value.size, value.shape]]
+    def _place_of(self, value: Array | Record) -> int:
+        if id(value) not in self._places_by_id:
+            if isinstance(value, Record):
+                self._add_record(value)
+            else:
+                self._add_array(value)
+            self._places_by_id[id(value)] = len(self._entries) - 1
+            self._kept_alive.append(value)
+        return self._places_by_id[id(value)]
 
-    def header(self, value: Any) -> bytes:
-        return json.dumps(
-            {"root": self.flatten(value), "objects": self.objects}, separators=(",", ":")
-        ).encode()
+    def _add_record(self, record: Record) -> None:
+        content = {name: self._flatten(value) for name, value in record.stored().items()}
+        self._entries.append((record.stored_name, content))
+        self.record_types.add(type(record))
+
+    def _add_array(self, array: Array) -> None:
+        dtype = array.dtype.str[1:]
+        start = self._cell_counts[dtype]
+        self._entries.append((ARRAY_TAG, [dtype, start, array.size, array.shape]))
+        self.cells_by_dtype[dtype].append(array.ravel())
+        self._cell_counts[dtype] += array.size
+
+    def to_bytes(self, version: int) -> bytes:
+        pools: dict[str, Any] = {
+            dtype: np.concatenate(parts) for dtype, parts in self.cells_by_dtype.items()
+        }
+        out = io.BytesIO()
+        np.savez(out, version=version, header=np.frombuffer(self.header, np.uint8), **pools)
+        return out.getvalue()
 
 
-def pack(value: Any, version: int = 0) -> bytes:
-    """An .npz archive of `version`, `header` (JSON) and one flat array for each dtype."""
-    flattener, out = _Flattener(), io.BytesIO()
-    header = np.frombuffer(flattener.header(value), np.uint8)
-    pools: dict[str, Any] = {
-        dtype: np.concatenate(parts) for dtype, parts in flattener.pools.items()
-    }
-    np.savez(out, version=version, header=header, **pools)
-    return out.getvalue()
+class Archive:
+    """Stored bytes, opened, with no record built yet."""
+
+    def __init__(self, data: bytes | Array) -> None:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:  # type: ignore[arg-type]
+            self._arrays = dict(archive)
+        self.version = int(self._arrays["version"])
+
+    def build(self, make_record: Callable[[str, Fields], Record], trusted: Sequence[str]) -> Any:
+        """The stored value. `make_record` is given each record's stored name and its fields."""
+        header = json.loads(self._arrays["header"].tobytes())
+        objects: list[Array | Record] = []
+
+        def resolve(value: object) -> object:
+            if isinstance(value, list):
+                return [resolve(item) for item in value]
+            if not isinstance(value, dict):
+                return value
+            if "ref" in value:
+                return objects[value["ref"]]
+            return {key: resolve(item) for key, item in value["map"].items()}
+
+        for name, content in header["objects"]:
+            if name == ARRAY_TAG:
+                dtype, start, size, shape = content
+                objects.append(self._arrays[dtype][start : start + size].reshape(shape))
+            else:
+                record = make_record(name, {key: resolve(item) for key, item in content.items()})
+                record.restore(trusted)
+                objects.append(record)
+        return resolve(header["root"])
 
 
-def packed_version(data: bytes) -> int:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return int(archive["version"])
+def pack(value: object) -> bytes:
+    """Store work in progress, which only the same code reads back. For models see `file_format`."""
+    return Flattened(value).to_bytes(UNVERSIONED)
 
 
 def unpack(data: bytes | Array, trusted: Sequence[str] = ()) -> Any:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:  # type: ignore[arg-type]
-        pools = dict(archive)
-    header = json.loads(pools["header"].tobytes())
-    objects: list[Any] = []
-
-    def build(value: Any) -> Any:
-        if isinstance(value, list):
-            return [build(each) for each in value]
-        if isinstance(value, dict):
-            return (
-                objects[value["ref"]]
-                if "ref" in value
-                else {key: build(each) for key, each in value["map"].items()}
-            )
-        return value
-
-    for kind, content in header["objects"]:
-        if kind == "array":
-            dtype, start, size, shape = content
-            objects.append(pools[dtype][start : start + size].reshape(shape))
-        else:
-            objects.append(
-                Record.classes_by_name[kind](
-                    **{name: build(each) for name, each in content.items()}
-                )
-            )
-            objects[-1].restore(trusted)
-    return build(header["root"])
+    return Archive(data).build(lambda name, values: _ALL_RECORDS[name](**values), trusted)
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     """A hash of the content of anything that packs."""
-    flattener = _Flattener()
-    hashed = xxhash.xxh3_128(flattener.header(value))
-    for parts in flattener.pools.values():
+    flattened = Flattened(value)
+    hashed = xxhash.xxh3_128(flattened.header)
+    for parts in flattened.cells_by_dtype.values():
         for part in parts:
             hashed.update(part.view(np.uint8).data)
     return hashed.hexdigest()

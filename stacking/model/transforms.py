@@ -14,7 +14,7 @@ LARGEST = 1e15  # scaled values stop here, so that their squares are finite in s
 
 
 @dataclass(eq=False)
-class Select(Form):
+class Select(Form, tag="select"):
     columns: Array
 
     def apply(self, x: Array) -> Array:
@@ -22,88 +22,118 @@ class Select(Form):
 
 
 @dataclass(eq=False)
-class Replace(Form):
+class Replace(Form, tag="replace"):
+    """Puts a value, one for each column, in place of a sentinel."""
+
     columns: Array
     sentinel: float
     values: Array
 
     def apply(self, x: Array) -> Array:
-        out, chosen = x.copy(), x[self.columns]
+        out = x.copy()
+        chosen = x[self.columns]
         out[self.columns] = np.where(chosen == self.sentinel, self.values[:, None], chosen)
         return out
 
 
 @dataclass(eq=False)
-class SignedLog(Form):
+class SignedLog(Form, tag="signed_log"):
     columns: Array
 
     def apply(self, x: Array) -> Array:
-        out, chosen = x.copy(), x[self.columns]
+        out = x.copy()
+        chosen = x[self.columns]
         out[self.columns] = np.copysign(np.log1p(np.abs(chosen)), chosen)
         return out
 
 
 @compiled
 def _scale(x: Array, settings: Array) -> Array:
+    """`settings` is (columns, 6), in the order of the fields of Scale."""
     out = np.empty(x.shape)
     for column in range(len(x)):
-        source, target = x[column], out[column]
-        fill, low, high = settings[0, column], settings[1, column], settings[2, column]
-        centre, spread, limit = settings[3, column], settings[4, column], settings[5, column]
+        source = x[column]
+        target = out[column]
+        fill, low, high, centre, spread, clip = settings[column]
         for row in range(len(source)):
             value = source[row]
             value = fill if np.isnan(value) else value
             value = high if value == np.inf else value
             value = ((low if value == -np.inf else value) - centre) / spread
-            value = limit if value > limit else value
-            target[row] = -limit if value < -limit else value
+            value = clip if value > clip else value
+            target[row] = -clip if value < -clip else value
     return out
 
 
 @dataclass(eq=False)
-class Scale(Form):
-    """Fills NaN and infinities, centres, divides and clips."""
+class Scale(Form, tag="scale"):
+    """Fills NaN and infinities, centres, divides and clips. Each array is (columns,)."""
 
-    settings: Array  # (6, columns): the value for NaN, for -inf and for inf; the centre, the spread, the clip
+    fill: Array  # in place of NaN
+    low: Array  # in place of -inf
+    high: Array  # in place of inf
+    centre: Array
+    spread: Array
+    clip: Array  # the largest size of a result
     single: bool = False  # round to single precision, which halves the size of forms that keep rows
 
+    @classmethod
+    def unchanging(cls, columns: int) -> "Scale":
+        """A start for a step to fill in. It changes nothing but infinities, which become 0."""
+        return cls(
+            fill=np.full(columns, np.nan),
+            low=np.zeros(columns),
+            high=np.zeros(columns),
+            centre=np.zeros(columns),
+            spread=np.ones(columns),
+            clip=np.full(columns, np.inf),
+        )
+
     def apply(self, x: Array) -> Array:
-        require(self.settings.shape == (6, len(x)), "number of columns")
-        out = _scale(for_kernel(x), for_kernel(self.settings))
-        return out.astype(np.float32).astype(float) if self.single else out
+        settings = np.array([self.fill, self.low, self.high, self.centre, self.spread, self.clip])
+        require(settings.shape == (6, len(x)), "number of columns")
+        out = _scale(for_kernel(x), for_kernel(settings.T))
+        if self.single:
+            return out.astype(np.float32).astype(float)
+        return out
 
 
 @compiled
 def _interpolate(x: Array, columns: Array, knots: Array, scores: Array, out: Array) -> None:
+    """Fill `out`, (columns, rows), from the straight lines that join each column's knots."""
     ranks = np.empty(x.shape[1], np.uint32)
     size = knots.shape[1]
-    slopes, anchors, levels = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1)
+    slopes = np.zeros(size + 1)
+    anchors = np.zeros(size + 1)
+    levels = np.zeros(size + 1)
     for index in range(len(columns)):
-        values, knot, score, target = x[columns[index]], knots[index], scores[index], out[index]
+        values = x[columns[index]]
+        knot = knots[index]
+        score = scores[index]
+        target = out[index]
         for rank in range(size):  # the line below knot `rank`; it is flat outside the knots
             below = max(rank - 1, 0)
-            is_inside = rank > 0 and knot[rank] < np.inf
-            slopes[rank] = (
-                (score[rank] - score[below]) / (knot[rank] - knot[below]) if is_inside else 0.0
-            )
-            anchors[rank], levels[rank] = knot[below], score[below]
+            anchors[rank] = knot[below]
+            levels[rank] = score[below]
+            slopes[rank] = 0.0
+            if rank > 0 and knot[rank] < np.inf:
+                slopes[rank] = (score[rank] - score[below]) / (knot[rank] - knot[below])
         rank_among(values, knot, ranks)
         for row in range(len(values)):
             rank = ranks[row]
             distance = values[row] - anchors[rank]
-            target[row] = levels[rank] + (
-                slopes[rank] * distance if abs(distance) < np.inf else 0.0
-            )
+            rise = slopes[rank] * distance if abs(distance) < np.inf else 0.0
+            target[row] = levels[rank] + rise
 
 
 @dataclass(eq=False)
-class RankColumns(Form):
-    """Appends each column's normal score, interpolated between knots, and 0/1 columns that mark missing values."""
+class RankColumns(Form, tag="rank_columns"):
+    """Appends each column's normal score, then 0/1 columns that mark missing values."""
 
     columns: Array
     knots: Array  # (columns, a power of two), padded with at least one infinity
-    scores: Array
-    flagged: Array
+    scores: Array  # at the knots; those between are interpolated
+    flagged: Array  # the columns whose missing values are marked
 
     def restore(self, trusted: Sequence[str]) -> None:
         size = self.knots.shape[1]
@@ -114,18 +144,19 @@ class RankColumns(Form):
         require(within(self.columns, len(x)), "columns")
         end = len(x) + len(self.columns)
         out = np.empty((end + len(self.flagged), x.shape[1]))
-        out[: len(x)], out[end:] = x, np.isnan(x[self.flagged])
+        out[: len(x)] = x
+        out[end:] = np.isnan(x[self.flagged])
         _interpolate(out, self.columns, self.knots, self.scores, out[len(x) : end])
         return out
 
 
 def category_slots(codes: Array) -> Array:
-    """Indices into a table by category: 0 for an unseen one, 1 for a missing one, then the known ones."""
+    """Indices into a table by category: 0 if unseen, 1 if missing, then the known ones."""
     return np.where(np.isnan(codes), 1, np.where(codes < 0, 0, codes + 2)).astype(np.intp)
 
 
 @dataclass(eq=False)
-class CategoryPairs(Form):
+class CategoryPairs(Form, tag="category_pairs"):
     """Appends a category column for each pair of category columns."""
 
     pairs: Array  # (pairs, 2)
@@ -145,8 +176,8 @@ class CategoryPairs(Form):
 
 
 @dataclass(eq=False)
-class EncodeCategories(Form):
-    """Keeps some columns, then appends indicators of categories, then numbers looked up by category."""
+class EncodeCategories(Form, tag="encode_categories"):
+    """Keeps some columns, then appends indicators, then numbers looked up by category."""
 
     kept: Array
     indicators: Array  # (indicators, 2): a column and one of its slots
@@ -158,22 +189,21 @@ class EncodeCategories(Form):
             column: category_slots(x[column])
             for column in {*self.indicators[:, 0], *self.looked_up}
         }
-        out = np.empty(
-            (len(self.kept) + len(self.indicators) + sum(map(len, self.tables)), x.shape[1])
-        )
+        width = len(self.kept) + len(self.indicators) + sum(map(len, self.tables))
+        out = np.empty((width, x.shape[1]))
         out[: len(self.kept)] = x[self.kept]
-        at = len(self.kept)
+        filled = len(self.kept)
         for column, slot in self.indicators:
-            out[at] = slots[column] == slot
-            at += 1
+            out[filled] = slots[column] == slot
+            filled += 1
         for column, table in zip(self.looked_up, self.tables, strict=True):
-            out[at : at + len(table)] = table.take(slots[column], axis=1)
-            at += len(table)
+            out[filled : filled + len(table)] = table.take(slots[column], axis=1)
+            filled += len(table)
         return out
 
 
 @dataclass(eq=False)
-class Project(Form):
+class Project(Form, tag="project"):
     """A projection, of rows scaled to length 1 if `unit_rows`."""
 
     projection: Form
@@ -185,11 +215,13 @@ class Project(Form):
         return x / np.where(lengths > 0, lengths, 1)
 
     def apply(self, x: Array) -> Array:
-        return self.projection.apply(self.to_unit_length(x) if self.unit_rows else x)
+        if self.unit_rows:
+            x = self.to_unit_length(x)
+        return self.projection.apply(x)
 
 
 @dataclass(eq=False)
-class HistogramDensity(Form):
+class HistogramDensity(Form, tag="histogram_density"):
     """Appends the mean, over some columns, of the count in the row's bin."""
 
     columns: Array
@@ -199,16 +231,15 @@ class HistogramDensity(Form):
 
     def bins(self, x: Array) -> tuple[Array, Array]:
         """Each value's bin, and whether it is inside the fitted range."""
-        values, low, high, size = (
-            x[self.columns],
-            self.low[:, None],
-            self.high[:, None],
-            self.counts.shape[1],
-        )
+        values = x[self.columns]
+        low = self.low[:, None]
+        high = self.high[:, None]
+        size = self.counts.shape[1]
         inside = (values >= low) & (values <= high)
         shares = (np.where(inside, values, low) - low) / np.where(high > low, high - low, 1)
         return np.minimum((shares * size).astype(np.intp), size - 1), inside
 
     def apply(self, x: Array) -> Array:
         bins, inside = self.bins(x)
-        return np.vstack([x, (np.take_along_axis(self.counts, bins, axis=1) * inside).mean(axis=0)])
+        counts = np.take_along_axis(self.counts, bins, axis=1) * inside
+        return np.vstack([x, counts.mean(axis=0)])

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import stacking
 from stacking import jobs
-from stacking.model.records import pack
+from stacking.model.records import Flattened
 from stacking.model.stack import Stack
 from stacking.model.trees import Trees
 from tests.conftest import train_on
@@ -34,21 +34,19 @@ def content(cards):
 
 def test_it_holds_only_plain_arrays(content):
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        assert archive["version"] == 2 and all(
-            archive[name].dtype.kind in "fiub" for name in archive
-        )
+        assert archive["version"] == 2
+        assert all(archive[name].dtype.kind in "fiub" for name in archive)
 
 
 @given(place=st.floats(0, 1, exclude_max=True), cut=st.booleans())
 def test_damage_is_refused_or_harmless(content, place, cut):
     at = int(place * len(content))
-    damaged = (
-        content[:at] if cut else content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :]
-    )
+    damaged = content[:at]
+    if not cut:
+        damaged += bytes([content[at] ^ 0x55]) + content[at + 1 :]
     try:
-        assert (
-            Stack.from_bytes(damaged, "model.npz").to_bytes() == content
-        )  # some bytes of a zip file mean nothing
+        # Some bytes of a zip file mean nothing.
+        assert Stack.from_bytes(damaged, "model.npz").to_bytes() == content
     except stacking.InputError as error:
         assert "model.npz is damaged" in str(error)
 
@@ -74,7 +72,7 @@ def test_indices_are_checked_since_kernels_check_none(content, field, value):
 
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(stacking.InputError, match="format 99.*Upgrade"):
-        Stack.from_bytes(pack(None, 99), "model.npz")
+        Stack.from_bytes(Flattened(None).to_bytes(version=99), "model.npz")
 
 
 def test_a_pickle_inside_is_never_loaded():
@@ -88,26 +86,18 @@ def test_a_pickle_inside_is_never_loaded():
 def test_scoring_imports_no_training_library(cards, tmp_path):
     code = (
         "import stacking, sys; stacking.score(*sys.argv[1:], alerts=5);"
-        "print([name for name in ('sklearn', 'lightgbm', 'distributed', 'pydantic') if name in sys.modules])"
+        "libraries = ('sklearn', 'lightgbm', 'distributed', 'pydantic');"
+        "print([name for name in libraries if name in sys.modules])"
     )
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", code, cards / "model", cards / "night.parquet", tmp_path / "s"],
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stdout
-        == "[]\n"
-    )
+    paths = [cards / "model", cards / "night.parquet", tmp_path / "s"]
+    assert subprocess.check_output([sys.executable, "-c", code, *paths], text=True) == "[]\n"
 
 
 def test_xgboost_by_import_path(tmp_path):
     from xgboost import XGBClassifier, __version__
 
-    frame, params = (
-        mixed_table().drop(columns=["colour", "shop"]),
-        {"n_estimators": 10, "max_depth": 3},
-    )
+    frame = mixed_table().drop(columns=["colour", "shop"])
+    params = {"n_estimators": 10, "max_depth": 3}
     model = train_on(
         frame,
         tmp_path,

@@ -1,8 +1,15 @@
 """Models and scores that a release stored must open, whole, in every later one.
 
-Each folder in `released/` was written once, by `python -m tests.model.test_released_formats`, and never changes.
+The folder of a released format never changes. Until its release, the newest is written again by
+`python -m tests.model.test_released_formats`.
 """
 
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +18,30 @@ import pytest
 
 import stacking
 from stacking import jobs
-from stacking.model.records import Record
-from stacking.model.stack import FORMAT_VERSION
+from stacking.model.records import TAGGED_RECORDS
+from stacking.model.stack import FORMAT_VERSION, Stack
+from tests.conftest import train_on
+from tests.support.tables import mixed_table
 
 RELEASED = Path(__file__).parent.parent / "released"
 FOLDERS = sorted(path.parent for path in RELEASED.glob("*/*/rows.parquet"))
-NEVER_IN_A_MODEL = {
-    "Form",
-    "Anchored",
-    "Opaque",
-}  # two are abstract, and the third depends on its library's version
+THIS_FORMAT = RELEASED / f"format-{FORMAT_VERSION}"
+NEVER_IN_A_SAMPLE = {"opaque"}  # it depends on its library's version
 
-
-@pytest.mark.parametrize(
+for_each_sample = pytest.mark.parametrize(
     "folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}"
 )
+
+
+def record_listing():
+    """A line for each tag, with the names of its fields."""
+    return [
+        f"{tag}: {' '.join(sorted(field.name for field in fields(kind)))}"
+        for tag, kind in sorted(TAGGED_RECORDS.items())
+    ]
+
+
+@for_each_sample
 def test_it_scores_as_it_did_and_its_scores_can_be_judged(folder, tmp_path):
     stacking.score(folder / "model.npz", folder / "rows.parquet", tmp_path / "scores")
     then = pd.read_parquet(folder / "scores")
@@ -33,26 +49,37 @@ def test_it_scores_as_it_did_and_its_scores_can_be_judged(folder, tmp_path):
     assert jobs.evaluate(folder / "scores", folder / "rows.parquet")["rows"] == len(then)
 
 
-def test_this_format_has_a_sample_of_every_record():
-    stored = b"".join(
-        path.read_bytes() for path in (RELEASED / f"format-{FORMAT_VERSION}").glob("*/model.npz")
+@for_each_sample
+def test_saved_again_in_this_format_it_scores_the_same(folder, tmp_path):
+    stack = Stack.from_bytes((folder / "model.npz").read_bytes(), "model.npz")
+    (tmp_path / "model.npz").write_bytes(stack.to_bytes())
+    stacking.score(tmp_path / "model.npz", folder / "rows.parquet", tmp_path / "scores")
+    now = pd.read_parquet(tmp_path / "scores")
+    then = pd.read_parquet(folder / "scores")
+    pd.testing.assert_frame_equal(
+        now.select_dtypes("number"), then.select_dtypes("number"), atol=1e-5, rtol=1e-5
     )
-    names = {
-        name
-        for name, kind in Record.classes_by_name.items()
-        if kind.__module__.startswith("stacking.model")
-    }
-    assert {name for name in names if f'["{name}",'.encode() not in stored} == NEVER_IN_A_MODEL
 
 
-def write_samples():
-    import json
-    import shutil
-    import tempfile
+def test_the_tags_and_fields_are_those_of_this_format():
+    """If this format is released, a change needs a new one: see `stacking/model/upgrades.py`."""
+    assert record_listing() == (THIS_FORMAT / "records.txt").read_text().splitlines()
 
-    from tests.conftest import train_on
-    from tests.support.tables import mixed_table
 
+def test_this_format_has_a_sample_of_every_record():
+    stored = b"".join(path.read_bytes() for path in THIS_FORMAT.glob("*/model.npz"))
+    absent = {tag for tag in TAGGED_RECORDS if f'["{tag}",{{'.encode() not in stored}
+    assert absent == NEVER_IN_A_SAMPLE
+
+
+def test_a_process_that_only_loads_a_model_knows_every_tag():
+    code = "from stacking.model import records, stack;print(*sorted(records.TAGGED_RECORDS))"
+    known = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert known.split() == sorted(TAGGED_RECORDS)
+
+
+def sample_recipes():
+    """By task. Together they use every form."""
     trees = {"learner": "lightgbm", "params": {"n_estimators": 4, "num_leaves": 5}}
     cleaning = [
         {"step": "drop", "constant": True},
@@ -69,7 +96,7 @@ def write_samples():
         {"learner": "mlp", "params": {"hidden_layer_sizes": [3]}, "steps": [{"step": "rank"}]},
         *({"learner": name, "steps": shapes} for name in ("knn", "svc", "qda")),
     ]
-    recipes = {
+    return {
         "binary": {
             "steps": cleaning,
             "learners": learners,
@@ -82,32 +109,35 @@ def write_samples():
         },
         "regression": {"learners": [trees, {"learner": "svc"}], "segment": "side"},
     }
-    frame = mixed_table(260).assign(
-        key=range(260), one=1, side=lambda frame: np.where(frame.c > 0, "east", "west")
-    )
+
+
+def write_sample(folder, frame, recipe):
+    folder.mkdir(parents=True)
+    frame[200:].to_parquet(folder / "rows.parquet")
+    with tempfile.TemporaryDirectory() as scratch:
+        summary = train_on(frame[:200], Path(scratch), recipe=recipe, id="key", drop="shop")
+        shutil.copy(Path(summary["model"]) / "model.npz", folder)
+    scores = folder / "scores"
+    stacking.score(folder / "model.npz", folder / "rows.parquet", scores)
+    (scores / "_report.html").unlink()
+    manifest = (scores / "_manifest.json").read_text().replace(str(folder.resolve()), ".")
+    (scores / "_manifest.json").write_text(json.dumps(json.loads(manifest) | {"drift": None}))
+
+
+def write_samples():
+    frame = mixed_table(260).assign(key=range(260), one=1)
+    frame["side"] = np.where(frame.c > 0, "east", "west")
     frame["born"] = pd.Timestamp("2000-01-01") + pd.to_timedelta(frame.b * 2000, "D")
-    for task, recipe in recipes.items():
-        y = {
-            "binary": frame.y,
-            "multiclass": frame.y + (frame.b > 0),
-            "regression": frame.a + frame.b,
-        }[task]
-        (folder := RELEASED / f"format-{FORMAT_VERSION}" / task).mkdir(parents=True)
-        frame.assign(y=y)[200:].to_parquet(folder / "rows.parquet")
-        with tempfile.TemporaryDirectory() as scratch:
-            rows, options = frame.assign(y=y)[:200], {"id": "key", "drop": "shop"}
-            model = Path(
-                train_on(rows, Path(scratch), recipe=recipe | {"folds": {"count": 2}}, **options)[
-                    "model"
-                ]
-            )
-            shutil.copy(model / "model.npz", folder)
-        stacking.score(folder / "model.npz", folder / "rows.parquet", folder / "scores")
-        (folder / "scores" / "_report.html").unlink()
-        manifest = json.loads(
-            (folder / "scores" / "_manifest.json").read_text().replace(str(folder.resolve()), ".")
-        )
-        (folder / "scores" / "_manifest.json").write_text(json.dumps(manifest | {"drift": None}))
+    targets = {
+        "binary": frame.y,
+        "multiclass": frame.y + (frame.b > 0),
+        "regression": frame.a + frame.b,
+    }
+    shutil.rmtree(THIS_FORMAT, ignore_errors=True)
+    for task, recipe in sample_recipes().items():
+        two_folds = recipe | {"folds": {"count": 2}}
+        write_sample(THIS_FORMAT / task, frame.assign(y=targets[task]), two_folds)
+    (THIS_FORMAT / "records.txt").write_text("\n".join(record_listing()) + "\n")
 
 
 if __name__ == "__main__":

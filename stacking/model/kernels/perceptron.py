@@ -1,7 +1,7 @@
 """The compiled loop that scores a perceptron with rectified units.
 
-A few rows go through all layers while they are in the first cache. A matrix product for each layer is half as fast,
-since the layers are small.
+A few rows go through all layers while they are in the first cache. A matrix product for each layer
+is half as fast, since the layers are small.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ UNITS = 6  # whose sums over a tile fill the registers of AVX2
 
 
 def in_groups(weights: Sequence[Array], biases: Sequence[Array]) -> Array:
-    """For each layer and each group of its units: their biases, then their weights for each input."""
+    """For each layer and group of its units: their biases, then their weights for each input."""
     groups = []
     for layer in map(np.column_stack, zip(biases, weights, strict=True)):
         padded = np.zeros((-(-len(layer) // UNITS), UNITS, layer.shape[1]), weights[0].dtype)
@@ -34,7 +34,10 @@ def in_groups(weights: Sequence[Array], biases: Sequence[Array]) -> Array:
 def _group(
     typing: Any, weights: Any, at: Any, source: Any, inputs: Any, target: Any, unit: Any, floor: Any
 ) -> Any:
-    """Fill UNITS rows of `target` from `unit` on. This is written as vectors to keep the sums in registers."""
+    """Fill UNITS rows of `target` from `unit` on.
+
+    This is written as vectors to keep the sums in registers.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         at, inputs, unit, floor = (arguments[index] for index in (1, 3, 5, 6))
@@ -85,7 +88,10 @@ def _group(
 
 @compiled
 def forward(x: Array, sizes: Array, weights: Array, out: Array) -> None:
-    """`sizes` has the number of columns, then each layer's units. It computes in the precision of the weights."""
+    """`sizes` has the number of columns, then each layer's units.
+
+    It computes in the precision of the weights.
+    """
     tile = TILE_BYTES // weights.itemsize
     source = np.zeros((sizes.max() + UNITS, tile), weights.dtype)
     target = np.zeros_like(source)

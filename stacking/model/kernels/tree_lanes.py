@@ -1,7 +1,8 @@
 """Reduce every split, whatever its rules for missing values and categories, to one test on a byte.
 
-A value is ranked among all the cuts of its column, with one more rank for NaN. A *lane* maps that rank to a
-byte, and a row goes right if `byte & mask > limit`. A lane serves 255 thresholds, or 7 sets of categories.
+A value is ranked among all the cuts of its column, with one more rank for NaN. A *lane* maps that
+rank to a byte, and a row goes right if `byte & mask > limit`. A lane serves 255 thresholds, or
+7 sets of categories.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,10 @@ SETS_PER_LANE = 7  # the eighth bit is the sign
 
 
 class Lanes(NamedTuple):
-    columns: Array  # (used columns, 5): column, start and length of its cuts, its first lane, its number of lanes
-    cuts: Array  # each column's are padded with infinity to a power of two, which is also the rank of NaN
+    # (used columns, 5): column, start and length of its cuts, its first lane, its number of lanes
+    columns: Array
+    # Each column's are padded with infinity to a power of two, which is also the rank of NaN.
+    cuts: Array
     tables: Array  # each lane's byte for each rank
     table_starts: Array  # (lanes,)
 

@@ -1,7 +1,7 @@
 """Lay out the trees of many fits for the kernel, which then scores them all in one pass."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -11,16 +11,31 @@ from stacking.model.kernels.tree_lanes import build_lanes
 from stacking.model.kernels.trees import BLOCK, GROUP, LONG_WALK, STRIDE
 from stacking.model.records import Array, require
 
-if TYPE_CHECKING:
-    from stacking.model.trees import Trees
-
 MOST_SWEPT_LEAVES = 256  # a leaf's number must fit a byte
 
 
-class TreeProgram:
-    """Small trees are *swept*: every split is tested for all rows, many at an instruction. Others are *walked*."""
+class TreeArrays(Protocol):
+    """The arrays of the `Trees` form, which gives their shapes."""
 
-    def __init__(self, forms: Sequence["Trees"]) -> None:
+    sizes: Array
+    outputs: Array
+    features: Array
+    thresholds: Array
+    missing_left: Array
+    children: Array
+    category_counts: Array
+    categories: Array
+    values: Array
+    base: Array
+
+
+class TreeProgram:
+    """Small trees are *swept*: every split is tested for all rows, many at an instruction.
+
+    Others are *walked*.
+    """
+
+    def __init__(self, forms: Sequence[TreeArrays]) -> None:
         def joined(name: str, dtype: type) -> Array:
             return np.concatenate([getattr(form, name).ravel() for form in forms]).astype(dtype)
 
@@ -41,7 +56,8 @@ class TreeProgram:
         self.swept, self.walked = self._in_groups(trees[swept]), trees[~swept]
         self.thresholds, missing_left = joined("thresholds", float), joined("missing_left", bool)
         counts, categories = joined("category_counts", np.int64), joined("categories", np.int64)
-        # A walk meets few of its tree's thresholds, so ranking a value among them all would be wasted.
+        # A walk meets few of its tree's thresholds, so ranking a value among them all would be
+        # wasted.
         laned = np.repeat(swept, sizes) | (counts > 0)
         self.walk_rows = BLOCK if counts[~np.repeat(swept, sizes)].any() else LONG_WALK
         rules = features[laned], self.thresholds[laned], missing_left[laned], counts[laned]

@@ -1,8 +1,8 @@
 """The compiled loops that score trees. They check no index: `Trees.restore` does, once.
 
 A row of `trees` is: first split, splits, first value, first output, outputs.
-A row of `splits` is: the lane's offset, mask, limit, left child, right child. A split with no lane has its column,
-0, and whether NaN goes right, in the first three places.
+A row of `splits` is: the lane's offset, mask, limit, left child, right child. A split with no
+lane has its column, 0, and whether NaN goes right, in the first three places.
 Indices in inner loops are unsigned, or Numba would test each one for being negative.
 """
 
@@ -40,8 +40,9 @@ def _choose(
 ) -> Any:
     """`slots[to] = right if codes[at] & mask > limit else left`, for VECTOR rows.
 
-    A side of type uint8 is a leaf's number, and any other is an offset in `slots`. This is written as vectors
-    because the target is often one of the sides, which stops LLVM from vectorising a loop.
+    A side of type uint8 is a leaf's number, and any other is an offset in `slots`. This is
+    written as vectors because the target is often one of the sides, which stops LLVM from
+    vectorising a loop.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -76,9 +77,10 @@ def _choose(
 
 @compiled
 def schedule(trees: Array, splits: Array) -> Array:
-    """Order each tree's splits children first, as steps of a stack machine whose few slots stay in the cache.
+    """Order each tree's splits children first, as steps of a stack machine.
 
-    A step is a row of `splits` whose children are slot offsets or ~leaf, followed by the slot that it fills.
+    Its few slots stay in the cache. A step is a row of `splits` whose children are slot offsets or
+    ~leaf, followed by the slot that it fills.
     """
     steps = np.empty((trees[:, 1].sum(), 6), np.int32)
     pending, order = np.empty(SLOTS, np.int64), np.empty(SLOTS, np.int64)
@@ -109,7 +111,10 @@ def schedule(trees: Array, splits: Array) -> Array:
 
 @compiled
 def rank_among(values: Array, cuts: Array, ranks: Array) -> None:
-    """Count the cuts below each value, by a binary search that all rows take in step. NaN ranks past the end."""
+    """Count the cuts below each value, by a binary search that all rows take in step.
+
+    NaN ranks past the end.
+    """
     size = np.uint32(len(cuts))
     for row in range(len(values)):
         ranks[row] = 0
