@@ -22,7 +22,7 @@ class TrainingPeriod(TypedDict):
     """When the training rows happened."""
 
     column: str
-    kind: str  # of the column, such as "date"
+    kind: str  # "date" or "number"
     start: float
     end: float
 
