@@ -55,7 +55,7 @@ class Access:
 
     def for_file(self) -> "Access":
         """For a file that stands outside this folder, and has the same readers."""
-        may_enter = self.mode & 0o111
+        may_enter = self.mode & 0o111  # shifted, these become the bits to write and to read
         mode = self.mode & (may_enter << 1 | may_enter << 2)
         return replace(self, mode=mode, default_acl=None)
 

@@ -7,13 +7,15 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from stacking.errors import StackingError
 from stacking.model.records import pack, unpack
 from stacking.storage.access import Access, close_work_folder, writers
 from stacking.storage.locations import filesystem, is_local
 from stacking.storage.parts import read_bytes, write_bytes
+
+Result = TypeVar("Result")
 
 MOST_BYTES = 4 * 2**30
 MOST_SECONDS = 14 * 86_400
@@ -25,15 +27,15 @@ class Checkpoints:
     folder: str
     trusted: Sequence[str] = ()
 
-    def get_or_compute(self, key: str, compute: Callable[[], Any]) -> tuple[Any, bool]:
-        """The result, and whether it was saved before. One that cannot be read is computed again."""
+    def get_or_compute(self, key: str, compute: Callable[[], Result]) -> tuple[Result, bool]:
+        """The result, and whether it was saved before. An unreadable one is computed again."""
         url = f"{self.folder}/{key}.checkpoint"
         system, path = filesystem(url)
         with suppress(Exception):
             saved = unpack(read_bytes(url), self.trusted)
             if is_local(system):
                 with suppress(OSError):
-                    os.utime(path)
+                    os.utime(path)  # so that `prune` sees it as recently used
             return saved, True
         result = compute()
         try:
@@ -47,7 +49,7 @@ class Checkpoints:
         return result, False
 
     def _prepare_folder(self) -> Access:
-        """Returns the access for a fit, which can hold rows: only those who may write there read it."""
+        """Returns the access for a fit. It can hold rows, so only the folder's writers read it."""
         with suppress(FileExistsError):
             os.makedirs(self.folder)
             close_work_folder(self.folder, output_mode=0o700)
@@ -62,12 +64,13 @@ class Checkpoints:
         system, path = filesystem(self.folder)
         with suppress(OSError):
             files = [info for info in system.ls(path, detail=True) if OUR_FILE.search(info["name"])]
-            used = {
+            last_used = {
                 info["name"]: info.get("mtime") or system.modified(info["name"]).timestamp()
                 for info in files
             }
+            cutoff = time.time() - MOST_SECONDS
             total = 0
-            for info in sorted(files, key=lambda info: -used[info["name"]]):
+            for info in sorted(files, key=lambda info: -last_used[info["name"]]):
                 total += info["size"]
-                if total > MOST_BYTES or used[info["name"]] < time.time() - MOST_SECONDS:
+                if total > MOST_BYTES or last_used[info["name"]] < cutoff:
                     system.rm_file(info["name"])

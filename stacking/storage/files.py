@@ -27,7 +27,8 @@ from stacking.storage.locations import is_local as is_local
 from stacking.storage.versions import Info, content_of, stamp_of
 
 TABLE_NAME = re.compile(
-    r"\.(parquet|parq|pq|snappy|csv|tsv|tab|txt|psv|dat|xlsx?|gz|gzip|zip|zstd?|bz2|xz|c?[0-9]+)$|^[^.]*$",
+    r"\.(parquet|parq|pq|snappy|csv|tsv|tab|txt|psv|dat|xlsx?|gz|gzip|zip|zstd?|bz2|xz|c?[0-9]+)$"
+    r"|^[^.]*$",
     re.IGNORECASE,
 )
 HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
@@ -55,7 +56,7 @@ class File:
 
     @contextmanager
     def open(self, cache_type: str | None = None) -> Iterator[IO[bytes]]:
-        """Raises TryLater, before or after the reading, unless this is the version that was listed.
+        """Raises TryLater, before or after the reading, unless this is the listed version.
 
         `cache_type` is fsspec's way of reading ahead in a remote file.
         """
@@ -94,47 +95,66 @@ class File:
 
     def _is_another(self, finding: str) -> TryLater:
         return TryLater(
-            f"Since the job listed it, {self.url} {finding}. Run again once it is whole, and the same on every machine."
+            f"Since the job listed it, {self.url} {finding}. "
+            "Run again once it is whole, and the same on every machine."
         )
 
 
+def _folder_keys(relative_path: str) -> tuple[tuple[str, str | None], ...]:
+    """The columns that Hive-style folders stand for, as in `day=2025-01-01/part-0.parquet`."""
+    keys: list[tuple[str, str | None]] = []
+    for folder in relative_path.split("/")[:-1]:
+        key, equals, value = folder.partition("=")
+        if equals:
+            keys.append((unquote(key), None if value == HIVE_MISSING else unquote(value)))
+    return tuple(keys)
+
+
 def _describe(
-    system: AbstractFileSystem, path: str, info: Info, root: str, location: Location
+    system: AbstractFileSystem, path: str, info: Info, *, root: str, location: Location
 ) -> File:
     stamp = stamp_of(system, path, info)  # first, so that a write during the hashing outdates it
-    size, version = content_of(system, path, info)
-    folders = [
-        folder.split("=", 1) for folder in path[len(root) :].split("/")[:-1] if "=" in folder
-    ]
-    keys = tuple(
-        (unquote(key), None if value == HIVE_MISSING else unquote(value)) for key, value in folders
-    )
+    content = content_of(system, path, info)
     address = full_name(system, path, location)
-    url = address if is_local(system) else without_credentials(address)
-    return File(url, size, version, keys, address=address, stamp=stamp)
+    return File(
+        url=address if is_local(system) else without_credentials(address),
+        size=content.size,
+        version=content.version,
+        keys=_folder_keys(path[len(root) :]),
+        address=address,
+        stamp=stamp,
+    )
 
 
 def _natural_order(path: str) -> list[int | str]:
-    return [
-        int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path))
-    ]
+    """A key by which `part-2` sorts before `part-10`."""
+    pieces = re.split(r"([0-9]+)", path)  # text and numbers take turns
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
 def _all_under(system: AbstractFileSystem, folder: str) -> dict[str, Info]:
-    """Every file at any depth. Folders are there as markers, since an empty one may matter."""
-    if not is_local(system):
-        entries = system.find(folder, withdirs=True, detail=True)
-        return {name + "/" * (info["type"] == "directory"): info for name, info in entries.items()}
-    walk = os.walk(folder, followlinks=True)
-    return {f"{parent}/{name}": {} for parent, _, names in walk for name in ["", *names]}
+    """Every file at any depth, and every folder with a final slash: an empty one may matter."""
+    entries: dict[str, Info] = {}
+    if is_local(system):
+        for parent, _, names in os.walk(folder, followlinks=True):
+            entries[f"{parent}/"] = {}
+            entries |= {f"{parent}/{name}": {} for name in names}
+    else:
+        for name, info in system.find(folder, withdirs=True, detail=True).items():
+            if info["type"] == "directory":
+                name += "/"
+            entries[name] = info
+    return entries
 
 
 def _folders_above(paths: Iterable[str], root: str) -> set[str]:
     """From the root down."""
     folders = {root}
     for path in paths:
-        while len(path := path.rpartition("/")[0]) > len(root):
-            folders.add(path)
+        folder = path.rpartition("/")[0]
+        while len(folder) > len(root):
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
     return folders
 
 
@@ -187,7 +207,7 @@ def _matching_files(system: AbstractFileSystem, path: str) -> tuple[str, dict[st
 
 
 def list_files(location: Location) -> list[File]:
-    """A file, a folder or a glob, in natural order. Names that start with `_` or `.` are side files."""
+    """The files of a file, folder or glob, in natural order. `_*` and `.*` are side files."""
     system, path = filesystem(location)
     if not is_web(path):
         path = path.rstrip("/") or "/"
@@ -195,7 +215,10 @@ def list_files(location: Location) -> list[File]:
         with as_os_errors():
             root, entries = _matching_files(system, path)
             names = sorted(entries, key=_natural_order)
-            files = [_describe(system, name, entries[name], root, location) for name in names]
+            files = [
+                _describe(system, name, entries[name], root=root, location=location)
+                for name in names
+            ]
     except OSError as error:
         cause = "the server refused it" if str(error) == path else error  # fsspec says no more
         raise InputError(f"Cannot list {location}: {cause}.") from None

@@ -68,7 +68,7 @@ def as_os_errors() -> Iterator[None]:
 
 
 def filesystem(location: Location) -> tuple[AbstractFileSystem, str]:
-    """The file system and the path in it. A local path is absolute, since workers have other folders."""
+    """The file system and the path in it. A local path is absolute, as workers start elsewhere."""
     url = as_path(location)
     try:
         with as_os_errors():
@@ -92,7 +92,7 @@ def is_web(url: str) -> bool:
 
 
 def _server(url: str) -> str | None:
-    """The start of a URL, such as `ftp://host:21`, if fsspec leaves it out of the paths it lists."""
+    """The start of a URL, such as `ftp://host:21`, if fsspec leaves it out of listed paths."""
     root = URL_ROOT.match(url)
     if not root or "::" in url:
         return None
@@ -135,7 +135,7 @@ def inside(folder: str, name: str) -> str:
 
 
 def is_folder_marker(path: str) -> bool:
-    """Consoles and Hadoop stand in for a folder, which an object store lacks, with an empty object."""
+    """An object store has no folders, so consoles and Hadoop mark one with an empty object."""
     return path.endswith(("/", HADOOP_MARKER))
 
 

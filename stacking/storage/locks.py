@@ -6,7 +6,8 @@ import threading
 import time
 import uuid
 from contextlib import suppress
-from typing import Any
+
+from fsspec import AbstractFileSystem
 
 from stacking.errors import TryLater
 
@@ -19,7 +20,7 @@ def _held(name: str) -> TryLater:
 
 
 class FileLock:
-    """An flock, which the kernel releases when its process ends. The file exists only while it is held."""
+    """An flock, which the kernel releases when its process ends. Releasing removes the file."""
 
     def __init__(self, path: str, name: str) -> None:
         self.path = path
@@ -45,15 +46,13 @@ class FileLock:
 
 
 class Lease:
-    """An object that its holder keeps rewriting. One that stands still for LEASE_SECONDS is taken over."""
+    """An object that its holder keeps rewriting. It is taken over if still for LEASE_SECONDS."""
 
-    def __init__(self, system: Any, path: str, name: str) -> None:
-        self.system, self.path, self.name, self.owner = (
-            system,
-            path,
-            name,
-            uuid.uuid4().hex.encode(),
-        )
+    def __init__(self, system: AbstractFileSystem, path: str, name: str) -> None:
+        self.system = system
+        self.path = path
+        self.name = name  # of the output, for messages
+        self.owner = uuid.uuid4().hex.encode()
         if not self._create():
             self._take_over()
         self.stopped = threading.Event()
@@ -73,13 +72,18 @@ class Lease:
         except FileNotFoundError:
             return b""
 
+    def _is_ours(self) -> bool:
+        return self._read().startswith(self.owner)
+
     def _take_over(self) -> None:
-        seen, deadline = self._read(), time.monotonic() + LEASE_SECONDS
+        first_seen = self._read()
+        deadline = time.monotonic() + LEASE_SECONDS
         while time.monotonic() < deadline:
             time.sleep(HEARTBEAT_SECONDS / 4)
-            if not (now := self._read()) and self._create():
+            content = self._read()
+            if not content and self._create():
                 return
-            if now != seen:
+            if content != first_seen:
                 raise _held(self.name)
         self.system.pipe_file(self.path, self.owner)
         time.sleep(HEARTBEAT_SECONDS)  # of two that take over at once, the later write wins
@@ -88,16 +92,16 @@ class Lease:
     def _beat(self) -> None:
         while not self.stopped.wait(HEARTBEAT_SECONDS):
             with suppress(Exception):  # each store's client has connection errors of its own
-                if self._read().startswith(self.owner):
+                if self._is_ours():
                     self.system.pipe_file(self.path, self.owner + str(time.time()).encode())
 
     def confirm(self) -> None:
-        if not self._read().startswith(self.owner):
+        if not self._is_ours():
             raise _held(self.name)
 
     def release(self) -> None:
         self.stopped.set()
         self.heartbeat.join()
         with suppress(Exception):  # it runs out by itself
-            if self._read().startswith(self.owner):
+            if self._is_ours():
                 self.system.rm_file(self.path)

@@ -24,20 +24,24 @@ class LoadedModel:
 
 
 def model_file(location: Location) -> str | None:
-    """Given a model's folder or its file."""
+    """The URL of a model's file, given that or its folder. None if there is no model."""
     url = real_name(location)
     system, path = filesystem(url)
     if without_credentials(url).endswith(".npz") and system.isfile(path):
         return url
-    return inside(url, MODEL_FILE) if system.isfile(inside(path, MODEL_FILE)) else None
+    if system.isfile(inside(path, MODEL_FILE)):
+        return inside(url, MODEL_FILE)
+    return None
 
 
 def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
     folder = real_name(location)  # once, since a link may be moved at any time
     try:
-        if (url := model_file(folder)) is None:
+        url = model_file(folder)
+        if url is None:
             raise InputError(
-                f"There is no model at {location}: it has no {MODEL_FILE}. Name a folder that `stacking train` wrote."
+                f"There is no model at {location}: it has no {MODEL_FILE}. "
+                "Name a folder that `stacking train` wrote."
             )
         data = read_bytes(url)
     except OSError as error:
@@ -53,5 +57,6 @@ def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
 def save_model(stack: Stack, location: Location) -> None:
     data = stack.to_bytes()
     with output_at(location, "model").opened() as output:
-        write_bytes(staged := f"{output.staging()}/model.part", data)
+        staged = f"{output.staging()}/model.part"
+        write_bytes(staged, data)
         output.publish({MODEL_FILE: staged}, {"model_hash": hashlib.sha256(data).hexdigest()})

@@ -17,7 +17,7 @@ OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def whole_file(url: str, access: Access | None = None) -> Iterator[IO[bytes]]:
-    """Appears under its name only once it is complete and on disk. Two tasks may write one file at once.
+    """A file that appears only once it is complete and on disk. Two tasks may write it at once.
 
     A local file gets `access`, or else that of the file that it replaces.
     """

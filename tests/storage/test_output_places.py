@@ -8,7 +8,7 @@ import pytest
 
 import stacking
 from stacking import InputError
-from stacking.storage import publishing
+from stacking.storage.outputs import local_folder
 from tests.support.kills import contents, train_arguments
 from tests.support.processes import Cluster
 
@@ -115,7 +115,7 @@ def test_file_that_is_added_while_the_job_runs_stops_it(cluster, place):
 
 
 def test_where_folders_cannot_be_exchanged_a_cut_swap_is_undone(place, monkeypatch):
-    monkeypatch.setattr(publishing, "exchange", lambda *_: False)
+    monkeypatch.setattr(local_folder, "exchange", lambda *_: False)
     stacking.score(place / "model", place / "night.csv", place / "scores")
     stacking.score(place / "model", place / "in", place / "scores", keep="amount")
     assert "amount" in pd.read_parquet(place / "scores")
