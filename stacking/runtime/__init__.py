@@ -1,1 +1,1 @@
-"""The Dask side: connecting, checkpoints and submitting."""
+"""Where tasks run: runners, clusters and submitted jobs. It knows nothing of machine learning."""

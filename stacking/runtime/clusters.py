@@ -1,4 +1,4 @@
-"""Start a LocalCluster that only this user can reach, or connect to a scheduler within a deadline."""
+"""Start a LocalCluster that only this user can reach, or connect to a scheduler in good time."""
 
 import json
 import logging
@@ -9,9 +9,8 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from multiprocessing import resource_tracker
-from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
@@ -23,18 +22,25 @@ from distributed.worker_memory import parse_memory_limit
 
 from stacking.errors import InputError, TryLater
 from stacking.progress import log
-from stacking.runtime.connecting import Connection
+from stacking.runtime.connection import Connection
 from stacking.runtime.signals import postponing_signals
 
 LOOPBACK = "127.0.0.1"
 CREDENTIALS = (
-    "Set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ..._TLS__CLIENT__CERT and ..._TLS__CLIENT__KEY to files "
-    "that the cluster's authority signed."
+    "Set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ..._TLS__CLIENT__CERT and ..._TLS__CLIENT__KEY "
+    "to files that the cluster's authority signed."
 )
 
 
-def quiet_about_size() -> Any:
-    """A model, or a table in memory, travels in the graph on purpose: scattered data would die with a worker."""
+def open_client(connection: Connection, processes: bool) -> AbstractContextManager[Client]:
+    """A client of the cluster that is named, or else of a new one on this machine."""
+    if connection.is_named:
+        return remote(connection)
+    return local(connection, processes)
+
+
+def quiet_about_size() -> AbstractContextManager[object]:
+    """Models and tables travel in the graph on purpose: scattered data would die with a worker."""
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
 
 
@@ -64,7 +70,7 @@ def _same_environment() -> Iterator[None]:
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """For good, in threads and processes that start meanwhile. A terminal sends it to workers too."""
+    """A terminal sends Ctrl-C to workers too. Whatever starts inside this never hears it."""
     resource_tracker.ensure_running()  # starting it unblocks the signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
@@ -76,23 +82,28 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 class _InProcessWorker(Worker):
     waits_for_tasks = True
 
-    def start_http_server(self, routes: Any, dashboard_address: Any) -> None:
+    def start_http_server(self, routes: object, dashboard_address: object) -> None:
         """Dask cannot go without one, and would bind it to every interface."""
         super().start_http_server([], f"{LOOPBACK}:0")
         self.http_server.stop()
 
-    async def close(self, **options: Any) -> Any:
+    async def close(self, **options: object) -> object:
         return await super().close(**options | {"executor_wait": self.waits_for_tasks})
 
 
-def _in_threads() -> dict[str, Any]:
+def _thread_options() -> dict[str, object]:
     # Otherwise Dask looks up the route to a public address, only to have a name for this process.
     inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
-    shape = {"n_workers": 1, "threads_per_worker": CPU_COUNT, "memory_limit": 0}
-    return shape | {"protocol": "inproc://", "worker_class": _InProcessWorker}
+    return {
+        "n_workers": 1,
+        "threads_per_worker": CPU_COUNT,
+        "memory_limit": 0,
+        "protocol": "inproc://",
+        "worker_class": _InProcessWorker,
+    }
 
 
-def _in_processes(connection: Connection) -> dict[str, Any]:
+def _process_options(connection: Connection) -> dict[str, object]:
     workers = connection.workers or CPU_COUNT
     try:
         memory = parse_memory_limit(connection.memory_limit or "auto", 1, workers, logger=log)
@@ -118,10 +129,9 @@ def _kill_workers(cluster: LocalCluster) -> None:
                 os.kill(pid, signal.SIGKILL)
 
 
-@contextmanager
-def local(connection: Connection, processes: bool) -> Iterator[Client]:
-    """Threads talk inside the process. Processes talk over loopback, with TLS keys that only they have."""
-    settings: dict[str, Any] = {
+def _local_settings(connection: Connection, processes: bool, folder: str) -> dict[str, object]:
+    settings: dict[str, object] = {
+        "temporary-directory": folder,
         "distributed.worker.profile.enabled": False,
         "distributed.worker.http.routes": [],
         "distributed.scheduler.worker-ttl": None,  # a library may hold the GIL for long
@@ -130,26 +140,40 @@ def local(connection: Connection, processes: bool) -> Iterator[Client]:
     }
     if not connection.dashboard:
         settings["distributed.scheduler.http.routes"] = []
+    return settings
+
+
+def _start_cluster(connection: Connection, processes: bool) -> LocalCluster:
+    with ExitStack() as stack:
+        if processes:
+            stack.enter_context(_deaf_to_ctrl_c())
+            options = _process_options(connection)
+        else:
+            options = _thread_options()
+        return LocalCluster(
+            processes=processes,
+            dashboard_address=f"{LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": connection.dashboard},
+            silence_logs=logging.CRITICAL,
+            **options,
+        )
+
+
+@contextmanager
+def local(connection: Connection, processes: bool) -> Iterator[Client]:
+    """Threads talk inside the process. Processes talk over loopback, with TLS keys of their own."""
     with ExitStack() as stack:
         stack.enter_context(_same_environment())
         stack.enter_context(_without_dask_logs())
-        settings["temporary-directory"] = stack.enter_context(
-            tempfile.TemporaryDirectory(
-                prefix="stacking-",
-                dir=dask.config.get("temporary-directory", None),
-                ignore_cleanup_errors=True,
-            )
+        scratch = tempfile.TemporaryDirectory(
+            prefix="stacking-",
+            dir=dask.config.get("temporary-directory", None),
+            ignore_cleanup_errors=True,
         )
-        stack.enter_context(dask.config.set(settings))
-        with postponing_signals(), _deaf_to_ctrl_c() if processes else nullcontext():
-            cluster = LocalCluster(
-                processes=processes,
-                dashboard_address=f"{LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": connection.dashboard},
-                silence_logs=logging.CRITICAL,
-                **(_in_processes(connection) if processes else _in_threads()),
-            )
-            stack.enter_context(cluster)
+        folder = stack.enter_context(scratch)
+        stack.enter_context(dask.config.set(_local_settings(connection, processes, folder)))
+        with postponing_signals():
+            cluster = stack.enter_context(_start_cluster(connection, processes))
             if processes:
                 stack.callback(_kill_workers, cluster)
         if connection.dashboard:
@@ -173,19 +197,17 @@ def _address_in(path: str, timeout: float) -> str:
 
 
 class _PunctualClient(Client):
-    def start(self, **options: Any) -> None:
-        """Dask's own timeout leaves out the handshake, so a frozen scheduler would hold us for ever."""
+    def start(self, **options: object) -> None:
+        """Dask's timeout leaves out the handshake, so a frozen scheduler would hold us for ever."""
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", VersionMismatchWarning
-            )  # the pre-flight check says what matters
+            # The pre-flight check says which differences matter.
+            warnings.simplefilter("ignore", VersionMismatchWarning)
             super().start(**options, callback_timeout=self._timeout + 1)
 
 
 def _client_of(address: str, timeout: float) -> Client:
-    with suppress(
-        CommClosedError
-    ):  # a scheduler that hangs up once may be dying; twice is a refusal
+    # A scheduler that hangs up once may be dying. Twice is a refusal.
+    with suppress(CommClosedError):
         return _PunctualClient(address, timeout=timeout, set_as_default=False)
     return _PunctualClient(address, timeout=timeout, set_as_default=False)
 
@@ -197,11 +219,9 @@ def remote(connection: Connection) -> Iterator[Client]:
         try:
             client = _client_of(address, connection.timeout)
         except (TypeError, FatalCommClosedError, CommClosedError) as error:
-            advice = (
-                CREDENTIALS
-                if address.startswith("tls")
-                else "If it uses TLS, start its address with tls://."
-            )
+            advice = "If it uses TLS, start its address with tls://."
+            if address.startswith("tls"):
+                advice = CREDENTIALS
             raise InputError(f"The scheduler at {address} refused us. {advice}") from error
         except (FileNotFoundError, PermissionError, ssl.SSLError) as error:
             raise InputError(f"Cannot load our TLS certificate ({error}). {CREDENTIALS}") from error
@@ -209,7 +229,8 @@ def remote(connection: Connection) -> Iterator[Client]:
             raise InputError(f"Cannot connect to {address}: {error}") from error
         except OSError as error:
             raise TryLater(
-                f"The scheduler at {address} did not answer within {connection.timeout:g} s. Is it running?"
+                f"The scheduler at {address} did not answer within {connection.timeout:g} s. "
+                "Is it running?"
             ) from error
         with closing(client):
             yield client

@@ -8,8 +8,9 @@ import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import TypeVar, cast
 
+import distributed
 from dask.utils import funcname
 from threadpoolctl import threadpool_limits
 
@@ -17,33 +18,44 @@ from stacking.runtime import health, preflight
 from stacking.runtime.link import TICK_SECONDS, Link
 from stacking.runtime.runner import Future, Runner
 
+R = TypeVar("R")
+
+# The numbers by which glibc's `mallopt` knows two of its settings.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+
 
 @cache
 def _limit_blas(modules_loaded: int) -> None:
+    """The argument makes it run again after imports, which may bring another BLAS."""
     threadpool_limits(1, "blas")
 
 
 @cache
 def _reuse_freed_memory() -> None:
-    """A nanny has glibc hand back every array over 128 KiB at once, and page faults then double the time of a fit."""
+    """A nanny has glibc hand back each array over 128 KiB. Page faults then double a fit's time."""
     if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
-        trim_threshold, mmap_threshold = -1, -3
         with suppress(AttributeError):  # another C library
-            ctypes.CDLL(None).mallopt(trim_threshold, 2**26)
-            ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+            ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**26)
+            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
 def _run_task(
     driver_versions: preflight.Versions,
-    function: Callable[..., Any],
-    *arguments: Any,
-) -> Any:
+    function: Callable[..., R],
+    *arguments: object,
+) -> R:
+    """What a worker runs for every task."""
     if driver_versions:
         preflight.check_this_worker(driver_versions)
     # A nanny sets this limit too. Without it, the last bits of a fit depend on the worker.
-    _limit_blas(len(sys.modules))  # again after imports, which may bring another BLAS
+    _limit_blas(len(sys.modules))
     _reuse_freed_memory()
     return function(*arguments)
+
+
+def _as_dask(futures: Iterable[Future[object]]) -> Iterable[distributed.Future]:
+    return cast(Iterable[distributed.Future], futures)
 
 
 def _memory_per_thread(worker: health.Report) -> float:
@@ -51,14 +63,16 @@ def _memory_per_thread(worker: health.Report) -> float:
 
 
 class DaskRunner(Runner):
-    def __init__(self, link: Link, is_own: bool = False) -> None:
-        """A cluster that `is_own` was started by this process, so it has our versions and paths."""
+    def __init__(self, link: Link, started_here: bool = False) -> None:
+        """A cluster that this process started has our versions and paths, and needs no checks."""
         super().__init__()
         self.link = link
         self.client = link.client
-        self.is_own = is_own
+        self.started_here = started_here
         self.checked_workers = set(link.workers())
-        self.versions = () if is_own else preflight.check_versions(link, self.checked_workers)
+        self.versions: preflight.Versions = ()
+        if not started_here:
+            self.versions = preflight.check_versions(link, self.checked_workers)
         workers = link.workers()  # without any that the check found frozen
         self.threads = sum(worker["nthreads"] for worker in workers.values())
         self.memory_per_thread = min(map(_memory_per_thread, workers.values()))
@@ -72,7 +86,7 @@ class DaskRunner(Runner):
         self.shared_urls.update(urls)
 
     def _check_late_workers(self) -> None:
-        if self.is_own:
+        if self.started_here:
             return
         late = self.link.ask_scheduler("ncores").keys() - self.checked_workers
         if not late:
@@ -99,8 +113,8 @@ class DaskRunner(Runner):
         self._check_late_workers()
 
     def _start(
-        self, function: Callable[..., Any], arguments: Sequence[Any], priority: float
-    ) -> Future:
+        self, function: Callable[..., R], arguments: Sequence[object], priority: float
+    ) -> Future[R]:
         key = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
         with self.link.explained():
             return self.client.submit(
@@ -113,26 +127,29 @@ class DaskRunner(Runner):
                 fifo_timeout="1h",
             )
 
-    def completed(self, futures: Sequence[Future]) -> Iterable[Future]:
-        done: queue.SimpleQueue[Future] = queue.SimpleQueue()
-        for future in futures:
-            future.add_done_callback(done.put)
+    def completed(self, futures: Sequence[Future[R]]) -> Iterable[Future[R]]:
+        finished: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+        for future in _as_dask(futures):
+            future.add_done_callback(finished.put)
         for _ in futures:
-            while True:
-                self.link.watch()
-                with suppress(queue.Empty):
-                    future = done.get(timeout=TICK_SECONDS)
-                    break
+            future = self._next_of(finished)
             if future.status in ("error", "cancelled"):
                 self._check_late_workers()  # one of them may be the cause
-                self.results([future])
+                self.results([future])  # raises the task's error
             self.stall.reset()
             yield future
         self._check_late_workers()  # before anything that they made is used
 
-    def results(self, futures: Sequence[Future]) -> list[Any]:
+    def _next_of(self, finished: queue.SimpleQueue[distributed.Future]) -> distributed.Future:
+        """Wait for a task to finish, and watch the cluster's health meanwhile."""
+        while True:
+            self.link.watch()
+            with suppress(queue.Empty):
+                return finished.get(timeout=TICK_SECONDS)
+
+    def results(self, futures: Sequence[Future[R]]) -> list[R]:
         return list(self.link.ask(partial(self.client.gather, list(futures))))
 
-    def _abandon(self, futures: Iterable[Future]) -> None:
-        for future in futures:
+    def _abandon(self, futures: Iterable[Future[object]]) -> None:
+        for future in _as_dask(futures):
             future.release()

@@ -9,7 +9,7 @@ from concurrent import futures
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
@@ -17,6 +17,8 @@ from distributed.comm import CommClosedError
 from stacking.errors import TryLater
 from stacking.progress import log
 from stacking.runtime import health
+
+Answer = TypeVar("Answer")
 
 TICK_SECONDS = 0.1
 NANNY_SECONDS = 10  # to answer, or to end its worker
@@ -30,6 +32,12 @@ def _lost() -> TryLater:
 
 
 class Link:
+    """A client, with a watch kept on its scheduler and workers during every call.
+
+    Waits are cut into ticks. On each, the link confirms that the scheduler is still the same one,
+    and every few seconds it takes a roll call of the workers and drops those that are frozen.
+    """
+
     def __init__(self, client: Client, timeout: float) -> None:
         self.client = client
         self.timeout = timeout
@@ -38,7 +46,7 @@ class Link:
         self.next_roll_call = 0.0
         self.present: Collection[str] = ()  # the workers that the scheduler last listed
         self.on_roll_call: Callable[[health.Workers], None] | None = None
-        self.demand: Future | None = None
+        self.demand: Future | None = None  # a task that makes an adaptive cluster grow
 
     def close(self) -> None:
         if self.demand is not None:
@@ -51,6 +59,7 @@ class Link:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn Dask's errors about a lost worker or scheduler into ours."""
         self.confirm()
         try:
             yield
@@ -62,20 +71,31 @@ class Link:
             self.confirm()  # a client that is losing its scheduler fails in many ways
             raise
 
-    def ask(self, call: Callable[[], Any], meanwhile: Callable[[int], None] | None = None) -> Any:
-        """Make a call of the client's on its own loop. `meanwhile` gets each tick of the wait, and may raise."""
+    def ask(
+        self,
+        call: Callable[[], Awaitable[Answer]],
+        meanwhile: Callable[[int], None] | None = None,
+    ) -> Answer:
+        """Make a call of the client's on its own loop.
 
-        async def asking() -> Any:
+        `meanwhile` gets the number of each tick of the wait, and may raise. By default, we `watch`.
+        """
+
+        async def asking() -> Answer:
             return await call()
 
         with self.explained():
             answer = asyncio.run_coroutine_threadsafe(asking(), self.client.loop.asyncio_loop)
             try:
-                for tick in count(1):
-                    if futures.wait([answer], TICK_SECONDS).done or answer.done():
-                        return answer.result()
+                ticks = count(1)
+                # `wait` does not count a call that the loop has cancelled.
+                while not (futures.wait([answer], TICK_SECONDS).done or answer.done()):
                     self.confirm()
-                    (meanwhile or self.watch)(tick)
+                    if meanwhile:
+                        meanwhile(next(ticks))
+                    else:
+                        self.watch()
+                return answer.result()
             finally:
                 answer.cancel()
 
@@ -84,7 +104,7 @@ class Link:
         call = partial(getattr(self.client.scheduler, operation), **arguments)
         return self.ask(call, self._refuse_silence)
 
-    def watch(self, tick: int = 0) -> None:
+    def watch(self) -> None:
         """Call it often while waiting. It takes a roll call when one is due."""
         self.confirm()
         if time.monotonic() < self.next_roll_call:
@@ -97,7 +117,7 @@ class Link:
         if self.on_roll_call:
             self.on_roll_call(workers)
         if not workers:
-            self.workers()
+            self.workers()  # waits for one, or gives up
 
     def _is_computing(self, address: str) -> bool:
         async def ask_nanny() -> bool:
@@ -111,7 +131,7 @@ class Link:
                 return any((await asyncio.wait_for(question, NANNY_SECONDS)).values())
             return False
 
-        return bool(self.ask(ask_nanny, self._refuse_silence))
+        return self.ask(ask_nanny, self._refuse_silence)
 
     def _drop(self, address: str) -> None:
         """As the scheduler itself would, but only after many minutes."""
@@ -160,11 +180,11 @@ class Link:
     def ask_each(
         self,
         addresses: Collection[str],
-        call: Callable[..., Awaitable[dict[str, Any]]],
-    ) -> dict[str, Any]:
+        call: Callable[..., Awaitable[dict[str, Answer]]],
+    ) -> dict[str, Answer]:
         """Await `call(workers=[address])` for each. A worker that leaves meanwhile has no say."""
 
-        async def ask_one(address: str) -> dict[str, Any]:
+        async def ask_one(address: str) -> dict[str, Answer]:
             answer = asyncio.ensure_future(call(workers=[address]))
             try:
                 # A call to a frozen worker never ends, even once that has been dropped.
@@ -181,8 +201,9 @@ class Link:
     def on_workers(
         self,
         addresses: Collection[str],
-        function: Callable[..., Any],
-        *arguments: Any,
-    ) -> dict[str, Any]:
+        function: Callable[..., Answer],
+        *arguments: object,
+    ) -> dict[str, Answer | Exception]:
+        """What the function returns or raises on each worker, by address. It takes no thread."""
         call = partial(self.client.run, function, *arguments, on_error="return")
         return self.ask_each(addresses, call)

@@ -1,42 +1,54 @@
 """Checks of a cluster, and of each worker that joins it: versions, and the paths that it sees."""
 
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import metadata
-from typing import Any
+from typing import TypeVar
 
 from distributed import get_worker
 
 from stacking.errors import InputError
+from stacking.runtime.health import Report
 from stacking.runtime.link import Link
-from stacking.storage.files import filesystem
+from stacking.storage.locations import filesystem
 
 LEARNERS = ("scikit-learn", "lightgbm", "xgboost")
 OPTIONAL = ("xgboost",)
 Versions = tuple[tuple[str, str], ...]  # each library's name and version
+Answer = TypeVar("Answer")
 
 
-def _named(workers: dict[str, Any]) -> dict[str, Any]:
+def _named(workers: Mapping[str, Answer]) -> dict[str, Answer]:
     return {f"Worker {address}": answer for address, answer in workers.items()}
 
 
-def _refuse_differences(ours: dict[str, str], members: dict[str, Any]) -> None:
+def _refuse_differences(
+    ours: dict[str, str], members: Mapping[str, dict[str, str] | Exception]
+) -> None:
     for member, theirs in members.items():
         if isinstance(theirs, Exception):
             raise InputError(
-                f"{member} cannot run our code ({theirs}). Install the same packages on every machine."
+                f"{member} cannot run our code ({theirs}). "
+                "Install the same packages on every machine."
             )
         for name, version in ours.items():
-            if theirs.get(name, version if name in OPTIONAL else None) != version:
-                raise InputError(
-                    f"{member} has {f'{name} {theirs[name]}' if name in theirs else f'no {name}'}, "
-                    f"and this machine has {name} {version}. Install the same on both."
-                )
+            if name in theirs:
+                if theirs[name] == version:
+                    continue
+                installed = f"{name} {theirs[name]}"
+            elif name in OPTIONAL:
+                continue
+            else:
+                installed = f"no {name}"
+            raise InputError(
+                f"{member} has {installed}, and this machine has {name} {version}. "
+                "Install the same on both."
+            )
 
 
-def _basics(report: dict[str, Any]) -> dict[str, str]:
+def _basics(report: Report) -> dict[str, str]:
     return {
         "Python": ".".join(report["host"]["python"].split(".")[:2]),
         "distributed": report["packages"]["distributed"],
@@ -44,16 +56,16 @@ def _basics(report: dict[str, Any]) -> dict[str, str]:
 
 
 def _version_reader(libraries: Sequence[str]) -> Callable[[], dict[str, str]]:
-    def versions() -> dict[
-        str, str
-    ]:  # local, so that it travels to machines that lack this package
-        found = {}
+    """A local function is pickled whole, so it also runs on a machine that lacks this package."""
+
+    def versions() -> dict[str, str]:
+        installed = {}
         for name in libraries:
             with suppress(metadata.PackageNotFoundError):
-                found[name] = metadata.version(name)
+                installed[name] = metadata.version(name)
         with suppress(ImportError, AttributeError):
-            found["dask-stacking"] = __import__("stacking").__version__
-        return found
+            installed["dask-stacking"] = __import__("stacking").__version__
+        return installed
 
     return versions
 
@@ -67,7 +79,7 @@ def check_versions(
     # First without sending code, which would crash another Python.
     client = link.client
     broadcast = partial(client.scheduler.broadcast, msg={"op": "versions"}, on_error="ignore")
-    reports = link.ask_each(workers, broadcast)
+    reports: dict[str, Report] = link.ask_each(workers, broadcast)
     reports = _named(reports) | {"The scheduler": link.ask_scheduler("versions")}
     basics = {
         "Python": "{}.{}".format(*sys.version_info),
@@ -103,5 +115,6 @@ def check_paths(link: Link, workers: Collection[str], urls: Collection[str]) -> 
             if answer is not True:
                 reason = f" ({answer})" if answer else ""
                 raise InputError(
-                    f"Worker {worker} cannot see {url}{reason}. Use storage that all workers share, at one path."
+                    f"Worker {worker} cannot see {url}{reason}. "
+                    "Use storage that all workers share, at one path."
                 )

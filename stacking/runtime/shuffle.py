@@ -1,6 +1,5 @@
 """Bring the rows that share a key together, in memory that does not grow with the table."""
 
-import operator
 import os
 import pickle
 import tempfile
@@ -8,8 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -29,6 +27,11 @@ def in_buckets(rows: Rows, keys: Array, buckets: int) -> list[Rows]:
     return [rows.take(places.get(bucket, np.empty(0, np.intp))) for bucket in range(buckets)]
 
 
+class _Extent(NamedTuple):
+    offset: int
+    size: int
+
+
 @dataclass
 class _Spill:
     """A nameless file, which no other user can open and which no kill leaves behind."""
@@ -36,37 +39,50 @@ class _Spill:
     file: IO[bytes]
     lock: threading.Lock
 
-    def write(self, blocks: Sequence[PerRow]) -> list[tuple[int, int]]:
+    def write(self, blocks: Sequence[PerRow]) -> list[_Extent]:
         extents = []
         for block in blocks:
             data = pickle.dumps(block, protocol=5)
             with self.lock:
-                extents.append((len(data), self.file.tell()))
+                extents.append(_Extent(offset=self.file.tell(), size=len(data)))
                 self.file.write(data)
                 self.file.flush()
         return extents
 
-    def read(self, extents: list[tuple[int, int]], bucket: int) -> PerRow:
-        return pickle.loads(os.pread(self.file.fileno(), *extents[bucket]))
+    def read(self, extent: _Extent) -> bytes:
+        return os.pread(self.file.fileno(), extent.size, extent.offset)
+
+
+def _block_of(blocks: Sequence[Rows], bucket: int) -> Rows:
+    return blocks[bucket]
 
 
 @contextmanager
 def shuffled(
     runner: Runner,
-    split: Callable[..., Sequence[PerRow]],
-    items: Iterable[Any],
-    *arguments: Any,
+    split: Callable[..., Sequence[Rows]],
+    items: Iterable[object],
+    *arguments: object,
     buckets: int,
-) -> Iterator[Callable[[int], list[Future]]]:
-    """Run `split` on each item, which gives a block for each bucket. Yields how to get a bucket's blocks.
+) -> Iterator[Callable[[int], list[Future[Rows]]]]:
+    """Run `split(item, *arguments)` on each item, which gives a block of rows for each bucket.
 
-    Dask's workers spill blocks to disk by themselves. Our own threads do not, so theirs go to a file.
+    Yields a function from a bucket's number to its blocks, one for each item. Dask's workers spill
+    blocks to disk by themselves. Our own threads do not, so their blocks go to a file.
     """
     if buckets == 1 or not isinstance(runner, Threads):
-        parts = runner.map(split, items, *arguments)
-        yield partial(runner.map, operator.getitem, parts)
+        blocks: list[Future[Sequence[Rows]]] = runner.map(split, items, *arguments)
+        yield lambda bucket: runner.map(_block_of, blocks, bucket)
         return
+
     with tempfile.TemporaryFile() as file, runner.scope():
         spill = _Spill(file, threading.Lock())
-        parts = runner.map(lambda *inputs: spill.write(split(*inputs)), items, *arguments)
-        yield partial(runner.map, spill.read, parts)
+
+        def write_blocks(*inputs: object) -> list[_Extent]:
+            return spill.write(split(*inputs))
+
+        def read_block(extents: list[_Extent], bucket: int) -> Rows:
+            return pickle.loads(spill.read(extents[bucket]))
+
+        written = runner.map(write_blocks, items, *arguments)
+        yield lambda bucket: runner.map(read_block, written, bucket)

@@ -7,9 +7,8 @@ import sys
 import time
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
-from typing import Any
 
-from distributed import get_worker, secede
+from distributed import Worker, get_worker, secede
 from distributed.core import Status
 
 from stacking.runtime.submit import supervising
@@ -23,43 +22,42 @@ Chunk = tuple[int, bytes]  # the stream (1 or 2), and what was written to it
 _jobs: dict[str, "_Job"] = {}
 
 
-def _environment(worker: Any) -> dict[str, str]:
+def _environment(worker: Worker) -> dict[str, str]:
     """The job reaches the scheduler as its worker does, so no key crosses the network."""
     environment = dict(os.environ, DASK_SCHEDULER_ADDRESS=worker.scheduler.address)
     tls = worker.security.get_tls_config_for_role("worker")
-    for name, value in {
-        "CA_FILE": tls["ca_file"],
-        "CLIENT__CERT": tls["cert"],
-        "CLIENT__KEY": tls["key"],
-    }.items():
-        if value:  # a path, or the content itself
-            environment[f"DASK_DISTRIBUTED__COMM__TLS__{name}"] = (
-                value if "\n" in value else os.path.abspath(value)
-            )
+    settings = {"CA_FILE": tls["ca_file"], "CLIENT__CERT": tls["cert"], "CLIENT__KEY": tls["key"]}
+    for name, value in settings.items():
+        if not value:
+            continue
+        if "\n" not in value:  # a path, and not the content itself
+            value = os.path.abspath(value)
+        environment[f"DASK_DISTRIBUTED__COMM__TLS__{name}"] = value
     return environment
 
 
 class _Job:
-    def __init__(self, key: str, process: Process, worker: Any) -> None:
+    def __init__(self, key: str, process: Process, worker: Worker) -> None:
         assert process.stdin
-        self.process, self.requests = process, process.stdin
-        self.events: asyncio.Queue[Chunk | int] = asyncio.Queue(
-            MOST_CHUNKS
-        )  # the exit status comes last
+        self.process = process
+        self.requests = process.stdin
+        # The job's output, and then its exit status.
+        self.events: asyncio.Queue[Chunk | int] = asyncio.Queue(MOST_CHUNKS)
         self.relaying = asyncio.create_task(self._relay())
         self.watching = asyncio.create_task(self._end_with_submitter(key, worker))
 
     async def _relay(self) -> None:
-        async def relay(stream: int, reader: Any) -> None:
+        async def relay(stream: int, reader: asyncio.StreamReader | None) -> None:
+            assert reader
             while data := await reader.read(CHUNK_BYTES):
                 await self.events.put((stream, data))
 
         await asyncio.gather(relay(1, self.process.stdout), relay(2, self.process.stderr))
         status = await self.process.wait()
-        await self.events.put(status if status >= 0 else 128 - status)
+        await self.events.put(supervising.exit_status(status))
 
-    async def _end_with_submitter(self, key: str, worker: Any) -> None:
-        """The submitter holds a task of this key, which the scheduler forgets when the submitter goes."""
+    async def _end_with_submitter(self, key: str, worker: Worker) -> None:
+        """The submitter holds a task of this key. The scheduler forgets it once that has gone."""
         try:
             with suppress(OSError):
                 while (await worker.scheduler.get_task_status(keys=[key]))[key]:
@@ -88,7 +86,7 @@ def hold() -> None:
         time.sleep(CHECK_SECONDS)
 
 
-async def start(key: str, order: supervising.Order, dask_worker: Any) -> None:
+async def start(key: str, order: supervising.Order, dask_worker: Worker) -> None:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", supervising.__name__),
         stdin=PIPE,

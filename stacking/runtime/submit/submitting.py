@@ -1,21 +1,23 @@
-"""Run a job beside one of a cluster's workers, copy its output here, and return its exit status."""
+"""Run a job beside a cluster's worker, copy its output here, and return its exit status."""
 
 import random
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from stacking.errors import StackingError, TryLater
 from stacking.progress import log
 from stacking.runtime import clusters, health, preflight
-from stacking.runtime.connecting import Connection
+from stacking.runtime.connection import Connection
 from stacking.runtime.link import TICK_SECONDS, Link
 from stacking.runtime.signals import handling_signals
 from stacking.runtime.submit import hosting
 from stacking.runtime.submit.supervising import Order
+
+Answer = TypeVar("Answer")
 
 MOST_STARTS = 4
 SECONDS_BETWEEN_STARTS = 1.0
@@ -37,12 +39,18 @@ def _responsive_worker(link: Link) -> str:
 
 class _Submission:
     def __init__(self, link: Link) -> None:
-        self.link, self.key = link, f"dask-submit-{uuid.uuid4().hex}"
+        self.link = link
+        self.key = f"dask-submit-{uuid.uuid4().hex}"
         self.host = _responsive_worker(link)
         self.signal = 0  # the one that cancels the job
         self.is_signal_sent = False
 
-    def _on_host(self, function: Callable[..., Any], *arguments: Any, meanwhile: Any = None) -> Any:
+    def _on_host(
+        self,
+        function: Callable[..., Awaitable[Answer]],
+        *arguments: object,
+        meanwhile: Callable[[int], None] | None = None,
+    ) -> Answer:
         call = partial(
             self.link.client.run,
             function,
@@ -51,19 +59,19 @@ class _Submission:
             workers=[self.host],
             on_error="return",
         )
-        answer = self.link.ask(call, meanwhile)[self.host]
-        if isinstance(
-            answer, OSError | KeyError
-        ):  # a worker that came back at the same address has no such job
+        answer: Answer | Exception = self.link.ask(call, meanwhile)[self.host]
+        # A KeyError is from a worker that came back at the same address, and has no such job.
+        if isinstance(answer, OSError | KeyError):
             raise HostLost(self.host) from answer
         if isinstance(answer, Exception):
             raise StackingError(f"Worker {self.host} cannot run the job: {answer}") from answer
         return answer
 
-    def _note_signal(self, number: int, _: Any) -> None:
+    def _note_signal(self, number: int, _: object) -> None:
         self.signal = number
 
-    def _watch(self, tick: int) -> None:
+    def _watch(self, tick: int = 0) -> None:
+        """Pass on a signal that has come, and keep the link's watch."""
         if self.signal and not self.is_signal_sent:
             self.is_signal_sent = True
             self._on_host(hosting.cancel, self.signal)
@@ -77,12 +85,13 @@ class _Submission:
     def _follow(self) -> int:
         streams = {1: sys.stdout, 2: sys.stderr}
         while True:
-            self._watch(1)
+            self._watch()
             for event in self._on_host(hosting.read, meanwhile=self._watch):
                 if isinstance(event, int):
                     return event
-                streams[event[0]].buffer.write(event[1])
-                streams[event[0]].flush()
+                descriptor, data = event
+                streams[descriptor].buffer.write(data)
+                streams[descriptor].flush()
 
     def run(self, order: Order) -> int:
         link = self.link
@@ -108,18 +117,15 @@ class _Submission:
 
 def submit(connection: Connection, order: Order, can_resume: bool) -> int:
     """A job that `can_resume` is started again beside another worker if its own is lost."""
-    with (
-        clusters.remote(connection)
-        if connection.is_named
-        else clusters.local(connection, processes=True) as client
-    ):
+    with clusters.open_client(connection, processes=True) as client:
         link = Link(client, connection.timeout)
         for start in range(1, MOST_STARTS + 1):
             submission = _Submission(link)
             try:
                 status = submission.run(order)
-                # After a loss, the job that is being ended may hold the output's lock a moment longer.
-                if status != TryLater.exit_status or start in (1, MOST_STARTS) or submission.signal:
+                # After a loss, the earlier job may hold the output's lock a moment longer.
+                met_earlier_job = start > 1 and status == TryLater.exit_status
+                if not met_earlier_job or submission.signal or start == MOST_STARTS:
                     break
             except HostLost as loss:
                 if not can_resume:

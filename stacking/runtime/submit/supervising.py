@@ -1,6 +1,7 @@
-"""The parent of a submitted job, on a worker's machine. It outlives the worker just long enough to end the job.
+"""The parent of a submitted job. It outlives the worker just long enough to end the job.
 
-Standard input brings the order as a line of JSON, and then a signal's number as a byte. Its end means SIGTERM.
+Standard input brings the order as a line of JSON, and then a signal's number as a byte. The end of
+that input means SIGTERM.
 """
 
 import json
@@ -31,9 +32,8 @@ class Order:
     module: str  # what Python runs
     arguments: list[str]
     folder: str  # where the job starts, if this machine has it
-    files: dict[int, str] = field(
-        default_factory=dict
-    )  # the bytes, in hex, of the argument at each place
+    # The content, in hex, of each argument that is a file, by the argument's position.
+    files: dict[int, str] = field(default_factory=dict)
     umask: int = field(default_factory=_current_umask)  # the submitter's
 
 
@@ -42,8 +42,16 @@ def _placed(path: Path, content: bytes, folder: str) -> str:
     with suppress(OSError):
         if path.read_bytes() == content:
             return str(path)
-    (copy := Path(folder, path.name)).write_bytes(content)
+    copy = Path(folder, path.name)
+    copy.write_bytes(content)
     return str(copy)
+
+
+def exit_status(return_code: int) -> int:
+    """As a shell reports it. Python's code is negative for a process that a signal ended."""
+    if return_code < 0:
+        return 128 - return_code
+    return return_code
 
 
 def _signal_all(job: subprocess.Popen[bytes], number: int) -> None:
@@ -59,9 +67,8 @@ def _cancel_on_request(job: subprocess.Popen[bytes]) -> None:
 
 
 def supervise() -> int:
-    with open(
-        0, "rb", buffering=0, closefd=False
-    ) as requests:  # a buffer could swallow the signal's byte
+    # A buffer could swallow the signal's byte.
+    with open(0, "rb", buffering=0, closefd=False) as requests:
         order = Order(**json.loads(requests.readline()))
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the job would inherit what the worker blocks
     jobs: list[subprocess.Popen[bytes]] = []
@@ -71,10 +78,10 @@ def supervise() -> int:
             _signal_all(job, number)
 
     with handling_signals(pass_on), tempfile.TemporaryDirectory(prefix="dask-submit-") as folder:
-        for place, content in order.files.items():
-            order.arguments[int(place)] = _placed(
-                Path(order.arguments[int(place)]), bytes.fromhex(content), folder
-            )
+        for key, content in order.files.items():
+            position = int(key)  # JSON has made it text
+            original = Path(order.arguments[position])
+            order.arguments[position] = _placed(original, bytes.fromhex(content), folder)
         job = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", order.module, *order.arguments],
             stdin=subprocess.DEVNULL,
@@ -86,7 +93,7 @@ def supervise() -> int:
         threading.Thread(target=_cancel_on_request, args=[job], daemon=True).start()
         status = job.wait()
         _signal_all(job, signal.SIGKILL)  # whatever it left running would hold the output open
-    return status if status >= 0 else 128 - status
+    return exit_status(status)
 
 
 if __name__ == "__main__":
