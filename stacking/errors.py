@@ -6,6 +6,8 @@ from typing import Any
 
 from stacking.credentials import without_credentials
 
+MOST_CHOICES = 20  # that a message lists
+
 
 class StackingError(Exception):
     """A failure whose message says all that the user needs."""
@@ -23,7 +25,7 @@ class InputError(StackingError, ValueError):
 
 
 class CheckFailed(StackingError):
-    """A named check stopped the job. `result` has the figures that it judged, if there are any to show."""
+    """A named check stopped the job. `result` has the figures that it judged, if any."""
 
     exit_status = 3
 
@@ -44,9 +46,11 @@ class TryLater(StackingError):
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to a misspelt name, or lists the choices."""
-    known = {choice.lower(): choice for choice in choices}
-    if close := difflib.get_close_matches(name.lower(), known, n=1):
-        return f"Did you mean {known[close[0]]!r}?"
-    return (
-        f"Choose from: {', '.join(list(known.values())[:20])}{', ...' if len(known) > 20 else ''}."
-    )
+    spellings = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
+    if nearest:
+        return f"Did you mean {spellings[nearest[0]]!r}?"
+    listed = list(spellings.values())[:MOST_CHOICES]
+    if len(spellings) > MOST_CHOICES:
+        listed.append("...")
+    return f"Choose from: {', '.join(listed)}."

@@ -1,4 +1,4 @@
-"""Notes and progress go to the `stacking` logger. The command line also draws bars on a terminal."""
+"""Notes and progress go to the `stacking` logger. Commands also draw bars on a terminal."""
 
 import logging
 import time
@@ -13,6 +13,7 @@ SECONDS_BETWEEN_LINES = 10
 
 
 def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    """Pass the items on, and show how many have come. With no label, nothing is shown."""
     if not label:
         yield from items
     elif draw_bars.get():

@@ -11,13 +11,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import NoReturn, TypeVar, cast
 
 from stacking.credentials import without_credentials
 from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
 from stacking.reports import terminal
 from stacking.runtime.signals import handling_signals
+
+Result = TypeVar("Result")
 
 
 class Cancelled(KeyboardInterrupt):
@@ -27,7 +29,7 @@ class Cancelled(KeyboardInterrupt):
         self.number = number
 
 
-def _cancel(number: int, _: Any) -> None:
+def _cancel(number: int, _: object) -> None:
     raise Cancelled(number)
 
 
@@ -38,11 +40,8 @@ def _is_about_storage(error: Exception) -> bool:
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(
-            terminal.printable(without_credentials(record.getMessage())),
-            file=sys.stderr,
-            flush=True,
-        )
+        message = without_credentials(record.getMessage())
+        print(terminal.printable(message), file=sys.stderr, flush=True)
 
 
 def _escape_what_the_locale_lacks() -> None:
@@ -51,46 +50,65 @@ def _escape_what_the_locale_lacks() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-@contextmanager
-def as_command(is_script: bool = False) -> Iterator[None]:
-    """A user's script keeps the tracebacks of all errors but ours."""
-    _escape_what_the_locale_lacks()
-    log.handlers, log.propagate = [_ToStandardError()], False
+def _log_to_standard_error() -> None:
+    log.handlers = [_ToStandardError()]
+    log.propagate = False
     log.setLevel(logging.INFO)
-    # Imports make a million objects that never die. Searching them for cycles costs a quarter of a short job.
+    draw_bars.set(sys.stderr.isatty())
+
+
+def _collect_garbage_rarely() -> None:
+    """Imports make a million lasting objects. Searching them costs a quarter of a short job."""
     gc.set_threshold(100_000, 10, 100)
     atexit.register(gc.freeze)
-    draw_bars.set(sys.stderr.isatty())
+
+
+def _exit_after_signal(number: int) -> NoReturn:
+    status = 128 + number
+    if any(thread.name.startswith("Dask-Default-Threads") for thread in threading.enumerate()):
+        # A fit that is still running in this process could crash an orderly exit.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+@contextmanager
+def as_command(is_script: bool = False) -> Iterator[None]:
+    """Turn errors and signals into one message and an exit status.
+
+    A user's script keeps the tracebacks of all errors but ours.
+    """
+    _escape_what_the_locale_lacks()
+    _log_to_standard_error()
+    _collect_garbage_rarely()
     if not is_script:
-        logging.getLogger("asyncio").setLevel(
-            logging.CRITICAL
-        )  # it lists the calls that a lost scheduler cut short
+        # It would list the calls that a lost scheduler cut short.
+        logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     try:
         with handling_signals(_cancel):
             yield
+    except StackingError as error:
+        log.error("Error: %s", error)
+        sys.exit(error.exit_status)
     except Exception as error:
-        if not isinstance(error, StackingError) and (is_script or not _is_about_storage(error)):
+        if is_script or not _is_about_storage(error):
             raise
         log.error("Error: %s", error)
-        sys.exit(getattr(error, "exit_status", 1))
+        sys.exit(StackingError.exit_status)
     except KeyboardInterrupt as interruption:
         log.error("Cancelled." if is_script else "Cancelled. The same command resumes.")
-        status = 128 + getattr(interruption, "number", signal.SIGINT)
-        if any(thread.name.startswith("Dask-Default-Threads") for thread in threading.enumerate()):
-            sys.stdout.flush()
-            os._exit(
-                status
-            )  # a fit that is still running in this process could crash an orderly exit
-        sys.exit(status)
+        _exit_after_signal(getattr(interruption, "number", signal.SIGINT))
 
 
 def run(
-    job: Callable[..., dict[str, Any]],
-    show: Callable[[dict[str, Any]], None],
+    job: Callable[..., Result],
+    show: Callable[[Result], None],
     as_json: bool,
-    **arguments: Any,
+    **arguments: object,
 ) -> None:
-    def print_result(result: dict[str, Any]) -> None:
+    """Run a job and print its result. If a check stops it, print the figures that were judged."""
+
+    def print_result(result: Result) -> None:
         if as_json:
             print(json.dumps(result, indent=1, default=str))
         else:
@@ -101,6 +119,6 @@ def run(
             result = job(**arguments)
         except CheckFailed as failure:
             if failure.result:
-                print_result(failure.result)
+                print_result(cast(Result, failure.result))
             raise
     print_result(result)

@@ -1,4 +1,4 @@
-"""Run a submitted script as Python would, but with a command's progress lines, signals and exit statuses."""
+"""Run a submitted script as Python would, with a command's progress lines and exit statuses."""
 
 import os
 import runpy

@@ -1,16 +1,16 @@
 """HTML pages. Each is one file with no script, which asks nothing of the network."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-import stacking
 from stacking.reports import charts, views, wording
+from stacking.version import __version__
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> str:
     return value if isinstance(value, Markup) else wording.printable(value)
 
 
@@ -37,24 +37,24 @@ def _templates() -> Environment:
 
 def opening(kind: str) -> str:
     """How every page of a kind starts, by which a job knows a file that it may replace."""
-    return f'<!doctype html>\n<html lang="en">\n<meta name="generator" content="dask-stacking {kind}">\n'
+    generator = f'<meta name="generator" content="dask-stacking {kind}">'
+    return f'<!doctype html>\n<html lang="en">\n{generator}\n'
 
 
-def _render(kind: str, content: dict[str, Any], **more: Any) -> str:
-    return opening(kind) + _templates().get_template(f"{kind}.html").render(
-        content, version=stacking.__version__, **more
-    )
+def _render(kind: str, content: Mapping[str, object], **more: object) -> str:
+    template = _templates().get_template(f"{kind}.html")
+    return opening(kind) + template.render(content, version=__version__, **more)
 
 
-def training_page(summary: dict[str, Any]) -> str:
+def training_page(summary: Mapping[str, object]) -> str:
     parts = {"out of fold": summary["out_of_fold"], "test": summary["test"]}
     return _render("training", summary, parts={name: part for name, part in parts.items() if part})
 
 
-def night_page(manifest: dict[str, Any], alerts: list[dict[str, Any]]) -> str:
-    """`alerts` are the first rows of the alerts file. A manifest that has "stopped" is that of a failed job."""
+def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, object]]) -> str:
+    """`alerts` are the first rows of the alerts file. A failed job's manifest has "stopped"."""
     return _render("night", manifest, alerts=alerts)
 
 
-def profile_page(profile: dict[str, Any]) -> str:
+def profile_page(profile: Mapping[str, object]) -> str:
     return _render("profile", profile)

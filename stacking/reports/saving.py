@@ -17,10 +17,11 @@ def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
     if not str(out).lower().endswith((".html", ".htm")):
         raise InputError(f"--out names the page, so it must end in .html, and {out} does not.")
     system, path = filesystem(out)
+    if not system.exists(path):
+        return
     start = opening(kind).encode()
-    if system.exists(path) and not (
-        system.isfile(path) and system.cat_file(path, 0, len(start)) == start
-    ):
+    is_earlier_page = system.isfile(path) and system.cat_file(path, 0, len(start)) == start
+    if not is_earlier_page:
         raise InputError(
             f"{out} exists and is not an earlier {kind}. Remove it, or choose another --out."
         )
@@ -28,7 +29,8 @@ def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
 
 def save_page(out: Location, page: str) -> str:
     """Returns its full name."""
-    system, path = filesystem(url := real_name(out))
+    url = real_name(out)
+    system, path = filesystem(url)
     if is_local(system):
         system.makedirs(path.rpartition("/")[0] or "/", exist_ok=True)
     write_bytes(url, page.encode())

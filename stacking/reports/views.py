@@ -12,7 +12,7 @@ from stacking.reports import charts
 from stacking.reports.wording import counted, figure, shortened
 from stacking.scoring.reasons import reasons_of
 
-Result = dict[str, Any]
+Result = dict[str, Any]  # part of a summary, a manifest or a profile, as its JSON file has it
 MOST_CLASSES = 12
 MOST_DRIFTING = 20
 MOST_COLUMNS = 400
@@ -20,14 +20,23 @@ LARGE_PSI = 0.25
 FEWEST_FOR_DRIFT = 200  # rows: with fewer, chance alone gives a large PSI
 LARGE_RISE = 0.05  # in the share of missing or unseen cells
 
+# Colours, as page.css numbers them.
+TONIGHT = 0
+PRECISION = 2
+RECALL = 3
+TRAINING = 9
+
 
 def headline(task: str) -> str:
     return HEADLINES[task]
 
 
 def best(scores: Result, metric: str) -> float | None:
-    values = [own[metric] for own in scores.values() if own[metric] is not None]
-    return (min if metric in LOWER_IS_BETTER else max)(values, default=None)
+    """The best value of a metric among the learners and the stack."""
+    values = [metrics[metric] for metrics in scores.values() if metrics[metric] is not None]
+    if metric in LOWER_IS_BETTER:
+        return min(values, default=None)
+    return max(values, default=None)
 
 
 def _points(curves: Result, across: str, up: str) -> list[tuple[float, float]]:
@@ -35,52 +44,48 @@ def _points(curves: Result, across: str, up: str) -> list[tuple[float, float]]:
 
 
 def binary_charts(parts: dict[str, Result], threshold: float) -> dict[str, Markup]:
-    """A test table that has one class has no curve to draw."""
-    drawn = {
-        colour: part
-        for colour, part in enumerate(parts.values())
-        if part["scores"]["stack"]["roc_auc"] is not None
-    }
-    roc, precision, calibration = [], [], []
-    for colour, part in drawn.items():
+    """`parts` are the figures out of fold and, if there is one, on the test table."""
+    roc = []
+    precision = []
+    calibration = []
+    for colour, part in enumerate(parts.values()):
+        if part["scores"]["stack"]["roc_auc"] is None:
+            continue  # a test table that has one class has no curve to draw
         curves = part["curves"]
         roc.append((colour, [(0.0, 0.0), *_points(curves, "false_positive_rate", "recall")]))
-        precision.append(
-            (colour, [(0.0, curves["precision"][0]), *_points(curves, "recall", "precision")])
-        )
-        calibration.append(
-            (colour, [(each["score"], each["observed"]) for each in part["calibration"]])
-        )
+        start = (0.0, curves["precision"][0])
+        precision.append((colour, [start, *_points(curves, "recall", "precision")]))
+        bands = [(band["score"], band["observed"]) for band in part["calibration"]]
+        calibration.append((colour, bands))
     highest = max((max(point) for _, points in calibration for point in points), default=1)
-    held_out = parts["out of fold"]["curves"]
+    out_of_fold = parts["out of fold"]["curves"]
     by_threshold = [
-        (2, _points(held_out, "threshold", "precision")),
-        (3, _points(held_out, "threshold", "recall")),
+        (PRECISION, _points(out_of_fold, "threshold", "precision")),
+        (RECALL, _points(out_of_fold, "threshold", "recall")),
     ]
     return {
         "roc": charts.lines(
-            roc, "false-positive rate", "true-positive rate (recall)", diagonal=True
+            roc, x_title="false-positive rate", y_title="true-positive rate (recall)", diagonal=True
         ),
-        "precision": charts.lines(precision, "recall", "precision"),
+        "precision": charts.lines(precision, x_title="recall", y_title="precision"),
         "threshold": charts.lines(
-            by_threshold, "threshold", "precision and recall", threshold=threshold
+            by_threshold, x_title="threshold", y_title="precision and recall", threshold=threshold
         ),
         "calibration": charts.lines(
             calibration,
-            "mean score",
-            "share that is positive",
-            min(1.1 * highest, 1),
+            x_title="mean score",
+            y_title="share that is positive",
+            high=min(1.1 * highest, 1),
             diagonal=True,
             dots=True,
         ),
     }
 
 
-def confusion(matrix: list[list[float]], classes: Sequence[Any]) -> list[Result]:
+def confusion(matrix: list[list[float]], classes: Sequence[object]) -> list[Result]:
     """A row for each of the largest classes."""
-    shown = sorted(
-        sorted(range(len(classes)), key=lambda index: -sum(matrix[index]))[:MOST_CLASSES]
-    )
+    largest_first = sorted(range(len(classes)), key=lambda index: -sum(matrix[index]))
+    shown = sorted(largest_first[:MOST_CLASSES])
     return [
         {
             "label": classes[row],
@@ -93,40 +98,47 @@ def confusion(matrix: list[list[float]], classes: Sequence[Any]) -> list[Result]
 
 def alert_keys(alert: Result, task: str) -> list[str]:
     """The columns that say which row an alert is."""
-    own = ("rank", "prediction", *["score"] * (task != "regression"))
-    return [name for name in alert if name not in own and not name.startswith("reason_")]
+    outputs = {"rank", "prediction"}
+    if task != "regression":
+        outputs.add("score")
+    return [name for name in alert if name not in outputs and not name.startswith("reason_")]
+
+
+def _tidied(value: str | None) -> str | None:
+    """Long fractions are rounded. Whole numbers stay as they are, since they may be codes."""
+    if not value:
+        return value
+    if re.fullmatch(r"-?\d+\.\d{5,}", value):
+        return figure(float(value))
+    return re.sub(r"(:\d\d:\d\d)\.0+\b", r"\1", value)  # a time needs no fraction of zero
 
 
 def reasons(alert: Result) -> list[Result]:
-    """Long fractions are rounded. Whole numbers stay as they are, since they may be codes."""
-    found = reasons_of(alert)
-    for each in found:
-        if re.fullmatch(r"-?\d+\.\d{5,}", each["value"] or ""):
-            each["value"] = figure(float(each["value"]))
-        elif each["value"]:
-            each["value"] = re.sub(r"(:\d\d:\d\d)\.0+\b", r"\1", each["value"])
-    return found
+    return [{**reason, "value": _tidied(reason["value"])} for reason in reasons_of(alert)]
 
 
 def _marked(features: Result) -> list[Result]:
+    """Each feature's drift, with its name and the ways in which it is large."""
     return [
-        own
-        | {
+        {
+            **drift,
             "name": name,
-            "has_moved": own["psi"] >= LARGE_PSI and not own["follows_calendar"],
-            "has_gaps": own["missing"] - own["missing_in_training"] >= LARGE_RISE,
-            "has_unseen": own["unseen"] >= LARGE_RISE,
+            "has_moved": drift["psi"] >= LARGE_PSI and not drift["follows_calendar"],
+            "has_gaps": drift["missing"] - drift["missing_in_training"] >= LARGE_RISE,
+            "has_unseen": drift["unseen"] >= LARGE_RISE,
         }
-        for name, own in features.items()
+        for name, drift in features.items()
     ]
+
+
+def _movement(drift: Result) -> float:
+    """On the scale of PSI. Missing values are a bin of PSI, and unseen categories are not."""
+    return max(drift["psi"], drift["unseen"] * LARGE_PSI / LARGE_RISE)
 
 
 def drifting(features: Result) -> list[Result]:
-    """Those that moved most. Missing values are a bin of PSI, and unseen categories are not."""
-    rows = _marked(features)
-    return sorted(rows, key=lambda row: -max(row["psi"], row["unseen"] * LARGE_PSI / LARGE_RISE))[
-        :MOST_DRIFTING
-    ]
+    """Those that moved most."""
+    return sorted(_marked(features), key=_movement, reverse=True)[:MOST_DRIFTING]
 
 
 def concerns(rows: dict[str, int], drift: Result) -> list[str]:
@@ -134,7 +146,8 @@ def concerns(rows: dict[str, int], drift: Result) -> list[str]:
     notes = []
     if rows["rejected"]:
         notes.append(
-            f"{counted(rows['rejected'], 'row')} could not be read. _rejected.parquet has each with its reason."
+            f"{counted(rows['rejected'], 'row')} could not be read. "
+            "_rejected.parquet has each with its reason."
         )
     if rows["duplicate_ids"]:
         notes.append(f"The table has {counted(rows['duplicate_ids'], 'repeated id')}.")
@@ -153,28 +166,33 @@ def concerns(rows: dict[str, int], drift: Result) -> list[str]:
     return notes
 
 
+def _edge_label(edge: float) -> str:
+    if 1e-7 < edge < 0.1:  # two digits, and no exponent
+        return np.format_float_positional(edge, 2, fractional=False)
+    return figure(edge)
+
+
 def score_chart(score: Result) -> Markup:
-    edges = [
-        np.format_float_positional(edge, 2, fractional=False) if 1e-7 < edge < 0.1 else figure(edge)
-        for edge in score["edges"]
-    ]
-    labels = [*(f"≤ {edge}" for edge in edges), f"> {edges[-1]}"]
-    then, now = score["shares_in_training"], score["shares"]
-    used = [
-        index for index in range(len(labels)) if then[index] or now[index]
-    ]  # tied edges leave empty bins
+    edges = [_edge_label(edge) for edge in score["edges"]]
+    labels = [f"≤ {edge}" for edge in edges] + [f"> {edges[-1]}"]
+    in_training = score["shares_in_training"]
+    tonight = score["shares"]
+    # Tied edges leave empty bins.
+    used = [index for index in range(len(labels)) if in_training[index] or tonight[index]]
     series = [
-        (colour, [shares[index] for index in used]) for colour, shares in ((9, then), (0, now))
+        (TRAINING, [in_training[index] for index in used]),
+        (TONIGHT, [tonight[index] for index in used]),
     ]
     return charts.grouped_bars("Share of rows by score", [labels[index] for index in used], series)
 
 
 def listed_columns(columns: list[Result], findings: list[Result]) -> list[Result]:
     """In the table's order. Of a wide table, those that the profile says most about."""
-    noted = {each["column"] for each in findings}
-    ranked = sorted(
-        columns,
-        key=lambda each: ("groups" not in each, "quantiles" not in each, each["name"] not in noted),
-    )
-    kept = {each["name"] for each in ranked[:MOST_COLUMNS]}
-    return [each for each in columns if each["name"] in kept]
+    noted = {finding["column"] for finding in findings}
+
+    def interest(column: Result) -> tuple[bool, ...]:
+        return "groups" in column, "quantiles" in column, column["name"] in noted
+
+    ranked = sorted(columns, key=interest, reverse=True)
+    kept = {column["name"] for column in ranked[:MOST_COLUMNS]}
+    return [column for column in columns if column["name"] in kept]

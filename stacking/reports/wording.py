@@ -14,6 +14,7 @@ METRIC_NAMES = {
     "mae": "MAE",
     "r2": "R²",
 }
+FIRST_WIDE_LETTER = "\u1100"  # from Korean on, a letter takes about the room of two
 # Control codes, marks that reorder text, and the stand-ins for bytes of a path that is not UTF-8.
 UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,9 +24,10 @@ def printable(text: object) -> str:
 
 
 def shortened(text: object, most: int) -> str:
-    """To about `most` Latin letters; a Korean one counts twice. Long names often differ only at their ends."""
+    """To about `most` Latin letters. The middle goes, as long names often differ at their ends."""
     text = str(text)
-    if (width := sum(1 + (letter >= "\u1100") for letter in text)) <= most:
+    width = len(text) + sum(letter >= FIRST_WIDE_LETTER for letter in text)
+    if width <= most:
         return text
     kept = max(len(text) * (most - 1) // width // 2, 1)
     return f"{text[:kept]}…{text[-kept:]}"
@@ -35,30 +37,38 @@ def number(value: float | None) -> str:
     """A metric, with a fixed number of decimals so that a column of them lines up."""
     if value is None:
         return ""
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000
-        else f"{value:.4f}"
-        if abs(value) >= 0.01 or not value
-        else f"{value:.3g}"
-    )
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    if 0 < abs(value) < 0.01:
+        return f"{value:.3g}"
+    return f"{value:.4f}"
 
 
 def figure(value: float | None) -> str:
     """A count or a value of the user's, without trailing zeros."""
     if value is None:
         return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.4g}"  # adding zero turns -0 into 0
 
 
 def percent(share: float | None) -> str:
     """Only none is 0%, and only all is 100%."""
     if share is None:
         return ""
-    if 0 < share < 0.0001 or 0.9995 <= share < 1:
-        return "<0.01%" if share < 0.5 else ">99.9%"
-    return f"{share:.{0 if share in (0, 1) else 2 if share < 0.01 else 1}%}"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if 0 < share < 0.0001:
+        return "<0.01%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    if share < 0.01:
+        return f"{share:.2%}"
+    return f"{share:.1%}"
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+    if round(count) != 1:
+        noun += "s"
+    return f"{count:,.0f} {noun}"

@@ -9,7 +9,7 @@ from importlinter import Contract, ContractCheck, fields, output
 class NoCircles(Contract):
     """No module imports itself through others.
 
-    Unlike `acyclic_siblings`, it also counts a package's `__init__` and imports made only for types.
+    Unlike `acyclic_siblings`, it also counts a package's `__init__` and imports for types.
     """
 
     package = fields.StringField()
