@@ -1,4 +1,4 @@
-"""The default recipe against AutoGluon on the public tables: test scores, and the time of training and scoring."""
+"""The default recipe against AutoGluon on the public tables: test scores, and time taken."""
 
 import json
 import shutil
@@ -89,6 +89,7 @@ def main():
     print_table(["table", "ours", "AutoGluon", "ratio", "seconds", "peak MiB"], rows)
     print(f"Average precision: mean ratio {np.mean(ratios):.3f}, least {min(ratios):.3f}.")
     print(
-        f"Training: {our_seconds:.0f} s against {their_seconds:.0f} s, a ratio of {their_seconds / our_seconds:.1f}.\n"
+        f"Training: {our_seconds:.0f} s against {their_seconds:.0f} s, "
+        f"a ratio of {their_seconds / our_seconds:.1f}.\n"
     )
     print_table(["scoring", "ours, rows/s", "AutoGluon, rows/s", "ratio"], scoring_speeds())

@@ -1,4 +1,4 @@
-"""Train AutoGluon on a public table. A finished run is kept in the work folder: all take 40 minutes."""
+"""Train AutoGluon on a public table. The work folder keeps finished runs: all take 40 minutes."""
 
 import json
 import shutil
@@ -32,7 +32,7 @@ def trained(table, preset):
 
 
 def scoring(table, rows):
-    """A run of `best_quality` on drawn rows. Its output is the seconds that it took once its model was loaded."""
+    """A run of `best_quality` on drawn rows. It prints its seconds, less those of loading."""
     files = {"model": trained(table, "best_quality") / "model", "table": table.drawn(rows)}
     return run(
         *command(

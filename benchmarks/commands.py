@@ -1,4 +1,4 @@
-"""Every command and the Python interface, on a small and a large table of simulated card transactions."""
+"""Every command and the Python interface, on a small and a large table of simulated purchases."""
 
 import shutil
 from datetime import date

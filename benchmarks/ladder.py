@@ -1,4 +1,4 @@
-"""The published ladder of preprocessing steps on the credit-card table, through `stacking compare`."""
+"""The published ladder of preprocessing steps on the credit-card table, by `stacking compare`."""
 
 from benchmarks.harness import STACKING, WORK, print_table, run
 from benchmarks.tables import TABLES
@@ -17,7 +17,8 @@ LEARNERS = {
     "logistic": '{ learner = "logistic", scale = false }',
     "lightgbm": f'{{ learner = "lightgbm", params = {{ {BOOSTER} }} }}',
 }
-# One learner, refitted on all rows and left as it is, at the published threshold. The folds only give intervals.
+# One learner, refitted on all rows and left as it is, at the published threshold.
+# The folds only give intervals.
 RECIPE = """
 refit = true
 threshold = 0.5
@@ -41,7 +42,8 @@ def climb(learner):
             recipe["test"]["decisions"],
             (recipe["test"]["against_first"] or {}).get("average_precision"),
         )
-        figures = f"{decisions['precision']:.3f} / {decisions['recall']:.3f} / {recipe['test']['scores']['roc_auc']:.3f}"
+        roc_auc = recipe["test"]["scores"]["roc_auc"]
+        figures = f"{decisions['precision']:.3f} / {decisions['recall']:.3f} / {roc_auc:.3f}"
         yield figures, "{difference:+.3f} ({low:+.3f} to {high:+.3f})".format(**gap) if gap else ""
 
 

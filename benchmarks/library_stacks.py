@@ -1,4 +1,4 @@
-"""The peers of our scorer: our own fitted stack as library objects, and a StackingClassifier of like learners."""
+"""The peers of our scorer: our fitted stack as library objects, and a like StackingClassifier."""
 
 from collections import defaultdict
 from unittest import mock
@@ -20,10 +20,12 @@ from stacking.steps.chain import apply_forms
 
 
 class ThroughLibraries(ClassifierMixin, BaseEstimator):
-    """Only the learners go through their libraries. The peer keeps our quick steps, and skips what we skip."""
+    """Only the learners use their libraries. It keeps our quick steps, and skips what we skip."""
 
     def __init__(self, chains, meta):
-        self.chains, self.meta, self.classes_ = chains, meta, np.arange(2)
+        self.chains = chains
+        self.meta = meta
+        self.classes_ = np.arange(2)
 
     def fit(self, X, y):
         raise NotImplementedError("it is made of fitted parts")
@@ -60,7 +62,8 @@ def fit_with_libraries(x, y):
 
     with mock.patch.object(fitting, "to_form", remember):
         ours = StackClassifier(threshold="f1").fit(x, y)
-    (first, meta), chains = ours.model_.stack.levels, defaultdict(list)
+    first, meta = ours.model_.stack.levels
+    chains = defaultdict(list)
     for fit in first.fits:
         if meta.fits[0].form.weights[fit.learner]:
             estimator = estimators.get(fit.form) or _perceptron(fit.form)
@@ -71,27 +74,25 @@ def fit_with_libraries(x, y):
     return ours, ThroughLibraries(dict(chains), meta.fits[0].form)
 
 
+def _like(fits):
+    """An unfitted learner like those of the folds, with the rounds that early stopping chose."""
+    first = fits[0]
+    if isinstance(first, LGBMClassifier):
+        rounds = round(np.mean([fit.booster_.num_trees() for fit in fits]))
+        return LGBMClassifier(**first.get_params() | {"n_estimators": rounds})
+    if isinstance(first, HistogramForestClassifier):
+        return HistogramForestClassifier(**first.get_params())
+    if hasattr(first, "coefs_"):
+        return make_pipeline(StandardScaler(), MLPClassifier((64, 32), max_iter=10))
+    return make_pipeline(StandardScaler(), LogisticRegression())
+
+
 def fit_like_learners(same, x, y):
-    """One refit of each learner that we score, with the rounds that early stopping chose, on as many rows."""
-    by_learner, learners = defaultdict(list), []
-    for learner, estimator, *_ in (
-        member for members in same.chains.values() for member in members
-    ):
-        by_learner[learner].append(estimator)
-    for own in by_learner.values():
-        if isinstance(own[0], LGBMClassifier):
-            rounds = round(np.mean([each.booster_.num_trees() for each in own]))
-            learners.append(LGBMClassifier(**own[0].get_params() | {"n_estimators": rounds}))
-        elif isinstance(own[0], HistogramForestClassifier):
-            learners.append(HistogramForestClassifier(**own[0].get_params()))
-        else:
-            last = (
-                MLPClassifier((64, 32), max_iter=10)
-                if hasattr(own[0], "coefs_")
-                else LogisticRegression()
-            )
-            learners.append(make_pipeline(StandardScaler(), last))
+    """One refit of each learner that we score, on as many rows."""
+    by_learner = defaultdict(list)
+    for members in same.chains.values():
+        for learner, estimator, *_ in members:
+            by_learner[learner].append(estimator)
+    learners = [(str(index), _like(fits)) for index, fits in enumerate(by_learner.values())]
     rows = (y == 1) | (np.random.default_rng(0).random(len(y)) < 25_000 / len(y))
-    return StackingClassifier(
-        [(str(place), each) for place, each in enumerate(learners)], cv=2
-    ).fit(x[rows], y[rows])
+    return StackingClassifier(learners, cv=2).fit(x[rows], y[rows])

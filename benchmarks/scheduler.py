@@ -16,7 +16,7 @@ TASKS = 3000
 
 
 def task_cost():
-    """CPU seconds a task in this process, which holds the scheduler and the driver but no worker."""
+    """CPU seconds a task in this process, which holds the scheduler and driver but no worker."""
     with connect(Connection(workers=2), "processes") as runner:
         runner.gather(runner.map(abs, range(100)))
         start = sum(psutil.Process().cpu_times()[:2])

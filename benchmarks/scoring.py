@@ -70,7 +70,8 @@ def main():
     add("AutoGluon best_quality", SLOW_PEER_ROWS, float(gluon.output), gluon)
     print_table(["", "rows", "rows/s", "ours is faster by", "peak MiB"], rows)
     print(
-        f"{FEW_ROWS} rows, whole process: {few.seconds:.2f} s, against {script.seconds:.2f} s for a pickle in a script."
+        f"{FEW_ROWS} rows, whole process: {few.seconds:.2f} s, "
+        f"against {script.seconds:.2f} s for a pickle in a script."
     )
     one, two = (ours(ROWS, "--workers", workers).seconds for workers in (1, 2))
     print(f"One worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast.")

@@ -73,7 +73,8 @@ def main(segments=512):
         few / "test.parquet",
     ).json()
     print(
-        f"The loop on {LOOP_SEGMENTS} segments: {loop['seconds']:.1f} s, ROC AUC {loop['roc_auc']:.4f}.\n",
+        f"The loop on {LOOP_SEGMENTS} segments: {loop['seconds']:.1f} s, "
+        f"ROC AUC {loop['roc_auc']:.4f}.\n",
         flush=True,
     )
     rows = []

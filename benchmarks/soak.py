@@ -1,4 +1,4 @@
-"""Kill the driver or the scheduler of real jobs at random moments, and check the output after each kill.
+"""Kill the driver or the scheduler of real jobs at random moments, and check the output each time.
 
 python -m benchmarks.soak [KILLS] [SEED]
 """
@@ -24,7 +24,8 @@ def main(kills: int = 100, seed: int = 0) -> None:
         jobs = alternating_jobs(cluster, Path(folder))
         while met.total() < kills:
             name, victim = chance.choice(list(jobs)), chance.choice(VICTIMS)
-            # Publishing takes milliseconds, so half the moments are drawn from the driver's steps and not the clock.
+            # Publishing takes milliseconds, so half the moments are drawn from the driver's steps
+            # and not the clock.
             moment = chance.choice(
                 [{"step": chance.randint(1, jobs[name].steps)}, {"share": chance.random()}]
             )

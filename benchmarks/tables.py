@@ -50,7 +50,7 @@ class PublicTable:
         return DATA / self.name / f"{part}.parquet"
 
     def drawn(self, count):
-        """A file of test rows drawn again and again, with a little noise on the fractions, so that few are equal."""
+        """A file of test rows drawn again and again. Noise on the fractions keeps them apart."""
         if not (path := WORK / "drawn" / f"{self.name}-{count}.parquet").exists():
             path.parent.mkdir(exist_ok=True)
             test, random = pd.read_parquet(self.path("test")), np.random.default_rng(0)

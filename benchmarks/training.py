@@ -1,4 +1,4 @@
-"""The same learners with the same parameters, on the same folds, against three stacking libraries."""
+"""The same learners, parameters and folds, against three stacking libraries."""
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,23 @@ from benchmarks.large import millions
 RECIPE = """
 folds = { column = "part" }
 meta = { learner = "logistic", scale = false }
-learners = [
-  { learner = "lightgbm", params = { n_estimators = 200, learning_rate = 0.05, num_leaves = 31, reg_lambda = 5 } },
-  { learner = "lightgbm", params = { n_estimators = 200, learning_rate = 0.05, reg_lambda = 5, extra_trees = true } },
-  { learner = "logistic", scale = false },
-  { learner = "mlp", scale = false, params = { hidden_layer_sizes = [32], max_iter = 8, random_state = 0 } },
-]
+
+[[learners]]
+learner = "lightgbm"
+params = { n_estimators = 200, learning_rate = 0.05, num_leaves = 31, reg_lambda = 5 }
+
+[[learners]]
+learner = "lightgbm"
+params = { n_estimators = 200, learning_rate = 0.05, reg_lambda = 5, extra_trees = true }
+
+[[learners]]
+learner = "logistic"
+scale = false
+
+[[learners]]
+learner = "mlp"
+scale = false
+params = { hidden_layer_sizes = [32], max_iter = 8, random_state = 0 }
 """
 PEERS = ["scikit-learn", "vecstack", "mlxtend"]
 

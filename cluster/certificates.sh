@@ -1,6 +1,7 @@
 #!/bin/sh
-# Make NAME.pem and NAME.key for each name, signed by an authority in FOLDER that is made on first use.
-# Give each machine ca.pem and its own pair. Whoever has ca.key, or any pair, can run code on the cluster.
+# Make NAME.pem and NAME.key for each name, signed by an authority in FOLDER that is made on first
+# use. Give each machine ca.pem and its own pair.
+# Whoever has ca.key, or any pair, can run code on the cluster.
 set -eu
 [ $# -ge 2 ] || { echo "Usage: $0 FOLDER NAME..." >&2; exit 2; }
 umask 077

@@ -2,7 +2,8 @@
 #   the image of docker/Dockerfile, in a registry of yours
 #   a ReadWriteMany claim named stacking-data, which user 10001 can read and write
 #   cluster/certificates.sh tls pod
-#   kubectl create secret generic stacking-tls --from-file=tls/ca.pem --from-file=tls/pod.pem --from-file=tls/pod.key
+#   kubectl create secret generic stacking-tls \
+#     --from-file=tls/ca.pem --from-file=tls/pod.pem --from-file=tls/pod.key
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob
 metadata:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# local.sh FOLDER [WORKER FLAGS]: a cluster on loopback that serves many jobs, until it is interrupted.
+# local.sh FOLDER [WORKER FLAGS]: a cluster on loopback that serves many jobs, until interrupted.
 # Its keys and its scheduler file go in FOLDER, so only those who can read that can submit work.
 set -eu
 here=$(dirname "$0")
@@ -14,5 +14,6 @@ scheduler=$!
 "$here/worker.sh" --scheduler-file "$folder/scheduler.json" --protocol tls --host 127.0.0.1 "$@" &
 workers=$!
 trap 'kill "$workers" "$scheduler"; wait' INT TERM
-echo "STACKING_CERTIFICATE=$STACKING_CERTIFICATE $here/with-tls.sh dask-submit --scheduler-file $folder/scheduler.json ..."
+echo "STACKING_CERTIFICATE=$STACKING_CERTIFICATE $here/with-tls.sh" \
+    "dask-submit --scheduler-file $folder/scheduler.json ..."
 wait

@@ -1,6 +1,7 @@
-"""Start workers as SLURM jobs, run one command against them, and give the nodes back.
+r"""Start workers as SLURM jobs, run one command against them, and give the nodes back.
 
-python cluster/slurm.py --jobs 4 --cores 16 --memory 64GB dask-submit train /data/history --target fraud --out /data/m
+python cluster/slurm.py --jobs 4 --cores 16 --memory 64GB \
+    dask-submit train /data/history --target fraud --out /data/m
 """
 
 import argparse

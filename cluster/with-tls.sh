@@ -1,5 +1,6 @@
 #!/bin/sh
-# Run a command with mutual TLS. STACKING_CERTIFICATE names NAME.pem, beside which are NAME.key and ca.pem.
+# Run a command with mutual TLS.
+# STACKING_CERTIFICATE names NAME.pem, beside which are NAME.key and ca.pem.
 set -eu
 certificate=${STACKING_CERTIFICATE:?"name a NAME.pem that certificates.sh made"}
 export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True

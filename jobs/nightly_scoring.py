@@ -1,6 +1,7 @@
-"""Score yesterday (UTC), or the days of --date, and list the cards to review.
+r"""Score yesterday (UTC), or the days of --date, and list the cards to review.
 
-dask-submit ADDRESS jobs/nightly_scoring.py /data/models/current '/data/in/{date}.parquet' /data/scores
+dask-submit ADDRESS jobs/nightly_scoring.py \
+    /data/models/current '/data/in/{date}.parquet' /data/scores
 """
 
 import argparse

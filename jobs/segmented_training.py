@@ -1,6 +1,7 @@
-"""Train a stack for each segment, with the rows to be scored as unlabeled rows, and then score them.
+r"""Train a stack for each segment, with the rows to be scored as unlabeled rows. Then score them.
 
-dask-submit ADDRESS jobs/segmented_training.py /data/train.csv /data/test.csv /data/run --segment magic
+dask-submit ADDRESS jobs/segmented_training.py \
+    /data/train.csv /data/test.csv /data/run --segment magic
 """
 
 import argparse

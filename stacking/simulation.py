@@ -115,7 +115,8 @@ def segmented_tables(
         order = random.permutation(segments * size)
         segment_of_row = order // size
         row_in_segment = start + order % size
-        table = {"id": start * segments + np.arange(len(order)), "segment": segment_of_row}
+        ids = start * segments + np.arange(len(order))
+        table: dict[str, np.ndarray] = {"id": ids, "segment": segment_of_row}
         for index, values in enumerate(features):
             table[f"x{index}"] = values[segment_of_row, row_in_segment]
         table["target"] = labels[segment_of_row, row_in_segment]

@@ -65,7 +65,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def cards(tmp_path_factory):
-    """A folder with `train.parquet`, a later `night.parquet`, and a small `model`. Do not write into it."""
+    """A folder, only to be read, of `train.parquet`, a later `night.parquet` and a `model`."""
     folder = tmp_path_factory.mktemp("cards")
     card_transactions(date(2025, 2, 1), 1, per_day=3000).to_parquet(folder / "night.parquet")
     history = card_transactions(date(2025, 1, 1), 30, per_day=500)

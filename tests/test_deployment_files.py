@@ -1,4 +1,4 @@
-"""The scripts in jobs/ and cluster/ run, and the files for Docker and Kubernetes keep their promises."""
+"""The scripts in jobs/ and cluster/ run, and the Docker and Kubernetes files keep their word."""
 
 import os
 import re

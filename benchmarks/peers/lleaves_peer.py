@@ -1,4 +1,4 @@
-"""Prints the seconds that lleaves takes to score with the boosters in a folder, once they are compiled."""
+"""Prints the seconds that lleaves takes to score with a folder's boosters, once compiled."""
 
 import statistics
 import sys

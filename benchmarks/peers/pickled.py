@@ -1,4 +1,4 @@
-"""Score parquet to parquet with a pickled estimator: on Dask through ParallelPostFit, or in a plain script."""
+"""Score parquet to parquet with a pickled estimator: by ParallelPostFit, or in a plain script."""
 
 import pickle
 import sys

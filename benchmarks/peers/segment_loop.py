@@ -1,4 +1,4 @@
-"""The published per-segment solution as a plain scikit-learn loop, spread over the cores with joblib."""
+"""The published per-segment solution as a plain scikit-learn loop, run on all cores by joblib."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Fit one library's stack on the benchmark's table, and score its test rows. Each gets both cores."""
+"""Fit one library's stack on the benchmark's table, and score its test rows, on both cores."""
 
 import sys
 from pathlib import Path

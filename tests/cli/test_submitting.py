@@ -1,4 +1,4 @@
-"""`dask-submit` on a TLS cluster of one worker with one thread: output, statuses, cancelling and losses."""
+"""`dask-submit` on a TLS cluster of one thread: output, statuses, cancelling and losses."""
 
 import json
 import signal
@@ -16,7 +16,8 @@ from tests.support.processes import Cluster, Process, is_gone, until
 TLS = "DASK_DISTRIBUTED__COMM__TLS__"
 WAITING = """
 import os, signal, subprocess, sys
-child = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"], stderr=subprocess.DEVNULL)
+pause = [sys.executable, "-c", "import signal; signal.pause()"]
+child = subprocess.Popen(pause, stderr=subprocess.DEVNULL)
 try:
     print(os.getpid(), child.pid)
     signal.pause()
@@ -66,7 +67,7 @@ def script(folder, source):
 
 
 def only_here(file):
-    """A path that a worker cannot follow: each process has its own /proc/self, as each machine has its own disk."""
+    """A path that no worker can follow: a process has its /proc/self, as a machine has its disk."""
     return f"/proc/self/cwd/{file.name}" if sys.platform == "linux" else file
 
 

@@ -15,7 +15,7 @@ logging.basicConfig(level=logging.INFO)
 from stacking.runtime.connecting import Connection
 from stacking.runtime.connecting import connect
 with connect(Connection(), "threads") as runner:
-    runner.call(int)
+    runner.result(runner.submit(int))
 logging.getLogger("distributed.worker").info("the caller's own")
 """
 

@@ -110,7 +110,7 @@ def test_local_cluster_is_private_and_leaves_nothing(kind):
     we, environment = psutil.Process(), dict(os.environ)
     earlier, children = _listening([we]), set(we.children())
     with connect(Connection(workers=1 if kind == "processes" else None), kind) as runner:
-        worker, address = runner.call(os.getpid), runner.client.scheduler.address
+        worker, address = runner.result(runner.submit(os.getpid)), runner.client.scheduler.address
         opened = _listening([we, *set(we.children()) - children]) - earlier
         assert {each.ip for each in opened} == {"127.0.0.1"}
         routes = "/status", "/health", "/metrics", "/info/main/workers.html", "/json/identity.json"

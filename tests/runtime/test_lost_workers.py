@@ -1,4 +1,4 @@
-"""Workers that die or come late change no result, and a killed training refits only what is missing."""
+"""Lost and late workers change no result, and a killed training refits only what is missing."""
 
 import os
 import time

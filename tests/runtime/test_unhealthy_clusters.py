@@ -53,7 +53,7 @@ def test_result_that_kills_whoever_sends_it_stops_the_job(caplog):
         runner_on(cluster) as runner,
         pytest.raises(StackingError, match="TooLargeToSend lost its worker .* lack of memory"),
     ):
-        runner.call(TooLargeToSend)
+        runner.result(runner.submit(TooLargeToSend))
     assert caplog.text.count("was lost") == 3
 
 
@@ -80,7 +80,7 @@ def _freeze_once(marker):
 
 def test_worker_that_freezes_in_a_task_is_dropped(tmp_path, caplog):
     with Cluster(workers=2) as cluster, runner_on(cluster, timeout=2) as runner:
-        assert runner.call(_freeze_once, tmp_path / "frozen") == "done"
+        assert runner.result(runner.submit(_freeze_once, tmp_path / "frozen")) == "done"
     assert "has not answered" in caplog.text
     assert caplog.text.count("Going on without it") == 1
 
@@ -101,7 +101,7 @@ def test_worker_that_was_frozen_before_the_job_is_dropped():
     with Cluster(workers=2) as cluster:
         cluster.workers[0].send(signal.SIGSTOP)
         with runner_on(cluster, timeout=2) as runner:
-            assert runner.call(os.getpid) == cluster.workers[1].pid
+            assert runner.result(runner.submit(os.getpid)) == cluster.workers[1].pid
             assert runner.threads == 1
 
 
@@ -125,10 +125,10 @@ def test_nanny_tells_a_busy_worker_from_a_frozen_one(tmp_path, monkeypatch):
 
     monkeypatch.setattr(link.Link, "_is_computing", end_the_task_once_asked)
     with connect(Connection(workers=1), "processes") as runner:
-        pid = runner.call(os.getpid)
+        pid = runner.result(runner.submit(os.getpid))
         runner.link.heartbeats.limit = 1
-        assert runner.call(_compute_with_the_gil, tmp_path / "asked") == pid
-        assert runner.call(_freeze_once, tmp_path / "frozen") == "done"
+        assert runner.result(runner.submit(_compute_with_the_gil, tmp_path / "asked")) == pid
+        assert runner.result(runner.submit(_freeze_once, tmp_path / "frozen")) == "done"
         assert is_gone(pid)
 
 
@@ -141,7 +141,7 @@ def test_workers_that_stay_paused_stop_the_job(monkeypatch, caplog):
     with Cluster() as cluster, runner_on(cluster, timeout=2) as runner:
         runner.client.run(_pause)
         with pytest.raises(StackingError, match="paused for lack of memory"):
-            runner.call(os.getpid)
+            runner.result(runner.submit(os.getpid))
     assert "1 paused for memory" in caplog.text
 
 
@@ -165,12 +165,12 @@ def test_late_worker_must_see_the_paths_that_still_exist(tmp_path):
         runner.check_paths([str(tmp_path / "input"), str(tmp_path / "lock")])
         (tmp_path / "lock").unlink()
         cluster.add_worker()
-        runner.call(int)
+        runner.result(runner.submit(int))
         cluster.add_worker()
         late = runner.client.nthreads().keys() - runner.checked_workers
         runner.client.run(_hide, str(tmp_path), workers=list(late))
         with pytest.raises(InputError, match="cannot see .*input"):
-            runner.call(int)
+            runner.result(runner.submit(int))
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ def adaptive():
 
 def test_adaptive_cluster_starts_for_a_job_and_shrinks_after_it(adaptive):
     with Client(adaptive), connect(Connection(), "inline") as runner:
-        assert runner.call(abs, -3) == 3
+        assert runner.result(runner.submit(abs, -3)) == 3
     until(lambda: not adaptive.scheduler.workers)
 
 

@@ -1,4 +1,4 @@
-"""A killed driver or scheduler, or a full disk, leaves a whole output, and the same command finishes."""
+"""A killed driver or scheduler, or a full disk, leaves a whole output, and a rerun finishes."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""Kill a job's driver or its scheduler, and check what is left. The tests and the soak benchmark share this."""
+"""Kill a job's driver or scheduler, and check what is left. For tests and the soak benchmark."""
 
 import hashlib
 import json
@@ -11,13 +11,17 @@ from stacking.simulation import card_transactions
 
 QUICK_TOML = """
 folds = { count = 3 }
-learners = [{ learner = "lightgbm", params = { n_estimators = 25, num_leaves = 7 } }, { learner = "logistic" }]
+learners = [
+  { learner = "lightgbm", params = { n_estimators = 25, num_leaves = 7 } },
+  { learner = "logistic" },
+]
 """
 EVERY_STEP = r"^(?!.*__pycache__)"
 
 
 def train_arguments(table, out):
-    (recipe := out.parent / "quick.toml").write_text(QUICK_TOML)
+    recipe = out.parent / "quick.toml"
+    recipe.write_text(QUICK_TOML)
     columns = "--target", "fraud", "--id", "transaction", "--drop", "card"
     return "train", table, *columns, "--recipe", recipe, "--out", out
 
@@ -26,27 +30,25 @@ def contents(out):
     """What a reader finds there. Files that hold the time of day count by name alone."""
     if out.is_file():
         return out.read_bytes()
-    found = {
+    hashes = {
         file.name: file.suffix in (".parquet", ".npz")
         and hashlib.sha256(file.read_bytes()).hexdigest()
         for file in out.iterdir()
     }
     manifest = json.loads((out / "_manifest.json").read_text())
-    assert sorted(found) == sorted(["_manifest.json", *manifest["files"]])
-    return found | {key: manifest.get(key) for key in ("job", "model_hash")}
+    assert sorted(hashes) == sorted(["_manifest.json", *manifest["files"]])
+    return hashes | {key: manifest.get(key) for key in ("job", "model_hash")}
 
 
 class Alternating:
-    """Two commands that take turns at one output, so that each run has an earlier output to lose."""
+    """Two commands that take turns at one output, so that each run has an output to lose."""
 
     def __init__(self, cluster, out, commands):
-        self.cluster, self.out, self.commands, self.wholes, self.turn = (
-            cluster,
-            out,
-            commands,
-            [],
-            1,
-        )
+        self.cluster = cluster
+        self.out = out
+        self.commands = commands
+        self.wholes = []  # what each command publishes
+        self.turn = 1
         for command in commands:
             start = time.monotonic()
             self.steps = cluster.run(*command, freeze=(EVERY_STEP, 0)).finish().steps
@@ -57,10 +59,12 @@ class Alternating:
     def survive(self, victim, step=None, share=None):
         """Kill before a step of the driver's, or after a share of the job's time.
 
-        Returns which output a reader then met, "earlier" or "new"; or None if the job had ended before the kill.
+        Returns which output a reader then met, "earlier" or "new", or None if the job had ended.
         """
-        cluster, self.turn = self.cluster, 1 - self.turn
-        command, new = self.commands[self.turn], self.wholes[self.turn]
+        cluster = self.cluster
+        self.turn = 1 - self.turn
+        command = self.commands[self.turn]
+        new = self.wholes[self.turn]
         shutil.rmtree(self.out.parent / ".stacking-checkpoints", ignore_errors=True)
         with cluster.run(*command, freeze=step and (EVERY_STEP, step)) as driver:
             if not step:
@@ -93,7 +97,9 @@ def alternating_jobs(cluster, folder):
         card_transactions(date(2025, 1, 1), 12, per_day=500, seed=seed).to_parquet(table)
     jobs = {
         "train": Alternating(
-            cluster, folder / "model", [train_arguments(each, folder / "model") for each in tables]
+            cluster,
+            folder / "model",
+            [train_arguments(table, folder / "model") for table in tables],
         )
     }
     model = shutil.copytree(folder / "model", folder / "kept")

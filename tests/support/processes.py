@@ -1,6 +1,7 @@
-"""Real `dask`, `stacking` and `dask-submit` processes on loopback, which can be frozen at a chosen step.
+"""Real `dask`, `stacking` and `dask-submit` processes on loopback, which can freeze at any step.
 
-They are forked from a server that has done the imports, which would otherwise take most of the time.
+They are forked from a server that has done the imports, which would otherwise take most of the
+time.
 """
 
 import itertools
@@ -35,9 +36,9 @@ LIBRARIES = [
 ]
 OWN_MODULES = [
     "training.job",
-    "batch.nights",
+    "scoring.nights",
     "reports.pages",
-    "runtime.submitting",
+    "runtime.submit.submitting",
     "runtime.dask_runner",
 ]
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -58,10 +59,10 @@ _forks.set_forkserver_preload(
 
 def until(condition):
     deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
+    while not (outcome := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
-    return found
+    return outcome
 
 
 def is_gone(pid):
@@ -71,7 +72,7 @@ def is_gone(pid):
 
 
 def _watch_steps(record, pattern, count):
-    """A step is a change to the file system, such as `os.rename FROM TO`. Stop just before the chosen one."""
+    """Stop just before the chosen step: a change to the file system, as in `os.rename FROM TO`."""
     steps = itertools.count(1)
 
     def hook(event, arguments):
@@ -162,7 +163,7 @@ class Process:
         self.process.join()
 
     def finish(self, *statuses):
-        """Wait for one of these exit statuses, 0 by default. A failure must be one message, and the last."""
+        """Wait for one of these exit statuses, 0 by default. A failure must be one message."""
         with self:
             self.send(signal.SIGCONT)
             self.process.join(PATIENCE)
@@ -179,10 +180,13 @@ class Process:
 
 
 class Cluster:
-    """`dask scheduler`, and `dask worker`s of one thread. No nanny, so that a killed worker stays dead."""
+    """`dask scheduler`, and `dask worker`s of one thread. With no nanny, they stay killed."""
 
     def __init__(self, workers=1, env=None, protocol="tcp"):
-        self.env, self.protocol, self.port, self.workers = env, protocol, 0, []
+        self.env = env
+        self.protocol = protocol
+        self.port = 0
+        self.workers = []
         self.start_scheduler()
         for _ in range(workers):
             self.add_worker()
@@ -212,11 +216,8 @@ class Cluster:
     def add_worker(self, env=None, **options):
         shape = "--no-nanny", "--nthreads", 1, "--memory-limit", 0
         env = (self.env or {}) | (env or {})
-        self.workers.append(
-            worker := Process(
-                "dask", "worker", self.address, *ON_LOOPBACK, *shape, env=env, **options
-            )
-        )
+        worker = Process("dask", "worker", self.address, *ON_LOOPBACK, *shape, env=env, **options)
+        self.workers.append(worker)
         until(lambda: "Registered to" in worker.err)
         return worker
 

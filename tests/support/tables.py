@@ -5,11 +5,12 @@ import pandas as pd
 
 
 def mixed_table(rows=1200, seed=0, positives=0.25, signal=1.0):
-    """Numbers, missing values, a few categories and many, with a label `y` that depends on them all."""
+    """Numbers, missing values, a few categories and many, and a label `y` that follows them."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.normal(size=(rows, 4)), columns=["a", "b", "c", "d"])
     frame["amount"] = random.lognormal(3, 1, rows) * random.choice([1, -1], rows, p=[0.95, 0.05])
-    colour, shop = random.integers(4, size=rows), random.integers(80, size=rows)
+    colour = random.integers(4, size=rows)
+    shop = random.integers(80, size=rows)
     margin = (
         signal * (frame.a + frame.b * frame.c + (colour == 1) + np.sin(shop))
         + random.logistic(size=rows) / 2
