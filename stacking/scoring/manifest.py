@@ -1,0 +1,153 @@
+"""The manifest that is published with the scores. docs/nightly.md describes its keys."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NotRequired, TypedDict, cast, final
+
+import numpy as np
+import pyarrow as pa
+
+import stacking
+from stacking.model.records import digest
+from stacking.scoring.checks import Finding
+from stacking.scoring.drift import Drift
+from stacking.scoring.options import ScoreOptions
+from stacking.storage.models import LoadedModel
+from stacking.storage.publishing import Output
+from stacking.tables.sources import Source, Version
+
+SCORES_FORMAT = 1
+
+
+class SavedOptions(TypedDict):
+    keep: list[str]
+    alerts: int | None
+    per: str | None
+
+
+class Exclusions(TypedDict):
+    columns: list[str]
+    files: list[Version]
+
+
+class SavedSchema(TypedDict):
+    """What it takes to evaluate the scores without the model."""
+
+    target: str
+    task: str
+    classes: Sequence[object]
+    ids: list[str]
+    formats: Mapping[str, object]
+    date_orders: Mapping[str, str]
+
+
+class Heading(TypedDict):
+    """What is known before a row is read."""
+
+    format: int
+    job: str | None  # equal for two jobs that would publish the same scores
+    date: str | None
+    model: str
+    model_hash: str
+    inputs: list[Version]
+    options: SavedOptions
+    exclude: Exclusions | None
+    started: str
+    schema: SavedSchema
+    threshold: float
+    training_period: object
+    versions: dict[str, str]
+
+
+class RowCounts(TypedDict):
+    read: int  # scored + rejected
+    scored: int
+    rejected: int
+    duplicate_ids: int
+    pooled: NotRequired[int]
+    predicted_positive: NotRequired[int]
+    resumed: NotRequired[int]  # from an earlier try of the job
+    alerts: NotRequired[int]
+
+
+class Manifest(Heading):
+    """What is known once the rows are scored and checked."""
+
+    row_sketch: NotRequired[str]  # of a dated night, by which its neighbours know a repeat
+    rows: RowCounts
+    unseen: dict[str, int]  # cells, by column
+    checks: list[Finding]  # in a published manifest, these were accepted
+    drift: Drift
+
+
+class Published(Manifest):
+    maker: str
+    kind: str
+    finished: str
+    files: list[str]
+
+
+@final
+class NightResult(Published):
+    out: str
+    unchanged: bool
+
+
+@final
+class NightResults(TypedDict):
+    days: list[NightResult]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def published_at(output: Output) -> Published | None:
+    return cast(Published | None, output.previous())
+
+
+def describe_job(
+    model: LoadedModel,
+    options: ScoreOptions,
+    *,
+    day: str | None,
+    source: Source,
+    excluded: Source | None,
+) -> Heading:
+    schema = model.stack.schema
+    saved_options = SavedOptions(keep=list(options.keep), alerts=options.alerts, per=options.per)
+    read_files = list(source.fingerprint)
+    exclusions = None
+    if excluded:
+        read_files += excluded.fingerprint
+        exclusions = Exclusions(
+            columns=options.alert_columns(schema.ids), files=excluded.fingerprint
+        )
+    versions = [[file["url"], file["size"], file["version"]] for file in read_files]
+    key = digest([model.hash, versions, saved_options, vars(options.formats), stacking.__version__])
+    return Heading(
+        format=SCORES_FORMAT,
+        job=key,
+        date=day,
+        model=model.url,
+        model_hash=model.hash,
+        inputs=source.fingerprint,
+        options=saved_options,
+        exclude=exclusions,
+        started=now(),
+        schema=SavedSchema(
+            target=schema.target,
+            task=schema.task,
+            classes=schema.classes,
+            ids=schema.ids,
+            formats=schema.formats,
+            date_orders=schema.date_orders,
+        ),
+        threshold=model.stack.threshold,
+        training_period=model.stack.training_period,
+        versions={
+            "dask-stacking": stacking.__version__,
+            "numpy": np.__version__,
+            "pyarrow": pa.__version__,
+        },
+    )
