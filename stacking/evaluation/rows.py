@@ -1,7 +1,6 @@
 """The rows that an evaluation works on. A *side* is a model, or a set of past scores."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from stacking.evaluation.budgets import NO_DAY
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
+from stacking.model.stack import TrainingPeriod
 from stacking.tables.keys import hash_ids, mix
 from stacking.tables.parsing.dates import DAY
 from stacking.tables.parsing.numbers import folded, is_missing
@@ -24,7 +24,7 @@ class Period:
     end: float
 
     @classmethod
-    def of(cls, stored: dict[str, Any] | None) -> "Period | None":
+    def of(cls, stored: TrainingPeriod | None) -> "Period | None":
         return cls(**stored) if stored else None
 
     def has_times(self, times: Array) -> Array:

@@ -7,9 +7,10 @@ from stacking.errors import InputError
 from stacking.features.choosing import choose_features
 from stacking.features.event_time import DateColumns
 from stacking.features.target import choose_classes, choose_task, in_order, merge_flag_spellings
-from stacking.features.timing import StoredPeriod, choose_timing
+from stacking.features.timing import choose_timing
 from stacking.features.zones import zone_styles
 from stacking.model.schema import Feature, Schema
+from stacking.model.stack import TrainingPeriod
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
 from stacking.tables.column_types import Column, type_columns
@@ -31,7 +32,7 @@ class Roles:
     fold_keys: list[str]
     time_kind: str  # "date" or "number"
     ripe_before: float  # later rows have no final label yet
-    period: StoredPeriod | None
+    period: TrainingPeriod | None
     left_out: dict[str, str]  # the reason, by column
     notes: list[str]
     coded_labels: bool = False  # the table holds indices into the schema's classes

@@ -4,21 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
-from typing import TypedDict
 
 from stacking.errors import InputError
 from stacking.features.event_time import DateColumns
+from stacking.model.stack import TrainingPeriod
 from stacking.recipes.recipe import Recipe
 from stacking.tables.column_types import Column
-
-
-class StoredPeriod(TypedDict):
-    """When the training rows happened, as a model keeps it."""
-
-    column: str
-    kind: str  # "date" or "number"
-    start: float
-    end: float
 
 
 @dataclass
@@ -26,7 +17,7 @@ class Timing:
     column: str | None  # the folds run forward by it
     is_dated: bool  # that column holds dates, and not plain numbers
     ripe_before: float  # later rows have no final label yet
-    period: StoredPeriod | None
+    period: TrainingPeriod | None
     notes: list[str]
 
 
@@ -80,13 +71,13 @@ def _ripe_before(recipe: Recipe) -> float:
     return datetime.combine(as_of, time(), UTC).timestamp() - recipe.gap_length
 
 
-def _period(dates: DateColumns, event_times: list[str]) -> StoredPeriod | None:
+def _period(dates: DateColumns, event_times: list[str]) -> TrainingPeriod | None:
     """When the rows happened, if just one column can say so."""
     if len(event_times) != 1:
         return None
     [name] = event_times
     column = dates.columns[name]
-    return StoredPeriod(
+    return TrainingPeriod(
         column=name, kind=column.kind, start=float(column.span.low), end=float(column.span.high)
     )
 

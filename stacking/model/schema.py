@@ -9,7 +9,7 @@ Label = bool | int | float | str  # a class, as the user writes it
 
 
 @dataclass(eq=False)
-class Feature(Record):
+class Feature(Record, tag="feature"):
     column: str
     kind: str  # a key of `KINDS` in stacking/features/kinds
     # As keys. A category's code is its place here.
@@ -23,7 +23,7 @@ class Feature(Record):
 
 
 @dataclass(eq=False)
-class Schema(Record):
+class Schema(Record, tag="schema"):
     features: list[Feature]
     target: str
     task: str  # "binary", "multiclass" or "regression"
@@ -55,7 +55,7 @@ class Schema(Record):
 
 
 @dataclass(eq=False)
-class Baseline(Record):
+class Baseline(Record, tag="baseline"):
     """The training rows in brief, for drift and reasons.
 
     Arrays have a row for each feature and one for the score.

@@ -164,10 +164,9 @@ def _lack_of_variety(column: Column, rows: int) -> str:
     present = sum(column.counts.values()) or column.span.count
     if not present:
         return "it is empty"
+    is_single = column.span.low == column.span.high
     if column.kind in ("category", "flag"):
         is_single = len(column.counts) == 1
-    else:
-        is_single = column.span.low == column.span.high
     return "it is constant" if is_single and present == rows else ""
 
 
