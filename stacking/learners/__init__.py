@@ -1,1 +1,4 @@
-"""Library estimators, and how each fit becomes a form. A new learner is one entry in `catalogue.KINDS`."""
+"""Learners: how each family is built, fitted and turned into a form.
+
+A new family is one file in `families/`, and one line in `catalogue.FAMILIES`.
+"""

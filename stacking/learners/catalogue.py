@@ -1,245 +1,99 @@
-"""The built-in learners, and how a recipe's entry becomes an estimator."""
+"""The families of learners by name, and how a recipe's entry becomes a learner."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
 from pkgutil import resolve_name
-from typing import Any
+
+from sklearn.base import BaseEstimator, clone
 
 from stacking.errors import InputError, suggestion
+from stacking.learners.estimator import EstimatorLearner, Params
+from stacking.learners.families.other import OtherEstimator
+from stacking.learners.learner import Learner
 from stacking.recipes.recipe import LearnerSpec
 
-
-@dataclass(frozen=True)
-class Kind:
-    classifier: str = ""  # import paths; a learner with neither combines the outputs of others
-    regressor: str = ""
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    scale: bool = False
-    takes_missing: bool = False
-    takes_categories: bool = False
-    cost: float = 1  # rough and relative, so that long fits start first
-    most_rows: float = float("inf")  # past this a fit, or scoring with it, would take days
-
-
-def _pair(stem: str, **traits: Any) -> Kind:
-    return Kind(f"{stem}Classifier", f"{stem}Regressor", **traits)
-
-
-KINDS = {
-    "lightgbm": _pair("lightgbm:LGBM", takes_missing=True, takes_categories=True, cost=10),
-    "histogram_forest": _pair(
-        "stacking.learners.histogram_forest:HistogramForest",
-        takes_missing=True,
-        takes_categories=True,
-        cost=5,
-    ),
-    "logistic": Kind(
-        "sklearn.linear_model:LogisticRegression",
-        "sklearn.linear_model:Ridge",
-        {"max_iter": 1000},
-        scale=True,
-    ),
-    "mlp": _pair(
-        "sklearn.neural_network:MLP", defaults={"hidden_layer_sizes": (64, 32)}, scale=True, cost=10
-    ),
-    "decision_tree": _pair("sklearn.tree:DecisionTree", takes_missing=True, cost=3),
-    "random_forest": _pair("sklearn.ensemble:RandomForest", takes_missing=True, cost=50),
-    "extra_trees": _pair("sklearn.ensemble:ExtraTrees", takes_missing=True, cost=15),
-    "adaboost": _pair("sklearn.ensemble:AdaBoost", cost=30),
-    "gradient_boosting": _pair("sklearn.ensemble:GradientBoosting", cost=60),
-    "knn": _pair(
-        "sklearn.neighbors:KNeighbors",
-        defaults={"algorithm": "brute"},
-        scale=True,
-        cost=8,
-        most_rows=500_000,
-    ),
-    "svc": Kind("sklearn.svm:SVC", "sklearn.svm:SVR", scale=True, cost=100, most_rows=100_000),
-    "nusvc": Kind(
-        "sklearn.svm:NuSVC", "sklearn.svm:NuSVR", scale=True, cost=100, most_rows=100_000
-    ),
-    "qda": Kind("sklearn.discriminant_analysis:QuadraticDiscriminantAnalysis", scale=True),
-    "class_mixture": Kind("stacking.learners.class_mixture:ClassMixture", scale=True, cost=10),
-    "weights": Kind(takes_missing=True),
-    "mean": Kind(takes_missing=True),
-    "vote": Kind(takes_missing=True),
+# A recipe's name for each family, and its file and class in `families/`.
+FAMILIES = {
+    "lightgbm": "lightgbm:LightGbm",
+    "histogram_forest": "histogram_forest:HistogramForest",
+    "logistic": "linear:Linear",
+    "mlp": "perceptron:Perceptron",
+    "decision_tree": "forests:DecisionTree",
+    "random_forest": "forests:RandomForest",
+    "extra_trees": "forests:ExtraTrees",
+    "adaboost": "adaboost:AdaBoost",
+    "gradient_boosting": "gradient_boosting:GradientBoosting",
+    "knn": "neighbours:NearestNeighbours",
+    "svc": "support_vectors:SupportVectors",
+    "nusvc": "support_vectors:NuSupportVectors",
+    "qda": "quadratic:QuadraticDiscriminant",
+    "class_mixture": "class_mixture:MixtureOfEachClass",
+    "weights": "weights:Weights",
+    "mean": "averages:Mean",
+    "vote": "averages:Vote",
 }
 ALIASES = {"linear": "logistic", "ridge": "logistic"}
-LIGHTGBM_PATIENCE = (
-    "early_stopping_round",
-    "early_stopping_rounds",
-    "early_stopping",
-    "n_iter_no_change",
-)
-LIGHTGBM_THREADS = ("num_threads", "num_thread", "nthread", "nthreads")
 
 
-@dataclass(frozen=True)
-class Learner:
-    name: str
-    family: str  # its key in KINDS, or ""
-    estimator: Any  # unfitted; None for a learner that combines outputs
-    scale: bool
-    patience: int | None
-    search: Any
-    is_built_in: bool = True  # else it is the user's own estimator, and gets its input untouched
-    in_segments: bool = False  # its fits are many and small
-
-    @property
-    def kind(self) -> Kind:
-        return KINDS.get(self.family) or Kind(takes_missing=_takes_missing(self.estimator), cost=20)
+def family_named(name: str) -> type[Learner]:
+    return resolve_name(f"stacking.learners.families.{FAMILIES[name]}")
 
 
-def _takes_missing(estimator: Any) -> bool:
-    # A pipeline reports its last step's tags, but one that starts with an imputer wants to see NaN.
-    first = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator
-    try:
-        return bool(first.__sklearn_tags__().input_tags.allow_nan)
-    except AttributeError:
-        return False
-
-
-@cache
-def _lightgbm_names() -> frozenset[str]:
-    from lightgbm.basic import (
-        _ConfigAliases,  # LightGBM has no public list, and ignores a misspelt name
-    )
-
-    return frozenset(
-        name for names in _ConfigAliases._get_all_param_aliases().values() for name in names
-    )
-
-
-def _check_names(names: Iterable[str], estimator: Any, family: str, where: str) -> None:
-    known = {*estimator.get_params(), *(_lightgbm_names() if family == "lightgbm" else ())}
-    for name in names:
-        if name not in known:
-            raise InputError(
-                f"{where}: there is no parameter {name!r}. {suggestion(name, sorted(known))}"
-            )
-
-
-def _family_of(estimator: Any) -> str:
-    package, name = type(estimator).__module__.partition(".")[0], type(estimator).__name__
-    for family, kind in KINDS.items():
-        if any(
-            path.startswith(package) and path.endswith(f":{name}")
-            for path in (kind.classifier, kind.regressor)
-        ):
+def family_of(estimator: BaseEstimator) -> type[EstimatorLearner]:
+    for family in map(family_named, FAMILIES):
+        if issubclass(family, EstimatorLearner) and family.recognises(estimator):
             return family
-    return ""
+    return OtherEstimator
 
 
-def _prepare_lightgbm(estimator: Any) -> int | None:
-    """Make it quiet, repeatable and bounded in memory, and take over its early stopping."""
-    from stacking.learners.histogram_forest import HISTOGRAM_MIB
-
-    params = estimator.get_params()
-    if not params.keys() & {"histogram_pool_size", "hist_pool_size"}:
-        estimator.set_params(histogram_pool_size=HISTOGRAM_MIB)
-    estimator.set_params(
-        verbose=-1, deterministic=True, force_col_wise=not params.get("force_row_wise")
-    )
-    estimator.set_params(**{name: 1 for name in LIGHTGBM_THREADS if name in params})
-    estimator.set_params(**{name: 0 for name in LIGHTGBM_PATIENCE if name in params})
-    return next((params[name] for name in LIGHTGBM_PATIENCE if params.get(name)), None)
+def default_name(learner: object) -> str:
+    """The built-in name, or the name of the estimator's class."""
+    if isinstance(learner, str):
+        return learner.replace(":", ".").rpartition(".")[2]
+    return type(learner).__name__
 
 
-def _built_in(family: str, params: Mapping[str, Any], classifies: bool, where: str) -> Any:
-    kind = KINDS[family]
-    if not (path := kind.classifier if classifies else kind.regressor):
-        raise InputError(f"{where} needs classes, and this is a regression. Remove it.")
-    estimator = resolve_name(path)(**kind.defaults)
-    if (
-        family == "qda" and not params
-    ):  # the plain one raises on collinear columns and small classes
-        estimator.set_params(solver="eigen", shrinkage="auto", tol=0.0)
-    if (
-        family == "lightgbm"
-        and {"subsample", "bagging_fraction"} & {*params}
-        and "bagging_freq" not in params
-    ):
-        estimator.set_params(subsample_freq=1)  # or LightGBM ignores the share
-    return estimator
+def build_learner(spec: LearnerSpec, name: str, *, classifies: bool) -> Learner:
+    """`spec.learner` is a built-in name, an import path or an estimator."""
+    if isinstance(spec.learner, str):
+        family_name = ALIASES.get(spec.learner, spec.learner)
+        if family_name in FAMILIES:
+            return family_named(family_name).build(spec, name, classifies=classifies)
+    estimator = _users_estimator(spec, name)
+    family = family_of(estimator)
+    return family.around(estimator, spec, name, classifies=classifies, is_built_in=False)
 
 
-def _imported(path: str, params: Mapping[str, Any], where: str) -> Any:
+def _users_estimator(spec: LearnerSpec, name: str) -> BaseEstimator:
+    try:
+        if isinstance(spec.learner, str):
+            return _instantiate(_import_class(spec.learner, name), spec.params)
+        return clone(spec.learner)
+    except TypeError as error:
+        raise InputError(
+            f"Learner {name} is not an estimator that can be built: {error}"
+        ) from error
+
+
+def _import_class(path: str, name: str) -> type[BaseEstimator]:
     if "." not in path and ":" not in path:
         raise InputError(
-            f"{where}: there is no learner {path!r}. {suggestion(path, [*KINDS, *ALIASES])}"
+            f"Learner {name}: there is no learner {path!r}. "
+            f"{suggestion(path, [*FAMILIES, *ALIASES])}"
         )
     try:
-        found = resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
+        imported = resolve_name(path)
+    except (ImportError, OSError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{where}: cannot import {path} ({error}). Install it, or correct the path."
+            f"Learner {name}: cannot import {path} ({error}). Install it, or correct the path."
         ) from error
-    if not (isinstance(found, type) and hasattr(found, "fit") and hasattr(found, "get_params")):
-        raise InputError(f"{where}: {path} is not a scikit-learn estimator class.")
+    has_methods = hasattr(imported, "fit") and hasattr(imported, "get_params")
+    if not (isinstance(imported, type) and has_methods):
+        raise InputError(f"Learner {name}: {path} is not a scikit-learn estimator class.")
+    return imported
+
+
+def _instantiate(estimator_class: type[BaseEstimator], params: Params) -> BaseEstimator:
+    """Without the parameters if it can be, so that a misspelt one gets a suggestion later."""
     try:
-        return found()
+        return estimator_class()
     except TypeError:
-        return found(**params)
-
-
-def default_name(learner: Any) -> str:
-    return (
-        learner.replace(":", ".").rpartition(".")[2]
-        if isinstance(learner, str)
-        else type(learner).__name__
-    )
-
-
-def build_learner(spec: LearnerSpec, name: str, classifies: bool, where: str) -> Learner:
-    from sklearn.base import clone, is_classifier, is_regressor
-
-    named = ALIASES.get(spec.learner, spec.learner) if isinstance(spec.learner, str) else ""
-    if named in KINDS and not KINDS[named].classifier:
-        if spec.params or spec.search or spec.steps or (named == "vote" and not classifies):
-            raise InputError(
-                f"{where} takes no parameters, search or steps, and a vote needs classes."
-            )
-        return Learner(name, named, None, False, None, None)
-    try:
-        if named in KINDS:
-            estimator = _built_in(named, spec.params, classifies, where)
-        else:
-            estimator = _imported(named, spec.params, where) if named else clone(spec.learner)
-    except OSError as error:
-        raise InputError(
-            f"{where} cannot load its library ({error}). LightGBM needs OpenMP: "
-            "`apt-get install libgomp1`, `dnf install libgomp` or `brew install libomp`."
-        ) from error
-    except TypeError as error:
-        raise InputError(f"{where} is not an estimator that can be built: {error}") from error
-    if hasattr(estimator, "__sklearn_tags__") and (is_regressor if classifies else is_classifier)(
-        estimator
-    ):
-        raise InputError(
-            f"{where} is a {'regressor' if classifies else 'classifier'}, which does not suit the target."
-        )
-    family = _family_of(estimator)
-    _check_names(
-        [*spec.params, *(spec.search.params if spec.search else ())], estimator, family, where
-    )
-    estimator.set_params(**spec.params)
-    estimator.set_params(
-        **{
-            key: 1
-            for key in estimator.get_params()
-            if key.endswith("n_jobs") and family != "logistic"
-        }
-    )
-    patience = (_prepare_lightgbm(estimator) if family == "lightgbm" else None) or spec.patience
-    if patience and not (family == "lightgbm" or (family == "mlp" and estimator.solver != "lbfgs")):
-        raise InputError(
-            f"{where}: patience is for lightgbm, and for mlp with the adam or sgd solver."
-        )
-    if hasattr(estimator, "_parameter_constraints"):
-        try:
-            estimator._validate_params()
-        except ValueError as error:
-            raise InputError(f"{where}: {error}") from error
-    scale = named in KINDS and KINDS[named].scale if spec.scale is None else spec.scale
-    return Learner(name, family, estimator, scale, patience, spec.search, named in KINDS)
+        return estimator_class(**params)

@@ -1,1 +1,4 @@
-"""Steps, and how each is fitted. A new step is one class, and one entry in `chain.STEPS`."""
+"""Steps: what is done to a fit's rows before its learner sees them.
+
+A new step is one class, and one line in `catalogue.STEPS`.
+"""

@@ -1,95 +1,75 @@
-"""A chain is the steps that come before a learner."""
+"""A chain is the steps that come before a learner: how it is completed, shared and run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from stacking.errors import InputError, suggestion
 from stacking.model.form import Form
 from stacking.model.records import Array
-from stacking.recipes.strict import validate
-from stacking.steps import categories, columnwise, outliers, resampling, unsupervised
+from stacking.steps.encoding import Encode
+from stacking.steps.scaling import Impute, Standardize
 from stacking.steps.step import Columns, FitRows, Setting, Step
 
-STEPS: dict[str, type[Step]] = {
-    "drop": columnwise.Drop,
-    "replace": columnwise.ReplaceSentinel,
-    "impute": columnwise.Impute,
-    "standardize": columnwise.Standardize,
-    "log1p": columnwise.Log1p,
-    "rank": columnwise.Rank,
-    "spread": columnwise.Spread,
-    "pairs": categories.Pairs,
-    "encode": categories.Encode,
-    "pca": unsupervised.Pca,
-    "kernel_pca": unsupervised.KernelPca,
-    "mixture": unsupervised.Mixture,
-    "histogram": unsupervised.Histogram,
-    "iqr": outliers.Iqr,
-    "undersample": resampling.Undersample,
-    "smote": resampling.Smote,
-}
 MOST_NATIVE_CATEGORIES = 48
 
 Chain = tuple[Step, ...]
-
-
-def parse_step(table: Mapping[str, Any], where: str) -> Step:
-    if (name := str(table.get("step", ""))) not in STEPS:
-        raise InputError(f"{where}: there is no step {name!r}. {suggestion(name, STEPS)}")
-    return validate(STEPS[name], table, f"{where}, step {name}")
+# The forms and the columns after the start of a chain, by those steps and, if it matters, repeat.
+FittedSteps = dict[tuple[Chain, int], tuple[list[Form], Columns]]
 
 
 def complete_chain(
     steps: Sequence[Step],
+    *,
     has_categories: bool,
-    takes_anything: bool,
+    takes_categories: bool,
     takes_missing: bool,
     scale: bool,
 ) -> Chain:
     """Add the steps without which a later step, or the learner, could not take the columns."""
     chain = [step for step in steps if step.applies_to(has_categories)]
+    impute = Impute(step="impute")
+    encode = Encode(step="encode")
 
-    def ensure(step: Step, before: int, *enough: type[Step]) -> int:
-        """Put the step before a place, and before any encoding, which no other step needs to follow."""
-        is_there = any(
-            isinstance(each, enough) and not getattr(each, "columns", ()) for each in chain[:before]
-        )
-        if is_there or not step.applies_to(has_categories):
-            return before
-        encodings = [
-            index
-            for index, each in enumerate(chain[:before])
-            if isinstance(each, categories.Encode)
-        ]
-        chain.insert(encodings[0] if encodings and step.shared == "always" else before, step)
-        return before + 1
+    if any(step.needs_numbers for step in chain):
+        _ensure(chain, impute, before=_numeric_steps(chain)[0])
+        if has_categories:
+            _ensure(chain, encode, before=_numeric_steps(chain)[0])
 
-    impute, encode = columnwise.Impute(step="impute"), categories.Encode(step="encode")
-    fills = columnwise.Impute, columnwise.Standardize
-    if numeric := [index for index, step in enumerate(chain) if step.needs_numbers]:
-        ensure(encode, ensure(impute, numeric[0], *fills), categories.Encode)
-    end = next(
-        (
-            index
-            for index, step in enumerate(chain)
-            if step.resamples and index > max(numeric, default=-1)
-        ),
-        len(chain),
-    )
     if scale:
-        end = ensure(columnwise.Standardize(step="standardize"), end, columnwise.Standardize)
+        _ensure(chain, Standardize(step="standardize"), before=_end_of_transforms(chain))
     elif not takes_missing:
-        end = ensure(impute, end, *fills)
-    if takes_anything:
-        ensure(
-            categories.Encode(step="encode", keep=MOST_NATIVE_CATEGORIES), end, categories.Encode
-        )
-    elif not any(isinstance(step, categories.Encode) and not step.keep for step in chain):
-        ensure(encode, end)
+        _ensure(chain, impute, before=_end_of_transforms(chain))
+
+    if has_categories:
+        end = _end_of_transforms(chain)
+        if takes_categories:
+            _ensure(chain, Encode(step="encode", keep=MOST_NATIVE_CATEGORIES), before=end)
+        elif not any(isinstance(step, Encode) and not step.keep for step in chain):
+            chain.insert(end, encode)
     return tuple(chain)
+
+
+def _numeric_steps(chain: Sequence[Step]) -> list[int]:
+    return [place for place, step in enumerate(chain) if step.needs_numbers]
+
+
+def _end_of_transforms(chain: Sequence[Step]) -> int:
+    """The place for the learner's own needs: before the resampling that ends the chain, if any."""
+    start = max(_numeric_steps(chain), default=-1) + 1
+    resampling = (place for place in range(start, len(chain)) if chain[place].resamples)
+    return next(resampling, len(chain))
+
+
+def _ensure(chain: list[Step], needed: Step, before: int) -> None:
+    """Insert a step before a place, unless an earlier one stands in for it."""
+    earlier = chain[:before]
+    if any(step.stands_in_for(needed) for step in earlier):
+        return
+    if needed.shared == "always":  # ahead of any encoding, it can be fitted once for all folds
+        encodings = (place for place, step in enumerate(earlier) if isinstance(step, Encode))
+        before = next(encodings, before)
+    chain.insert(before, needed)
 
 
 def apply_forms(forms: Sequence[Form], x: Array) -> Array:
@@ -105,34 +85,37 @@ class SharedSteps:
     x: Array
     columns: Columns
     unlabeled: Array | None
-    fitted: dict[Any, tuple[list[Form], Columns]] = field(default_factory=dict)
+    fitted: FittedSteps = field(default_factory=dict)
 
     def length(self, chain: Chain) -> int:
-        allowed = ("always",) if self.unlabeled is None else ("always", "with unlabeled")
-        return next(
-            (index for index, step in enumerate(chain) if step.shared not in allowed), len(chain)
-        )
+        """How many of the chain's first steps are shared."""
+        for place, step in enumerate(chain):
+            if step.shared == "never" or (step.shared != "always" and self.unlabeled is None):
+                return place
+        return len(chain)
 
     def fit(self, chain: Chain, setting: Setting) -> tuple[list[Form], Columns]:
+        """The forms of the chain's shared steps, and the columns after them."""
+        setting = replace(setting, is_shared=True)
         forms: list[Form] = []
-        columns, labelled, pool, applied, joined = self.columns, self.x.shape[1], self.x, 0, False
-        for index, step in enumerate(chain := chain[: self.length(chain)]):
-            is_random = any(isinstance(each, unsupervised.Mixture) for each in chain[: index + 1])
-            if (key := (chain[: index + 1], is_random and setting.repeat)) not in self.fitted:
-                pool, applied = apply_forms(forms[applied:], pool), len(forms)
-                # Unlabeled rows join at the first step that learns from them.
-                if (
-                    not joined
-                    and self.unlabeled is not None
-                    and any(each.shared != "always" for each in key[0])
-                ):
-                    pool, joined = (
-                        np.hstack([pool[:, :labelled], apply_forms(forms, self.unlabeled)]),
-                        True,
-                    )
-                form, after = step.fit(pool, columns, replace(setting, is_shared=True))
-                self.fitted[key] = [*forms, *filter(None, [form])], after
-            forms, columns = self.fitted[key]
+        columns = self.columns
+        # The rows are transformed only as far as a step that is not yet fitted needs them.
+        x = self.x
+        applied = 0
+        unlabeled = self.unlabeled
+        for place in range(self.length(chain)):
+            steps = chain[: place + 1]
+            repeat = setting.repeat if any(step.differs_by_repeat for step in steps) else 0
+            if (steps, repeat) not in self.fitted:
+                x = apply_forms(forms[applied:], x)
+                applied = len(forms)
+                if unlabeled is not None and any(step.shared != "always" for step in steps):
+                    # They join once, at the first step that learns from them.
+                    x = np.hstack([x, apply_forms(forms, unlabeled)])
+                    unlabeled = None
+                form, columns = chain[place].fit(x, columns, setting)
+                self.fitted[steps, repeat] = _with_form(forms, form), columns
+            forms, columns = self.fitted[steps, repeat]
         return forms, columns
 
 
@@ -143,13 +126,20 @@ def run_steps(
     setting: Setting,
     quartiles: Mapping[int, Array],
 ) -> tuple[list[Form], FitRows]:
-    """Run the rest of a chain on a fit's rows, to which the shared forms are yet to be applied."""
-    forms, waiting = list(shared), list(shared)
-    for index, step in enumerate(steps):
-        if (
-            step.reads_features and waiting
-        ):  # rows that are dropped before then need no transforming
-            rows, waiting = replace(rows, x=apply_forms(waiting, rows.x)), []
-        form, rows = step.run(rows, replace(setting, quartiles=quartiles.get(index)))
-        forms += filter(None, [form])
+    """Run the rest of a chain on a fit's rows, to which the shared forms are yet to be applied.
+
+    `quartiles` are for IQR filters, by their place in `steps`. Returns the whole chain's forms.
+    """
+    forms = list(shared)
+    waiting = shared  # until a step reads features, so that dropped rows are never transformed
+    for place, step in enumerate(steps):
+        if step.reads_features and waiting:
+            rows = replace(rows, x=apply_forms(waiting, rows.x))
+            waiting = []
+        form, rows = step.run(rows, replace(setting, quartiles=quartiles.get(place)))
+        forms = _with_form(forms, form)
     return forms, replace(rows, x=apply_forms(waiting, rows.x))
+
+
+def _with_form(forms: list[Form], form: Form | None) -> list[Form]:
+    return forms if form is None else [*forms, form]

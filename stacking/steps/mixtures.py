@@ -1,4 +1,9 @@
-"""Fit a Gaussian mixture. Segments need tens of thousands of small fits, where a library's overhead would dominate."""
+"""Fit a Gaussian mixture.
+
+Segments need tens of thousands of small fits, where a library's overhead would dominate.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,20 +13,25 @@ from stacking.model.records import Array
 TOLERANCE = 1e-3  # of the mean log-likelihood
 MOST_STEPS = 100
 
-Mixture = tuple[
-    Array, Array, Array
-]  # as `Gaussians.of` takes them: means, factors of the precisions, log-weights
+
+class Components(NamedTuple):
+    """As `Gaussians.of` takes them."""
+
+    means: Array  # (components, columns)
+    factors: Array  # (components, columns, columns) of the precisions
+    log_weights: Array  # (components,)
 
 
 def cluster(x: Array, count: int, random: np.random.Generator) -> Array:
-    """(count, rows) of 0 and 1: k-means from the means of a random split."""
+    """(count, rows) of 0 and 1: k-means of `x`, (rows, columns), from a random split."""
     labels = random.integers(count, size=len(x))
     for _ in range(MOST_STEPS):
         members = (labels == np.arange(count)[:, None]).astype(float)
         centres = members @ x / np.maximum(members.sum(axis=1), 1)[:, None]
-        previous, labels = labels, ((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)
-        if (labels == previous).all():
+        nearest = ((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)
+        if (nearest == labels).all():
             break
+        labels = nearest
     return members
 
 
@@ -39,7 +49,7 @@ def _covariance(x: Array, mean: Array, shares: Array) -> Array:
 
 @compiled
 def _whiten(covariance: Array, ridge: float, out: Array) -> None:
-    """The inverse of the Cholesky factor, by elimination on the covariance with the identity beside it."""
+    """The inverse of the Cholesky factor, by elimination with the identity at the side."""
     size = len(covariance)
     both = np.zeros((size, 2 * size))
     for row in range(size):
@@ -71,7 +81,7 @@ def _maximise(
     whiteners: Array,
     densities: Array,
 ) -> None:
-    """Fit each component to its shares of the rows, and give each row's log-density under it, less a constant."""
+    """Fit each component to its shares of the rows, and give log-densities, less a constant."""
     for component in range(len(shares)):
         mean, whitener, own = means[component], whiteners[component], densities[component]
         _whiten(_covariance(x, mean, shares[component]), ridge, whitener)
@@ -85,23 +95,29 @@ def _maximise(
                 own[row] += scale - (whitened[column, row] - shift) ** 2 / 2
 
 
-def fit_mixture(x: Array, responsibilities: Array, reg_covar: float) -> Mixture:
-    """Expectation-maximisation, with the steps and the stopping rule of scikit-learn's."""
-    centre, likelihood = x.mean(axis=0), -np.inf
+def fit_mixture(x: Array, responsibilities: Array, reg_covar: float) -> Components:
+    """Expectation-maximisation, with the steps and the stopping rule of scikit-learn's.
+
+    `x` is (rows, columns), and the `responsibilities` to start from are (components, rows).
+    """
+    centre = x.mean(axis=0)
     x = for_kernel(x - centre)
-    columns, densities = x.T.copy(), np.empty(responsibilities.shape)
+    columns = x.T.copy()
+    densities = np.empty(responsibilities.shape)
     whiteners = np.empty((len(densities), len(centre), len(centre)))
+    last_likelihood = -np.inf
     for _ in range(MOST_STEPS):
         sizes = responsibilities.sum(axis=1, keepdims=True) + 1e-14
-        shares, log_weights = for_kernel(responsibilities / sizes), np.log(sizes / len(x))
-        _maximise(x, columns, shares, float(reg_covar), means := shares @ x, whiteners, densities)
+        shares = for_kernel(responsibilities / sizes)
+        log_weights = np.log(sizes / len(x))
+        means = shares @ x
+        _maximise(x, columns, shares, float(reg_covar), means, whiteners, densities)
+
         densities += log_weights
         totals = log_sum_exp(densities, axis=0)
-        responsibilities, previous, likelihood = (
-            np.exp(densities - totals),
-            likelihood,
-            totals.mean(),
-        )
-        if abs(likelihood - previous) < TOLERANCE:
+        responsibilities = np.exp(densities - totals)
+        likelihood = totals.mean()
+        if abs(likelihood - last_likelihood) < TOLERANCE:
             break
-    return means + centre, whiteners.transpose(0, 2, 1), log_weights[:, 0]
+        last_likelihood = likelihood
+    return Components(means + centre, whiteners.transpose(0, 2, 1), log_weights[:, 0])

@@ -1,7 +1,7 @@
 """The IQR filter. It drops rows from a fit, and never a row that is held out or scored."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
@@ -9,8 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from stacking.errors import InputError
 from stacking.model.records import Array
 from stacking.recipes.strict import Names
-from stacking.steps.columnwise import finite
-from stacking.steps.step import Columns, FitRows, Setting, Step
+from stacking.steps.step import Columns, FitRows, Setting, Step, finite
 from stacking.tables.keys import key_of
 from stacking.tables.quantiles import FENCE_WIDTH, QUARTILES, fences
 
@@ -18,7 +17,7 @@ from stacking.tables.quantiles import FENCE_WIDTH, QUARTILES, fences
 class Iqr(Step):
     columns: Names = ()
     most_correlated: PositiveInt | None = None
-    within: Any = "all"  # or "positive", "negative" or a label
+    within: object = "all"  # or "positive", "negative" or a label
     width: NonNegativeFloat = FENCE_WIDTH
 
     @model_validator(mode="after")
@@ -32,46 +31,50 @@ class Iqr(Step):
         self.members(np.zeros(0), labels)
 
     def members(self, y: Array, labels: Sequence[object]) -> Array:
-        """The rows that are measured and filtered."""
+        """Whether each row is among those that are measured and filtered."""
         if self.within == "all":
             return np.ones(len(y), bool)
         codes = {"negative": 0, "positive": 1} if len(labels) == 2 else {}
         codes |= {key_of(label): code for code, label in enumerate(labels)}
         if key_of(self.within) not in codes:
-            raise InputError(
-                f"Step iqr: within is {self.within!r}. Choose from: {', '.join(['all', *codes])}."
-            )
+            choices = ", ".join(["all", *codes])
+            raise InputError(f"Step iqr: within is {self.within!r}. Choose from: {choices}.")
         return y == codes[key_of(self.within)]
 
     def chosen(self, rows: FitRows) -> Array:
+        """The indices of the columns that are measured."""
         if self.columns:
             return rows.columns.find(self.columns, self.step)
-
-        def strength(values: Array) -> float:
-            present = np.isfinite(values)
-            y = rows.y[present]
-            targets = [y == label for label in range(rows.classes)] if rows.classes > 2 else [y]
-            with np.errstate(all="ignore"):
-                return max(
-                    np.nan_to_num(abs(np.corrcoef(values[present], each)[0, 1])) for each in targets
-                )
-
         numbers = rows.columns.numbers
-        return numbers[
-            np.argsort([-strength(rows.x[index]) for index in numbers], kind="stable")[
-                : self.most_correlated
-            ]
-        ]
+        strengths = np.array([_correlation(rows.x[index], rows) for index in numbers])
+        strongest_first = np.argsort(-strengths, kind="stable")
+        return numbers[strongest_first[: self.most_correlated]]
 
     def run(self, rows: FitRows, setting: Setting) -> tuple[None, FitRows]:
-        members, values = self.members(rows.y, setting.labels), rows.x[self.chosen(rows)]
+        is_member = self.members(rows.y, setting.labels)
+        values = rows.x[self.chosen(rows)]
         quartiles = setting.quartiles
         if quartiles is None:
-            measured = [finite(column[members]) for column in values]
-            quartiles = np.array(
-                [np.quantile(each, QUARTILES) if len(each) else [np.nan] * 2 for each in measured]
-            )
+            quartiles = np.array([_quartiles(column[is_member]) for column in values])
         low, high = fences(quartiles.reshape(-1, 2), self.width).T
-        return None, rows.without(
-            members & ((values < low[:, None]) | (values > high[:, None])).any(axis=0), self.step
-        )
+        is_outside = ((values < low[:, None]) | (values > high[:, None])).any(axis=0)
+        return None, rows.without(is_member & is_outside, self.step)
+
+
+def _quartiles(values: Array) -> Array:
+    values = finite(values)
+    if not len(values):
+        return np.full(2, np.nan)
+    return np.quantile(values, QUARTILES)
+
+
+def _correlation(values: Array, rows: FitRows) -> float:
+    """The size of a column's correlation with the target, or with the class that it tells best."""
+    is_finite = np.isfinite(values)
+    y = rows.y[is_finite]
+    targets = [y]
+    if rows.classes > 2:
+        targets = [y == label for label in range(rows.classes)]
+    with np.errstate(all="ignore"):
+        correlations = [np.corrcoef(values[is_finite], target)[0, 1] for target in targets]
+    return np.nan_to_num(np.abs(correlations)).max()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,16 +12,8 @@ from stacking.model.records import Array
 from stacking.recipes.strict import Strict
 from stacking.tables.keys import name_key
 
-INNER_FOLDS = 8  # for target encoding; early stopping watches the last of them
 SYNTHETIC = -1.0  # the `inner` of a row that no inner split may hold out
-PER_ROW = (
-    "x",
-    "y",
-    "inner",
-    "weights",
-    "times",
-    "parents",
-)  # the fields of `FitRows` that run over its rows
+PER_ROW_FIELDS = ("x", "y", "inner", "weights", "times", "parents")
 
 
 @dataclass(frozen=True)
@@ -30,115 +22,160 @@ class Columns:
     sizes: tuple[int, ...]  # the number of categories, or 0 for a number
 
     @classmethod
-    def numbered(cls, prefix: str, count: int) -> "Columns":
-        return cls(tuple(f"{prefix} {index + 1}" for index in range(count)), (0,) * count)
-
-    @classmethod
     def numeric(cls, names: Sequence[str]) -> "Columns":
         return cls(tuple(names), (0,) * len(names))
+
+    @classmethod
+    def numbered(cls, prefix: str, count: int) -> "Columns":
+        return cls.numeric([f"{prefix} {index + 1}" for index in range(count)])
 
     def __add__(self, more: "Columns") -> "Columns":
         return Columns(self.names + more.names, self.sizes + more.sizes)
 
     def take(self, indices: Array) -> "Columns":
-        return Columns(
-            tuple(self.names[index] for index in indices),
-            tuple(self.sizes[index] for index in indices),
-        )
+        names = tuple(self.names[index] for index in indices)
+        sizes = tuple(self.sizes[index] for index in indices)
+        return Columns(names, sizes)
 
     @property
     def numbers(self) -> Array:
+        """The indices of the columns that hold numbers."""
         return np.flatnonzero(np.equal(self.sizes, 0))
 
     @property
     def categories(self) -> Array:
+        """The indices of the columns that hold categories."""
         return np.flatnonzero(self.sizes)
 
-    def find(self, names: Sequence[str], step: str, numbers_only: bool = True) -> Array:
-        places = {name_key(name): index for index, name in enumerate(self.names)}
+    def find(self, names: Sequence[str], step: str, *, numbers_only: bool = True) -> Array:
+        """The indices of the columns that a step names."""
+        index_of = {name_key(name): index for index, name in enumerate(self.names)}
+        indices = []
         for name in names:
-            if name_key(name) not in places:
+            index = index_of.get(name_key(name))
+            if index is None:
                 raise InputError(
-                    f"Step {step} names {name!r}, which is not a feature. {suggestion(name, self.names)}"
+                    f"Step {step} names {name!r}, which is not a feature. "
+                    f"{suggestion(name, self.names)}"
                 )
-            if numbers_only and self.sizes[places[name_key(name)]]:
+            if numbers_only and self.sizes[index]:
                 raise InputError(
                     f"Step {step} works on numbers, and column {name!r} has categories."
                 )
-        return np.array([places[name_key(name)] for name in names], np.int64)
+            indices.append(index)
+        return np.array(indices, np.int64)
 
 
 @dataclass(frozen=True)
 class FitRows:
     """The rows of one fit, as they pass through its steps."""
 
-    x: Array
+    x: Array  # (columns, rows)
     columns: Columns
     y: Array  # class indices, or values
-    classes: int  # 0 for regression
-    inner: (
-        Array  # from 0 to 1: the row's place in inner splits, which respects class, group and time
-    )
+    classes: int  # how many; 0 for a regression
+    inner: Array  # each row's place from 0 to 1, which `inner_splits` cuts into folds
     weights: Array | None = None
     times: Array | None = None  # if folds run forward
-    shifts: Array = field(
-        default_factory=lambda: np.zeros(0)
-    )  # (classes,) the log-odds that undo sampling
-    removed: tuple[tuple[str, int], ...] = ()  # rows that each filter took out
-    parents: Array | None = (
-        None  # (2, rows) after SMOTE: the `inner` of the rows that each was made from
-    )
-
-    def take(self, rows: Array) -> "FitRows":
-        """`rows` are indices."""
-        per_row = {name: getattr(self, name) for name in PER_ROW}
-        return replace(
-            self,
-            **{
-                name: each.take(rows, axis=-1) for name, each in per_row.items() if each is not None
-            },
-        )
-
-    def without(self, dropped: Array, step: str) -> "FitRows":
-        kept = self.take(np.flatnonzero(~dropped)) if dropped.any() else self
-        return replace(kept, removed=(*self.removed, (step, int(dropped.sum()))))
+    # (classes,) the log-odds that undo sampling
+    shifts: Array = field(default_factory=lambda: np.zeros(0))
+    removed: tuple[tuple[str, int], ...] = ()  # how many rows each filter took out
+    parents: Array | None = None  # (2, rows) after SMOTE: the `inner` of each row's two sources
 
     @property
-    def watched(self) -> Array:
-        return self.inner >= 1 - 1 / INNER_FOLDS
+    def is_real(self) -> Array:
+        return self.inner != SYNTHETIC
+
+    def class_counts(self) -> Array:
+        return np.bincount(self.y, minlength=self.classes)
+
+    def weights_or_ones(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def relative_weights(self) -> Array:
+        """Weights with a mean of 1."""
+        weights = self.weights_or_ones()
+        return weights / weights.mean()
+
+    def take(self, indices: Array) -> Self:
+        arrays = self._per_row_arrays()
+        return replace(self, **{name: arrays[name].take(indices, axis=-1) for name in arrays})
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        joined = {
+            name: np.concatenate([getattr(part, name) for part in (self, *others)], axis=-1)
+            for name in self._per_row_arrays()
+        }
+        return replace(self, **joined)  # type: ignore[arg-type]
+
+    def without(self, is_dropped: Array, step: str) -> Self:
+        """The other rows, with a note of how many the step took out."""
+        kept = self.take(np.flatnonzero(~is_dropped)) if is_dropped.any() else self
+        return replace(kept, removed=(*self.removed, (step, int(is_dropped.sum()))))
+
+    def _per_row_arrays(self) -> dict[str, Array]:
+        values = {name: getattr(self, name) for name in PER_ROW_FIELDS}
+        return {name: value for name, value in values.items() if value is not None}
 
 
 @dataclass(frozen=True)
 class Setting:
+    """What a step is told besides its rows."""
+
     seed: int
     repeat: int
     labels: Sequence[object] = ()  # the classes, as the user writes them
-    gap: float = 0
-    stops_early: bool = False
+    gap: float = 0  # in time, between the rows of an inner split
+    stops_early: bool = False  # the learner will hold out validation rows
     is_shared: bool = False  # the step is being fitted once, for all folds
-    quartiles: Array | None = None  # for an IQR filter, if they had to be found over the partitions
+    quartiles: Array | None = None  # for an IQR filter, if they were found over the partitions
+
+
+Fitted = tuple[Form | None, Columns]  # a step's form, if it changes anything, and the new columns
 
 
 class Step(Strict):
+    """Its fields are its keys in a recipe. It overrides `fit`, or `run` if that is not enough."""
+
     step: str
 
-    # Steps that read no label are fitted once on all rows. Those that learn the data's shape are fitted for
-    # each fold, so that held-out rows are new to them, unless the user has passed unlabeled rows to learn from.
+    # A step that reads no label is fitted once, on all rows. One that learns the data's shape is
+    # fitted for each fold, so that held-out rows are new to it, unless there are unlabeled rows.
     shared: ClassVar[Literal["always", "with unlabeled", "never"]] = "never"
+    differs_by_repeat: ClassVar[bool] = False  # so it is shared only among one repeat's folds
+    cleans: ClassVar[bool] = False  # it mends the table, so the pooled learner takes it too
+    makes_columns: ClassVar[bool] = False  # of numbers, so later steps cannot be checked ahead
     resamples: ClassVar[bool] = False
     reads_features: ClassVar[bool] = True
     needs_numbers: ClassVar[bool] = False  # with no category, NaN or infinity among them
 
+    @property
+    def weights_rows(self) -> bool:
+        """Whether its learner must take row weights."""
+        return False
+
     def applies_to(self, has_categories: bool) -> bool:
         return True
+
+    def stands_in_for(self, needed: "Step") -> bool:
+        """Whether a chain that has this step can do without the other."""
+        return type(self) is type(needed)
 
     def check(self, columns: Columns, labels: Sequence[object]) -> None:
         """Refuse, before any work, what cannot succeed on the table's features and classes."""
 
     def run(self, rows: FitRows, setting: Setting) -> tuple[Form | None, FitRows]:
+        """The form that does the step to new rows, if any, and the fit's own rows after it."""
         form, columns = self.fit(rows.x, rows.columns, setting)
-        return form, rows if form is None else replace(rows, x=form.apply(rows.x), columns=columns)
+        if form is None:
+            return None, rows
+        return form, replace(rows, x=form.apply(rows.x), columns=columns)
 
-    def fit(self, x: Array, columns: Columns, setting: Setting) -> tuple[Form | None, Columns]:
-        """For a step that reads no label and changes no row."""
+    def fit(self, x: Array, columns: Columns, setting: Setting) -> Fitted:
+        """For a step that reads no label and drops or adds no row. `x` is (columns, rows)."""
         raise NotImplementedError
+
+
+def finite(values: Array) -> Array:
+    is_finite = np.isfinite(values)
+    return values if is_finite.all() else values[is_finite]

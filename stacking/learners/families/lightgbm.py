@@ -1,0 +1,111 @@
+"""LightGBM's gradient-boosted trees."""
+
+from functools import cache
+
+from sklearn.base import BaseEstimator
+
+from stacking.learners.converted import Converted
+from stacking.learners.early_stopping import BestRound, Booster
+from stacking.learners.estimator import Params
+from stacking.learners.learner import FitSetting
+from stacking.learners.lightgbm_text import gives_margins, read_trees
+from stacking.model.records import Array
+from stacking.steps.inner_splits import ValidationSplit
+from stacking.steps.step import FitRows
+
+# LightGBM otherwise keeps every leaf's histograms: 20 MB a leaf, for 5,000 columns.
+HISTOGRAM_MIB = 256
+PATIENCE_NAMES = (
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "early_stopping",
+    "n_iter_no_change",
+)
+THREAD_NAMES = ("num_threads", "num_thread", "nthread", "nthreads")
+
+
+class LightGbm(Booster):
+    classifier = "lightgbm:LGBMClassifier"
+    regressor = "lightgbm:LGBMRegressor"
+    install_advice = (
+        "LightGBM needs OpenMP: "
+        "`apt-get install libgomp1`, `dnf install libgomp` or `brew install libomp`."
+    )
+    takes_categories = True
+    cost = 10
+
+    @classmethod
+    def defaults(cls, params: Params) -> Params:
+        samples_rows = "subsample" in params or "bagging_fraction" in params
+        if samples_rows and "bagging_freq" not in params:
+            return {"subsample_freq": 1}  # or LightGBM ignores the share
+        return {}
+
+    def parameter_names(self) -> set[str]:
+        return super().parameter_names() | _all_aliases()
+
+    def configure(self) -> None:
+        """Also make it repeatable and bounded in memory, and take over its early stopping."""
+        super().configure()
+        params = self.estimator.get_params()
+        fixed = {
+            "verbose": -1,
+            "deterministic": True,
+            "force_col_wise": not params.get("force_row_wise"),
+        }
+        if not params.keys() & {"histogram_pool_size", "hist_pool_size"}:
+            fixed["histogram_pool_size"] = HISTOGRAM_MIB
+        fixed |= {name: 1 for name in THREAD_NAMES if name in params}
+        fixed |= {name: 0 for name in PATIENCE_NAMES if name in params}
+        self.estimator.set_params(**fixed)
+        self.take_patience_from(params, PATIENCE_NAMES)
+
+    def most_rounds(self, estimator: BaseEstimator) -> int:
+        return estimator.n_estimators
+
+    def fit_all_rounds(
+        self, estimator: BaseEstimator, rows: FitRows, setting: FitSetting
+    ) -> Converted:
+        return self._boost(estimator, rows)
+
+    def fit_rounds(self, estimator: BaseEstimator, rows: FitRows, rounds: int) -> Converted:
+        return self._boost(estimator.set_params(n_estimators=rounds), rows)
+
+    def fit_until_no_gain(
+        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
+    ) -> BestRound:
+        import lightgbm
+
+        converted = self._boost(
+            estimator,
+            split.fitted,
+            eval_X=(split.validation.x.T,),
+            eval_y=(split.validation.y,),
+            eval_sample_weight=[split.validation.weights],
+            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
+        )
+        # Dart never stops early, and has no best round.
+        return BestRound(estimator.best_iteration_ or estimator.n_estimators, converted)
+
+    def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> Converted:
+        x = rows.x.T
+        categories = rows.columns.categories.tolist()
+        estimator.fit(
+            x, rows.y, sample_weight=rows.weights, categorical_feature=categories, **options
+        )
+        return self.to_form(estimator, x, rows.y, classifies=rows.classes > 0)
+
+    @classmethod
+    def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
+        text = estimator.booster_.model_to_string()
+        trees = read_trees(text)
+        return Converted(trees, "margin" if gives_margins(text) else "value")
+
+
+@cache
+def _all_aliases() -> frozenset[str]:
+    """LightGBM has no public list of its parameters, and ignores a misspelt one."""
+    from lightgbm.basic import _ConfigAliases
+
+    groups = _ConfigAliases._get_all_param_aliases().values()
+    return frozenset(name for names in groups for name in names)

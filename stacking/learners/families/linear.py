@@ -1,0 +1,37 @@
+"""Logistic regression, and a ridge for a regression."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from stacking.learners.converted import Converted, margin_or_value
+from stacking.learners.estimator import EstimatorLearner, Params
+from stacking.model.layers import Layers
+from stacking.model.records import Array
+
+
+class Linear(EstimatorLearner):
+    classifier = "sklearn.linear_model:LogisticRegression"
+    regressor = "sklearn.linear_model:Ridge"
+    relatives = (
+        "sklearn.linear_model:LinearRegression",
+        "sklearn.linear_model:RidgeCV",
+        "sklearn.linear_model:Lasso",
+        "sklearn.linear_model:ElasticNet",
+    )
+    needs_scaling = True
+    is_quick_to_score = True
+
+    @classmethod
+    def defaults(cls, params: Params) -> Params:
+        return {"max_iter": 1000}
+
+    def configure(self) -> None:
+        """It needs no `n_jobs`, which a logistic regression refuses."""
+        if "copy_X" in self.estimator.get_params():
+            self.estimator.set_params(copy_X=True)  # other fits read the same rows
+
+    @classmethod
+    def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
+        weights = np.atleast_2d(estimator.coef_).astype(float)
+        biases = np.zeros(len(weights)) + estimator.intercept_
+        return Converted(Layers([weights], [biases]), margin_or_value(estimator))
