@@ -1,4 +1,4 @@
-"""Each form against its library, in one process and on one thread, for the five fits of a learner."""
+"""Each form against its library, on one thread, for the five fits of a learner."""
 
 import json
 import statistics
@@ -22,7 +22,7 @@ from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import WORK, peer_python, print_table, run
-from stacking.learners.forms import to_form
+from stacking.learners.catalogue import family_of
 from stacking.model.fit import Bank, Fit, compact
 
 FOLDS = 5
@@ -47,7 +47,8 @@ def timed(function, repeats=3):
     """The median time, and the result."""
     times = []
     for _ in range(repeats):
-        start, result = time.perf_counter(), function()
+        start = time.perf_counter()
+        result = function()
         times.append(time.perf_counter() - start)
     return statistics.median(times), result
 
@@ -59,44 +60,40 @@ def problem(rows, new_rows):
     return x[:rows], y[:rows], x[rows:]
 
 
+def library_scores(estimator, x):
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(x)[:, 1]
+    return expit(estimator.decision_function(x))
+
+
 def race(estimator, x, y, new):
     """Our seconds, the library's, the fitted estimators, and the scores on which the two agree."""
-    fitted, fits = [], []
+    fitted = []
+    fits = []
     for fold in range(FOLDS):
-        own = np.arange(len(y)) % FOLDS != fold
+        is_fitted = np.arange(len(y)) % FOLDS != fold
         with warnings.catch_warnings(action="ignore"):
-            fitted.append(clone(estimator).fit(x[own], y[own]))
-        fits.append(
-            Fit(
-                0,
-                0,
-                fold,
-                [],
-                *to_form(fitted[-1], x[own], y[own], True),
-                np.arange(2),
-                np.zeros(2),
-            )
-        )
+            model = clone(estimator).fit(x[is_fitted], y[is_fitted])
+        form, link = family_of(model).to_form(model, x[is_fitted], y[is_fitted], classifies=True)
+        fitted.append(model)
+        fits.append(Fit(0, 0, fold, [], form, link, classes=np.arange(2), shifts=np.zeros(2)))
 
-    def library(each):
-        return (
-            each.predict_proba(new)[:, 1]
-            if hasattr(each, "predict_proba")
-            else expit(each.decision_function(new))
-        )
-
-    bank, columns = Bank(compact(fits), 1, 2, "probability"), new.T.copy()
+    bank = Bank(compact(fits), 1, 2, "probability")
+    columns = new.T.copy()
     bank.apply(columns[:, :1])
     our_seconds, ours = timed(lambda: bank.apply(columns)[0], 5)
-    their_seconds, theirs = timed(lambda: np.mean([library(each) for each in fitted], axis=0))
+    their_seconds, theirs = timed(
+        lambda: np.mean([library_scores(model, new) for model in fitted], axis=0)
+    )
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
     return our_seconds, their_seconds, fitted, ours
 
 
 def lleaves_seconds(fitted, new, expected):
-    (folder := WORK / "lleaves").mkdir(exist_ok=True)
-    for fold, each in enumerate(fitted):
-        each.booster_.save_model(folder / f"{fold}.txt")
+    folder = WORK / "lleaves"
+    folder.mkdir(exist_ok=True)
+    for fold, model in enumerate(fitted):
+        model.booster_.save_model(folder / f"{fold}.txt")
     np.savez(folder / "rows.npz", new=new, expected=expected)
     python = peer_python("lleaves", "lleaves", "llvmlite<0.45")
     return json.loads(run(python, "benchmarks/peers/lleaves_peer.py", folder).output)
@@ -105,23 +102,18 @@ def lleaves_seconds(fitted, new, expected):
 def tree_rows(rows=50_000, new_rows=100_000, estimator=BOOSTER, with_lleaves=True):
     x, y, new = problem(rows, new_rows)
     ours, theirs, fitted, scores = race(estimator, x, y, new)
-    found = [("LightGBM, 300 trees of 31 leaves", ours, theirs, new_rows)]
+    results = [("LightGBM, 300 trees of 31 leaves", ours, theirs, new_rows)]
     if with_lleaves:
-        found.append(
+        results.append(
             ("the same, against lleaves", ours, lleaves_seconds(fitted, new, scores), new_rows)
         )
     for table in (x, new):
         table[:, :3] = np.digitize(table[:, :3], np.linspace(-4, 4, 20))
         table[np.random.default_rng(0).random(table.shape) < 0.1] = np.nan
     with_categories = clone(estimator).set_params(categorical_column=[0, 1, 2])
-    return [
-        *found,
-        (
-            "LightGBM, with 10% NaN and 3 category columns",
-            *race(with_categories, x, y, new)[:2],
-            new_rows,
-        ),
-    ]
+    ours, theirs, _, _ = race(with_categories, x, y, new)
+    results.append(("LightGBM, with 10% NaN and 3 category columns", ours, theirs, new_rows))
+    return results
 
 
 @threadpool_limits.wrap(limits=1)

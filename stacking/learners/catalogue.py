@@ -36,45 +36,6 @@ ALIASES = {"linear": "logistic", "ridge": "logistic"}
 def family_named(name: str) -> type[Learner]:
     return resolve_name(f"stacking.learners.families.{FAMILIES[name]}")
 
-    cost = property(lambda self: self.kind.cost)
-    most_rows = property(lambda self: self.kind.most_rows)
-    takes_missing = property(lambda self: self.kind.takes_missing)
-    takes_categories = property(lambda self: self.kind.takes_categories)
-    combines_outputs = property(lambda self: self.estimator is None)
-    stops_early = property(lambda self: bool(self.patience))
-
-    @property
-    def is_quick_to_score(self) -> bool:
-        return self.family in [
-            "lightgbm",
-            "histogram_forest",
-            "logistic",
-            "mlp",
-            "decision_tree",
-            "adaboost",
-            "gradient_boosting",
-        ]
-
-    @property
-    def takes_weights(self) -> bool:
-        from sklearn.utils.validation import has_fit_parameter
-
-        final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
-        return bool(has_fit_parameter(final, "sample_weight"))
-
-    def settings(self) -> object:
-        return replace(self, estimator=None)
-
-    def fit(self, rows: Any, setting: Any) -> Any:
-        from stacking.learners.fitting import fit_learner
-        from stacking.learners.learner import FittedLearner
-
-        learner = replace(self, in_segments=setting.is_one_of_many)
-        converted, classes = fit_learner(
-            learner, rows, setting.seed, setting.input_kinds, setting.gap
-        )
-        return FittedLearner(*converted, classes)
-
 
 def family_of(estimator: BaseEstimator) -> type[EstimatorLearner]:
     for family in map(family_named, FAMILIES):

@@ -11,7 +11,7 @@ from stacking.recipes.recipe import LearnerSpec, Search
 from stacking.steps.step import FitRows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FitSetting:
     """What a fit is told besides its rows."""
 
@@ -59,8 +59,8 @@ class Learner:
         return self.patience is not None
 
     def settings(self) -> tuple[object, ...]:
-        """All that decides a fit, other than its rows, the estimator and the search."""
-        return type(self).__name__, self.scale, self.patience, self.is_built_in
+        """All that decides a fit, other than its rows and the estimator."""
+        return type(self).__name__, self.scale, self.patience, self.search, self.is_built_in
 
     @final
     def fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import date
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,19 +20,19 @@ from pydantic import (
 )
 
 from stacking.errors import InputError, suggestion
-from stacking.recipes.strict import Names, Strict, validate
+from stacking.recipes.strict import Names, Strict, one_or_more, validate
 
 Task = Literal["binary", "multiclass", "regression"]
 StepTables = tuple[dict[str, Any], ...]
-AUTO_REPEATED_ROWS, MOST_AUTO_REPEATS = 8000, 3
+MOST_AUTO_REPEATS = 3
+AUTO_REPEATED_ROWS = 8000
 AUTO_REPEATED_COLUMNS = 1000  # however few the rows, a split searches every column
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def _checked_threshold(rule: str) -> str:
-    if not re.fullmatch(
-        r"f1|cost|((precision|recall|rate)=)?(0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+)", rule
-    ):
+    share = r"0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+"
+    if not re.fullmatch(rf"f1|cost|((precision|recall|rate)=)?({share})", rule):
         raise ValueError(
             f"{rule!r} is not f1, cost, precision=P, recall=R, rate=R or a number from 0 to 1."
         )
@@ -45,16 +46,16 @@ def _checked_gap(gap: str) -> str:
 
 
 class When(Strict):
-    """The tables that a learner takes part in. Rows are counted by `Census.telling_rows`."""
+    """The tables that a learner takes part in. Rows are a table's effective size."""
 
-    task: Annotated[
-        tuple[Task, ...], BeforeValidator(lambda task: (task,) if isinstance(task, str) else task)
-    ] = ()
+    task: Annotated[tuple[Task, ...], BeforeValidator(one_or_more)] = ()
     min_rows: NonNegativeInt = 0
     max_rows: PositiveInt | None = None
 
     def holds(self, task: str, rows: float) -> bool:
-        return task in (self.task or (task,)) and self.min_rows <= rows <= (self.max_rows or rows)
+        if self.task and task not in self.task:
+            return False
+        return self.min_rows <= rows <= (self.max_rows or rows)
 
 
 class Search(Strict):
@@ -171,14 +172,13 @@ def read_recipe(source: RecipeSource) -> dict[str, Any]:
     if isinstance(source, Mapping):
         return dict(source)
     name = os.fspath(source)
-    file = (
-        resources.files("stacking.recipes") / f"{name}.toml"
-        if name in built_in_names()
-        else Path(name)
-    )
+    file: Traversable = Path(name)
+    if name in built_in_names():
+        file = resources.files("stacking.recipes") / f"{name}.toml"
     if not file.is_file():
         raise InputError(
-            f"There is no built-in recipe or recipe file {name!r}. {suggestion(name, built_in_names())}"
+            f"There is no built-in recipe or recipe file {name!r}. "
+            f"{suggestion(name, built_in_names())}"
         )
     try:
         return tomllib.loads(file.read_text("utf-8-sig"))
@@ -191,18 +191,15 @@ def recipe_name(source: RecipeSource) -> str:
 
 
 def load_recipe(source: RecipeSource, options: Mapping[str, Any]) -> Recipe:
-    """Options win over the recipe. A recipe that names no learners gets those of the default one."""
+    """Options win over the recipe. One that names no learners gets those of the default."""
     content = read_recipe(source)
     validate(Recipe, content, f"Recipe {recipe_name(source)}")
     if "learners" not in content:
         content = read_recipe("default") | content
-    given = {
-        name: value
-        for name, value in options.items()
-        if value is not None and value not in ((), [])
-    }
-    given = {
-        name: os.fspath(value) if isinstance(value, os.PathLike) else value
-        for name, value in given.items()
-    }
+    given = {}
+    for name, value in options.items():
+        if isinstance(value, os.PathLike):
+            given[name] = os.fspath(value)
+        elif value is not None and value not in ((), []):
+            given[name] = value
     return validate(Recipe, content | given, "Options")

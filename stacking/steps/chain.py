@@ -1,21 +1,52 @@
-"""A chain is the steps that come before a learner: how it is completed, shared and run."""
+"""A chain is the steps that come before a learner: how it is parsed, completed, shared and run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 
 import numpy as np
 
+from stacking.errors import InputError, suggestion
 from stacking.model.form import Form
 from stacking.model.records import Array
+from stacking.recipes.strict import validate
 from stacking.steps.encoding import Encode
 from stacking.steps.scaling import Impute, Standardize
 from stacking.steps.step import Columns, FitRows, Setting, Step
 
+# A recipe's name for each step, and its file and class in this folder.
+STEPS = {
+    "drop": "selection:Drop",
+    "replace": "columnwise:ReplaceSentinel",
+    "impute": "scaling:Impute",
+    "standardize": "scaling:Standardize",
+    "log1p": "columnwise:Log1p",
+    "rank": "columnwise:Rank",
+    "spread": "selection:Spread",
+    "pairs": "pairs:Pairs",
+    "encode": "encoding:Encode",
+    "pca": "unsupervised:Pca",
+    "kernel_pca": "unsupervised:KernelPca",
+    "mixture": "unsupervised:Mixture",
+    "histogram": "unsupervised:Histogram",
+    "iqr": "outliers:Iqr",
+    "undersample": "undersampling:Undersample",
+    "smote": "smote:Smote",
+}
 MOST_NATIVE_CATEGORIES = 48
 
 Chain = tuple[Step, ...]
 # The forms and the columns after the start of a chain, by those steps and, if it matters, repeat.
 FittedSteps = dict[tuple[Chain, int], tuple[list[Form], Columns]]
+
+
+def parse_step(table: Mapping[str, object], where: str) -> Step:
+    """`where` begins the message about a mistake."""
+    name = str(table.get("step", ""))
+    if name not in STEPS:
+        raise InputError(f"{where}: there is no step {name!r}. {suggestion(name, STEPS)}")
+    step_class = resolve_name(f"stacking.steps.{STEPS[name]}")
+    return validate(step_class, table, f"{where}, step {name}")
 
 
 def complete_chain(

@@ -108,7 +108,9 @@ class _TargetEncoder:
         """The table for new rows, (outputs, slots), and these rows' own, (outputs, rows)."""
         bucket_count = ENCODING_FOLDS + 1  # forward in time, no fold knows the newest rows
         cells = self.buckets * slot_count + slots
-        sums = np.array([np.bincount(cells, term, bucket_count * slot_count) for term in self.terms])
+        sums = np.array(
+            [np.bincount(cells, term, bucket_count * slot_count) for term in self.terms]
+        )
         sums = sums.reshape(len(self.terms), bucket_count, slot_count)
         totals = sums.sum(axis=1)
         if self.runs_forward:

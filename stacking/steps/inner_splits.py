@@ -38,7 +38,7 @@ class InnerFolds:
         return (self._fold_of(sources) != fold).all(axis=0)
 
     def first_known(self) -> Array:
-        """Forward in time: the first fold that starts more than a gap after each row, or `count`."""
+        """Forward in time: the first fold to start more than a gap after each row, or `count`."""
         times = self.rows.times
         assert times is not None
         folds = self.of_rows()
