@@ -13,6 +13,7 @@ from stacking.recipes.recipe import LearnerSpec
 # A recipe's name for each family, and its file and class in `families/`.
 FAMILIES = {
     "lightgbm": "lightgbm:LightGbm",
+    "catboost": "catboost:CatBoost",
     "histogram_forest": "histogram_forest:HistogramForest",
     "logistic": "linear:Linear",
     "mlp": "perceptron:Perceptron",
