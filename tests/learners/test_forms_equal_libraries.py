@@ -1,4 +1,4 @@
-"""Invariant 6: a form predicts what its library does."""
+"""Invariant 6: a form predicts what its library does, on unusual parameters and values too."""
 
 import warnings
 from itertools import pairwise
@@ -8,36 +8,35 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, RidgeCV
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
-from stacking.learners.catalogue import KINDS, build_learner
-from stacking.learners.fitting import fit_learner
-from stacking.learners.forms import to_form
-from stacking.learners.tree_forms import from_booster
-from stacking.model.fit import Bank, Fit, compact
+from stacking.learners.lightgbm_text import read_trees
+from stacking.model.fit import Bank, compact
 from stacking.model.gaussians import ClassDensities, Gaussians
 from stacking.model.layers import Layers
 from stacking.model.opaque import Opaque
 from stacking.model.records import pack, unpack
 from stacking.model.trees import Trees
-from stacking.recipes.recipe import LearnerSpec
 from stacking.steps.mixtures import cluster, fit_mixture
-from stacking.steps.step import Columns, FitRows
+from tests.learners.problems import (
+    SETTING,
+    as_fit,
+    awkward_rows,
+    fit_rows,
+    form_output,
+    library_output,
+    problem,
+    small_learner,
+    to_form,
+)
 
-SMALL = {"n_estimators": 12, "max_iter": 30}
-CASES = [
-    (family, {}, classes)
-    for family, kind in KINDS.items()
-    for classes in (0, 2, 4)
-    if (kind.classifier if classes else kind.regressor)
-]
-CASES += [("svc", {"kernel": kernel, "coef0": 0.3}, 3) for kernel in ("linear", "poly", "sigmoid")]
+CASES = [("svc", {"kernel": kernel, "coef0": 0.3}, 3) for kernel in ("linear", "poly", "sigmoid")]
 CASES += [("mlp", {"activation": activation}, 2) for activation in ("tanh", "logistic", "identity")]
 CASES += [
     ("knn", {"weights": "distance"}, 3),
@@ -49,88 +48,19 @@ CASES += [
 ]
 
 
-def problem(classes, rows=400, seed=0):
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(rows, 5))
-    signal = x[:, 0] + x[:, 1] * x[:, 2] + random.normal(size=rows) / 2
-    return x, np.argsort(np.argsort(signal)) * classes // rows if classes else signal
-
-
-def library_output(estimator, x, classes):
-    if not classes:
-        return estimator.predict(x)[None]
-    if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(x).T[int(classes == 2) :]
-    decisions = estimator.decision_function(x)
-    return expit(decisions)[None] if classes == 2 else softmax(decisions, axis=1).T
-
-
-def as_fit(converted, classes, learner=0):
-    return Fit(learner, 0, 0, [], *converted, np.arange(classes), np.zeros(classes))
-
-
-def form_output(converted, x, classes):
-    stored = unpack(pack(as_fit(converted, classes)))
-    return Bank([stored], 1, classes, "probability").apply(x.T)
-
-
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("family", "params", "classes"), CASES)
-def test_every_learner(family, params, classes):
-    (x, y), (new, _) = problem(classes), problem(classes, 300, seed=1)
-    known = build_learner(
-        LearnerSpec(learner=family), family, classes > 0, ""
-    ).estimator.get_params()
-    params = {
-        name: value for name, value in (SMALL | {"random_state": 0}).items() if name in known
-    } | params
-    if "svc" in family:
-        del params["max_iter"]
-    learner = build_learner(
-        LearnerSpec(learner=family, params=params, scale=False), family, classes > 0, ""
-    )
-    rows = FitRows(x.T.copy(), Columns.numbered("x", 5), y, classes, np.linspace(0, 1, len(y)))
-    converted, _ = fit_learner(learner, rows, 0, [], 0)
-    # AdaBoost's regression is a weighted median, which no sum of trees gives.
-    assert isinstance(converted.form, Opaque) == ((family, classes) == ("adaboost", 0))
-    new = np.vstack([new, x[:20]])
+def test_other_parameters_that_a_form_covers(family, params, classes):
+    x, y = problem(classes)
+    new = np.vstack([problem(classes, 300, seed=1)[0], x[:20]])
+    learner = small_learner(family, classes, params)
+    converted = learner.fit(fit_rows(x, y, classes), SETTING)
+    assert not isinstance(converted.form, Opaque)
     expected = library_output(clone(learner.estimator).fit(x, y), new, classes)
     tolerance = 1e-9 if isinstance(converted.form, Trees) else 1e-5
     np.testing.assert_allclose(
         form_output(converted, new, classes), expected, atol=tolerance, rtol=0
     )
-
-
-def awkward_rows(form, x, random):
-    """Rows of values on, just beside and far from the thresholds."""
-    odd = [
-        np.nan,
-        np.inf,
-        -np.inf,
-        0.0,
-        1e-35,
-        -1e-35,
-        -float(np.float32(1e-35)),
-        -0.5,
-        -1,
-        0.5,
-        999,
-        3e9,
-    ]
-    columns = []
-    for column in range(x.shape[1]):
-        cuts = form.thresholds[(form.features == column) & (np.abs(form.thresholds) < 1e30)]
-        near = np.r_[
-            cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf), cuts.astype(np.float32)
-        ]
-        columns.append(
-            np.where(
-                random.random(2500) < 0.3,
-                random.choice(odd, 2500),
-                random.choice(np.r_[near, x[:, column]], 2500),
-            )
-        )
-    return np.column_stack(columns)
 
 
 @given(
@@ -141,7 +71,8 @@ def awkward_rows(form, x, random):
 def test_lightgbm_on_all_that_it_accepts(seed, leaves, missing):
     random = np.random.default_rng(seed)
     x, y = problem(0, 1500, seed)
-    x[:, 3], x[:, 4] = random.integers(70, size=len(x)), x[:, 4].round()
+    x[:, 3] = random.integers(70, size=len(x))
+    x[:, 4] = x[:, 4].round()
     y += np.sin(x[:, 3] * 7) + x[:, 4]
     x[:, 1:][random.random((len(x), 4)) < missing] = np.nan
     params = {
@@ -156,7 +87,7 @@ def test_lightgbm_on_all_that_it_accepts(seed, leaves, missing):
         lightgbm.Dataset(x, y, categorical_feature=[3]),
         6,
     )
-    form = unpack(pack(from_booster(booster).form))
+    form = unpack(pack(read_trees(booster.model_to_string())))
     new = awkward_rows(form, x, random)
     np.testing.assert_allclose(
         form.apply(new.T)[0], booster.predict(new, num_threads=1), atol=1e-9, rtol=0
@@ -173,18 +104,20 @@ def test_scikit_learn_trees_round_to_single_precision(seed, depth, scale):
     x, y = problem(0, 600, seed)
     x = np.where(random.random(x.shape) < [0, 0, 0.2, 0.2, 0.2], np.nan, x * scale)
     tree = DecisionTreeRegressor(max_depth=depth, random_state=0).fit(x, y)
-    form = to_form(tree, x, y, False).form
+    form = to_form(tree, x, y, classifies=False).form
     new = np.nan_to_num(awkward_rows(form, x, random), nan=np.nan, posinf=1e38, neginf=-1e38)
     np.testing.assert_allclose(form.apply(new.T)[0], tree.predict(new), atol=1e-9, rtol=0)
 
 
 def test_a_deep_tree_on_more_rows_than_one_walk_takes():
-    tree, (new, _) = (
-        DecisionTreeRegressor(random_state=0).fit(*(known := problem(0))),
-        problem(0, 20_001, seed=1),
-    )
+    x, y = problem(0)
+    new, _ = problem(0, 20_001, seed=1)
+    tree = DecisionTreeRegressor(random_state=0).fit(x, y)
     np.testing.assert_allclose(
-        to_form(tree, *known, False).form.apply(new.T)[0], tree.predict(new), atol=1e-9, rtol=0
+        to_form(tree, x, y, classifies=False).form.apply(new.T)[0],
+        tree.predict(new),
+        atol=1e-9,
+        rtol=0,
     )
 
 
@@ -200,27 +133,30 @@ def test_perceptrons_of_any_shape_equal_matrix_products(sizes, rows, dtype):
     ]
     biases = [random.normal(size=size).astype(dtype) for size in sizes[1:]]
     hidden = x = random.normal(size=(sizes[0], rows))
-    for own, bias in zip(weights, biases, strict=True):
-        hidden = np.maximum(expected := own @ hidden + bias[:, None], 0)
+    for layer, bias in zip(weights, biases, strict=True):
+        expected = layer @ hidden + bias[:, None]
+        hidden = np.maximum(expected, 0)
     np.testing.assert_allclose(Layers(weights, biases).apply(x), expected, atol=1e-5, rtol=0)
     with pytest.raises(ValueError, match="layers"):
         Layers(weights, biases).apply(np.vstack([x, x]))
 
 
 def test_a_tree_with_no_split():
-    x, y = np.zeros((50, 2)), np.arange(50) % 2
+    x = np.zeros((50, 2))
+    y = np.arange(50) % 2
     for estimator in (
         lightgbm.LGBMClassifier(verbose=-1),
         RandomForestClassifier(3, random_state=0),
     ):
-        converted = to_form(estimator.fit(x, y), x, y, True)
+        converted = to_form(estimator.fit(x, y), x, y, classifies=True)
         np.testing.assert_allclose(
             form_output(converted, x, 2), library_output(estimator, x, 2), atol=1e-9
         )
 
 
 def test_fits_that_share_rows_and_trees_equal_each_alone():
-    (x, y), (new, _) = problem(2), problem(2, 5000, seed=1)
+    x, y = problem(2)
+    new, _ = problem(2, 5000, seed=1)
     x[:40] = x[40:80]  # repeated rows are one row of the pool
     y[:40] = y[40:80]
     estimators = [
@@ -230,12 +166,13 @@ def test_fits_that_share_rows_and_trees_equal_each_alone():
         AdaBoostClassifier(),
         RandomForestClassifier(5),
     ]
-    fits, expected = [], np.zeros((len(estimators), len(new)))
+    fits = []
+    expected = np.zeros((len(estimators), len(new)))
     for index, estimator in enumerate(estimators):
         for fold in range(3):
-            own = np.arange(len(y)) % 3 != fold
-            fitted = clone(estimator).fit(x[own], y[own])
-            fits.append(as_fit(to_form(fitted, x[own], y[own], True), 2, index))
+            kept = np.arange(len(y)) % 3 != fold
+            fitted = clone(estimator).fit(x[kept], y[kept])
+            fits.append(as_fit(to_form(fitted, x[kept], y[kept], classifies=True), 2, index))
             expected[index] += library_output(fitted, new, 2)[0] / 3
     fits = compact(fits)
     assert len({id(fit.form.pool) for fit in fits[:9]}) == 1
@@ -258,7 +195,7 @@ def test_parameters_that_no_form_covers_go_opaque(estimator):
     x, y = problem(2)
     x[::3, 0] = 0
     with warnings.catch_warnings(action="ignore"):
-        converted = to_form(estimator.fit(x, y), x, y, True)
+        converted = to_form(estimator.fit(x, y), x, y, classifies=True)
     assert isinstance(converted.form, Opaque)
     np.testing.assert_allclose(
         form_output(converted, x, 2), library_output(estimator, x, 2), atol=1e-12
@@ -269,13 +206,29 @@ def test_our_mixture_fit_equals_scikit_learns_from_the_same_start():
     random = np.random.default_rng(0)
     x = random.normal(size=(300, 4)) + 4 * random.normal(size=(3, 4))[np.arange(300) % 3]
     start = cluster(x, 3, random)
-    covariances = [np.cov(x[own > 0].T, bias=True) + 0.5 * np.eye(4) for own in start]
+    covariances = [np.cov(x[members > 0].T, bias=True) + 0.5 * np.eye(4) for members in start]
     begin = {
         "means_init": start @ x / start.sum(axis=1)[:, None],
         "precisions_init": np.linalg.inv(covariances),
     }
     library = GaussianMixture(3, reg_covar=0.5, weights_init=start.mean(axis=1), **begin).fit(x)
     ours = ClassDensities(Gaussians.of(*fit_mixture(x, start, 0.5)), 1, 3)
-    np.testing.assert_allclose(
-        ours.apply(x.T)[0], library.score_samples(x), atol=0.02
-    )  # it takes one more step
+    # Ours takes one more step.
+    np.testing.assert_allclose(ours.apply(x.T)[0], library.score_samples(x), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Lasso(0.1),
+        ElasticNet(0.1),
+        LinearRegression(),
+        RidgeCV(),
+        ExtraTreeRegressor(random_state=0),
+    ],
+)
+def test_relatives_of_a_family_get_its_form(estimator):
+    x, y = problem(0)
+    converted = to_form(estimator.fit(x, y), x, y, classifies=False)
+    assert not isinstance(converted.form, Opaque)
+    np.testing.assert_allclose(form_output(converted, x, 0)[0], estimator.predict(x), atol=1e-5)

@@ -77,10 +77,8 @@ def test_a_flag_wins_over_the_recipe_file(tmp_path):
 
 
 def test_a_failing_learner_names_itself_and_costs_no_finished_fit(tmp_path):
-    frame, failing = (
-        mixed_table(300),
-        {"learner": "knn", "params": {"n_neighbors": 250}, "name": "wide"},
-    )
+    frame = mixed_table(300)
+    failing = {"learner": "knn", "params": {"n_neighbors": 250}, "name": "wide"}
     good = {"learner": "random_forest", "params": {"n_estimators": 3}}
     with pytest.raises(stacking.StackingError, match=r"Learner wide on fold \d failed: .*250"):
         train_on(frame, tmp_path, recipe=QUICK | {"learners": [failing, good]})

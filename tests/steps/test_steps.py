@@ -1,3 +1,5 @@
+"""What each step does, against a library where there is one."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,11 +10,11 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
 from stacking.model.records import pack, unpack
-from stacking.steps.chain import STEPS, parse_step
+from stacking.steps.chain import parse_step
+from stacking.steps.inner_splits import validation_rows
 from stacking.steps.step import Columns, FitRows, Setting
 from tests.conftest import train_on
 
-REQUIRED = {"replace": {"sentinel": 0}, "spread": {"limit": 1.5}, "iqr": {"most_correlated": 1}}
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.normal(size=(2, 4, 300)) * np.array([1, 2, 3, 4])[:, None] + 1
 Y = (X[0] + RANDOM.normal(size=300) > 2.5).astype(int)
@@ -28,15 +30,6 @@ def run(name, x=X, y=Y, sizes=None, stops_early=False, **params):
     )
     np.testing.assert_array_equal(rows.x, x)  # tasks share their input
     return form and unpack(pack(form)), after
-
-
-@pytest.mark.parametrize("name", STEPS)
-def test_a_stored_form_does_to_the_rows_what_its_step_did(name):
-    form, after = run(name, **REQUIRED.get(name, {}))
-    assert after.x.shape == (len(after.columns.names), len(after.y))
-    if form is not None:
-        np.testing.assert_array_equal(form.apply(X), after.x)
-        np.testing.assert_allclose(form.apply(X[:, 7:8].copy()), after.x[:, 7:8], atol=1e-9)
 
 
 def test_drop_replace_and_log1p():
@@ -101,19 +94,17 @@ def test_projections_equal_the_library_up_to_sign(name, params, library):
 
 
 def test_mixture_and_histogram_columns():
-    x, new = (
-        each + 20 * (np.arange(300) % 2) for each in (X, NEW)
-    )  # so far apart that any start finds them
-    mixture, found = (
-        GaussianMixture(2, random_state=0).fit(x.T),
-        run("mixture", x, components=2, responsibilities=2)[0].apply(new),
-    )
-    shares = mixture.predict_proba(new.T).T[
-        :: 1 if mixture.predict(new.T)[0] == found[4:6, 0].argmax() else -1
-    ]
-    np.testing.assert_allclose(
-        found, np.vstack([new, shares, shares, mixture.score_samples(new.T)]), atol=1e-5
-    )
+    apart = 20 * (np.arange(300) % 2)  # so far that any start finds the clusters
+    x = X + apart
+    new = NEW + apart
+    mixture = GaussianMixture(2, random_state=0).fit(x.T)
+    ours = run("mixture", x, components=2, responsibilities=2)[0].apply(new)
+    shares = mixture.predict_proba(new.T).T
+    if shares[:, 0].argmax() != ours[4:6, 0].argmax():
+        shares = shares[::-1]
+    expected = np.vstack([new, shares, shares, mixture.score_samples(new.T)])
+    np.testing.assert_allclose(ours, expected, atol=1e-5)
+
     form, _ = run("histogram", X[:1])
     counts, edges = np.histogram(X[0], 50)
     values = np.r_[
@@ -145,14 +136,11 @@ def test_smote_draws_from_the_same_segments_as_imbalanced_learn():
     _, after = run("smote", x.T)
     assert np.bincount(after.y).tolist() == np.bincount(labels).tolist()
     parents = x[Y == 1]
-    starts, ends = (
-        parents[:, None],
-        parents[library.nn_k_.kneighbors(parents, return_distance=False)[:, 1:]],
-    )
+    starts = parents[:, None]
+    ends = parents[library.nn_k_.kneighbors(parents, return_distance=False)[:, 1:]]
     for new in after.x.T[len(Y) :]:
-        detours = sum(
-            np.linalg.norm(new - each, axis=2) for each in (starts, ends)
-        ) - np.linalg.norm(ends - starts, axis=2)
+        by_way_of_new = np.linalg.norm(new - starts, axis=2) + np.linalg.norm(new - ends, axis=2)
+        detours = by_way_of_new - np.linalg.norm(ends - starts, axis=2)
         assert detours.min() < 1e-9
 
 
@@ -166,15 +154,18 @@ def test_smote_takes_missing_values_categories_and_few_rows(minority):
     )
 
 
-def test_smote_gives_watched_rows_no_children():
+def test_smote_gives_validation_rows_no_children():
     x = X.copy()
     x[0, np.random.default_rng(0).random(300) >= 7 / 8] = 1e6
     _, after = run("smote", x, stops_early=True)
-    assert (after.x[0, after.watched] == 1e6).all() and (after.x[0, ~after.watched] < 100).all()
+    is_validation = validation_rows(after)
+    assert (after.x[0, is_validation] == 1e6).all()
+    assert (after.x[0, ~is_validation] < 100).all()
 
 
 def test_target_encoding_hides_a_row_from_itself():
-    codes, y = RANDOM.integers(1000, size=(1, 3000)).astype(float), RANDOM.integers(2, size=3000)
+    codes = RANDOM.integers(1000, size=(1, 3000)).astype(float)
+    y = RANDOM.integers(2, size=3000)
     form, after = run("encode", codes, y, sizes=(1000,))
     assert roc_auc_score(y, after.x[0]) < 0.53 and roc_auc_score(y, form.apply(codes)[0]) > 0.75
     assert form.apply(np.array([[-1.0]]))[0, 0] == 0  # an unseen category gets the prior
