@@ -99,19 +99,22 @@ class FitRows:
 
     def take(self, indices: Array) -> Self:
         arrays = self._per_row_arrays()
-        return replace(self, **{name: arrays[name].take(indices, axis=-1) for name in arrays})
+        return self._with({name: array.take(indices, axis=-1) for name, array in arrays.items()})
 
     def followed_by(self, others: Sequence[Self]) -> Self:
         joined = {
             name: np.concatenate([getattr(part, name) for part in (self, *others)], axis=-1)
             for name in self._per_row_arrays()
         }
-        return replace(self, **joined)  # type: ignore[arg-type]
+        return self._with(joined)
 
     def without(self, is_dropped: Array, step: str) -> Self:
         """The other rows, with a note of how many the step took out."""
         kept = self.take(np.flatnonzero(~is_dropped)) if is_dropped.any() else self
         return replace(kept, removed=(*self.removed, (step, int(is_dropped.sum()))))
+
+    def _with(self, arrays: dict[str, Array]) -> Self:
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
     def _per_row_arrays(self) -> dict[str, Array]:
         values = {name: getattr(self, name) for name in PER_ROW_FIELDS}
