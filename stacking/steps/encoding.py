@@ -124,7 +124,8 @@ class _TargetEncoder:
         counts = np.maximum(sums[:1], 0)
         means = (sums[1:] + self.smoothing * self.priors) / (counts + self.smoothing)
         if self.classifies:
-            effects = _logit(means.clip(1e-9, 1 - 1e-9)) - _logit(self.priors)
+            shares = means.clip(1e-9, 1 - 1e-9)
+            effects = _logit(shares) - _logit(self.priors)
         else:
             effects = means - self.priors
         return np.vstack([effects, np.log1p(counts) / 2 - 1]).astype(np.float32)
