@@ -112,9 +112,8 @@ def _fit_linear(
     The coefficients are at least `least`, and have a normal prior around `prior`.
     """
     term_count, outputs, row_count = terms.shape
-    if outputs == 1:
-        targets = rows.y[None].astype(float)
-    else:
+    targets = rows.y[None].astype(float)
+    if outputs > 1:
         targets = (rows.y == np.arange(outputs)[:, None]).astype(float)
     prior_totals = prior * terms.sum(axis=0)
     row_weights = rows.relative_weights()
