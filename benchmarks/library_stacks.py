@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from stacking import StackClassifier
-from stacking.learners import fitting, forms
-from stacking.learners.histogram_forest import HistogramForestClassifier
+from stacking.learners.estimator import EstimatorLearner
+from stacking.learners.families.histogram_forest import HistogramForestClassifier
 from stacking.steps.chain import apply_forms
 
 
@@ -54,13 +54,14 @@ def _perceptron(form):
 def fit_with_libraries(x, y):
     """Our default stack, and the same fits as the libraries made them."""
     estimators = {}
+    to_form = EstimatorLearner.to_form.__func__
 
-    def remember(estimator, *others):
-        converted = forms.to_form(estimator, *others)
+    def remember(family, estimator, x, y, classifies):
+        converted = to_form(family, estimator, x, y, classifies)
         estimators[converted.form] = estimator
         return converted
 
-    with mock.patch.object(fitting, "to_form", remember):
+    with mock.patch.object(EstimatorLearner, "to_form", classmethod(remember)):
         ours = StackClassifier(threshold="f1").fit(x, y)
     first, meta = ours.model_.stack.levels
     chains = defaultdict(list)

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from stacking.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from stacking.errors import CheckFailed, InputError, StackingError, TryLater
     from stacking.estimators import StackClassifier, StackRegressor
     from stacking.jobs import compare, evaluate, explain, profile, score, train
     from stacking.predictor import load
 
-__version__ = "1.0.0"
 __all__ = [
     "CheckFailed",
     "InputError",

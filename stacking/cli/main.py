@@ -4,17 +4,17 @@ from typing import Any
 
 import click
 
-import stacking
 from stacking import jobs
 from stacking.cli import options
 from stacking.cli.running import run
 from stacking.reports import terminal
+from stacking.version import __version__
 
 job_options = options.group(options.formats, options.cluster, options.as_json)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
-@click.version_option(stacking.__version__)
+@click.version_option(__version__)
 def main() -> None:
     """Train stacked ensembles on Dask, and score tables with them.
 

@@ -16,7 +16,7 @@ from typing import NoReturn, TypeVar, cast
 from stacking.credentials import without_credentials
 from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
-from stacking.reports import terminal
+from stacking.reports.wording import printable
 from stacking.runtime.signals import handling_signals
 
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ def _is_about_storage(error: Exception) -> bool:
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message = without_credentials(record.getMessage())
-        print(terminal.printable(message), file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _escape_what_the_locale_lacks() -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, cast
 
 from stacking.reports.printing import print_table, say
 from stacking.reports.wording import METRIC_NAMES, counted, number, percent
-from stacking.reports.wording import printable as printable
 
 if TYPE_CHECKING:
     from stacking.evaluation.budgets import Reviews

@@ -193,14 +193,6 @@ class Runner(ABC):
                 return futures[0]
             label = ""
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.result(self.submit(function, *arguments))
-
-    def map_reduce(
-        self, function: Any, merge: Any, items: Any, *arguments: Any, label: str = ""
-    ) -> Any:
-        return self.results([self.reduce(merge, self.map(function, items, *arguments), label)])[0]
-
     def total(self, futures: Sequence[Future[S]], label: str = "") -> S:
         """The sum of the results."""
         return self.results([self.reduce(add_up, futures, label)])[0]

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from stacking.features.kinds import kind_of
 from stacking.metrics.histograms import Histograms
 from stacking.model.records import Array
 from stacking.model.stack import Stack
@@ -42,7 +43,7 @@ def measure(stack: Stack, x: Array, scores: Array) -> Histograms:
     of_features = Histograms.of(x, edges[:-1])
     of_score = Histograms.of(scores.max(axis=0, keepdims=True), edges[-1:])
     for index, feature in enumerate(stack.schema.features):
-        if feature.kind == "category":
+        if kind_of(feature).is_category:
             # The code of an unseen category is below all others, yet it belongs with the rarest.
             unseen = np.count_nonzero(x[index] == UNSEEN)
             of_features.counts[index, COMMONEST_BIN] -= unseen

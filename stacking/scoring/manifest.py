@@ -7,7 +7,6 @@ from typing import NotRequired, TypedDict, cast, final
 import numpy as np
 import pyarrow as pa
 
-import stacking
 from stacking.model.records import digest
 from stacking.scoring.checks import Finding
 from stacking.scoring.drift import Drift
@@ -15,6 +14,7 @@ from stacking.scoring.options import ScoreOptions
 from stacking.storage.models import LoadedModel
 from stacking.storage.publishing import Output
 from stacking.tables.sources import Source, Version
+from stacking.version import __version__
 
 SCORES_FORMAT = 1
 
@@ -124,7 +124,7 @@ def describe_job(
             columns=options.alert_columns(schema.ids), files=excluded.fingerprint
         )
     versions = [[file["url"], file["size"], file["version"]] for file in read_files]
-    key = digest([model.hash, versions, saved_options, vars(options.formats), stacking.__version__])
+    key = digest([model.hash, versions, saved_options, vars(options.formats), __version__])
     return Heading(
         format=SCORES_FORMAT,
         job=key,
@@ -146,7 +146,7 @@ def describe_job(
         threshold=model.stack.threshold,
         training_period=model.stack.training_period,
         versions={
-            "dask-stacking": stacking.__version__,
+            "dask-stacking": __version__,
             "numpy": np.__version__,
             "pyarrow": pa.__version__,
         },

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from stacking.model.fitted_rows import FittedRows, RowHashes
 from stacking.model.level import Level
-from stacking.model.stack import Stack
+from stacking.model.stack import About, Stack
 from stacking.runtime.runner import Future, Runner, together
 from stacking.training.baseline import summarise
 from stacking.training.code_digests import library_versions
@@ -22,12 +22,12 @@ def assemble(
     period = plan.roles.period
     if period and plan.schema.time:  # without the rows whose labels were unripe
         period = period | {"start": census.first_time, "end": census.last_time}
-    about = {
-        "recipe": plan.request.recipe_name,
-        "rows": census.rows,
-        "period": period,
-        "versions": library_versions(),
-    }
+    about = About(
+        recipe=plan.request.recipe_name,
+        rows=census.rows,
+        period=period,
+        versions=library_versions(),
+    )
     outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
     serving = together([level.serving for level in levels])
     hashes = together(runner.map(_hash_rows, sample.shards))

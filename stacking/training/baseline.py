@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stacking.features.kinds import kind_of
 from stacking.metrics.correlations import rank_correlations
 from stacking.metrics.curve import ratio
 from stacking.metrics.histograms import BINS, Histograms
@@ -56,7 +57,7 @@ def _follows_calendar(feature: Feature, values: Array, counts: Array) -> bool:
     is_named_so = CALENDAR_NAME.search(words) and not MEASURE_NAME.search(
         words
     )  # "purchases_last_hour" is not
-    if feature.kind == "date" or (is_named_so and len(counts) <= 366):
+    if kind_of(feature).follows_calendar or (is_named_so and len(counts) <= 366):
         return True
     if len(counts) < 2:
         return False
@@ -95,7 +96,8 @@ def _weekday_shares(stack: Stack, rows: Rows, is_blank: Array) -> Array:
     if rows.times is None:
         return shares
     shares = np.maximum(shares, is_blank[:, _earlier_and_newest(rows)[1]].mean(axis=1))
-    if (stack.about.get("period") or {}).get("kind") == "date":
+    period = stack.about["period"]
+    if period and period["kind"] == "date":
         weekdays = date_part(rows.times, "weekday")
         for weekday in range(7):
             if np.count_nonzero(is_that_day := weekdays == weekday) >= FEWEST_WEEKDAY_ROWS:
@@ -108,7 +110,7 @@ def _unseen_shares(features: list[Feature], rows: Rows) -> Array:
     earlier, newest = _earlier_and_newest(rows)
     shares = np.zeros((7, len(features)))
     for index, feature in enumerate(features):
-        if feature.kind == "category":
+        if kind_of(feature).is_category:
             codes = rows.x[index]
             is_new = ~np.isin(codes[newest], codes[earlier]) & ~np.isnan(codes[newest])
             shares[:, index] = is_new.mean()
@@ -123,7 +125,7 @@ def _with_checks(baseline: Baseline, stack: Stack, shard: Shard, rows: Rows) -> 
     anchors = [
         index
         for index in np.argsort(-reliance, kind="stable").tolist()
-        if features[index].kind != "category" and not baseline.follows_calendar[index]
+        if not kind_of(features[index]).is_category and not baseline.follows_calendar[index]
     ][:MOST_ANCHORS]
     return replace(
         baseline,
@@ -155,7 +157,7 @@ def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
         if not len(present):
             continue
         counts = np.unique(present, return_counts=True)[1]
-        if feature.kind == "category":
+        if kind_of(feature).is_category:
             edges[index] = np.arange(BINS - 1)
         else:
             edges[index] = np.quantile(present, np.arange(1, BINS) / BINS)

@@ -11,9 +11,9 @@ from types import CodeType
 
 import joblib
 
-import stacking
 from stacking.learners.learner import Learner
 from stacking.model.records import digest
+from stacking.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm")
 # A checkpoint's key already has the versions of these, and all of our own source.
@@ -38,7 +38,7 @@ def _source_digest(package: str) -> str:
 @cache
 def library_versions() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in LIBRARIES}
-    return {"dask-stacking": stacking.__version__, **versions}
+    return {"dask-stacking": __version__, **versions}
 
 
 @cache

@@ -9,7 +9,7 @@ import stacking
 from stacking.learners.learner import Learner
 from stacking.recipes.recipe import Recipe
 from stacking.steps.outliers import Iqr
-from stacking.tables.table import Partition
+from stacking.tables.files import FilePartition
 from tests.conftest import QUICK, train_on
 from tests.support.tables import meta_train, number_table
 
@@ -81,9 +81,10 @@ def test_quartiles_are_those_of_all_the_rows_of_a_fit(frame, tmp_path, monkeypat
     [(QUICK, 2), (CAPPED, 3), (CAPPED | {"steps": [{"step": "iqr", "columns": ["a"]}]}, 5)],
 )
 def test_passes_over_the_features_are_few(frame, tmp_path, monkeypatch, recipe, passes):
-    reads, batches = [], Partition.batches
+    reads = []
+    batches = FilePartition.batches
     monkeypatch.setattr(
-        Partition,
+        FilePartition,
         "batches",
         lambda self, schema, *size: reads.append(schema.names) or batches(self, schema, *size),
     )

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import stacking
 from stacking import jobs
-from stacking.learners.histogram_forest import HistogramForestClassifier
+from stacking.learners.families.histogram_forest import HistogramForestClassifier
 from tests.conftest import QUICK, train_on
 from tests.support.tables import meta_train, mixed_table, number_table
 

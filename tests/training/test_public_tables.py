@@ -8,10 +8,9 @@ import stacking
 from stacking.runtime.runner import Threads
 from stacking.steps.outliers import Iqr
 from stacking.steps.step import Columns, FitRows, Setting
-from stacking.storage.files import list_files
 from stacking.tables.formats import Formats
 from stacking.tables.quantiles import QUARTILES, exact_quantiles, fences
-from stacking.tables.table import open_table
+from stacking.tables.sources import source_of
 from tests.conftest import QUICK
 
 OUTLIERS = [11080, 11629, 12597, 13323]
@@ -24,8 +23,8 @@ def frauds_v14(partition, columns):
 
 @pytest.mark.parametrize("rows", [None, 7001, 90_000])
 def test_the_four_published_outliers(data, rows):
-    files, runner = list_files(data / "creditcard"), Threads(1)
-    table = open_table("creditcard", files, runner, Formats(partition_rows=rows))
+    runner = Threads(1)
+    table = source_of(data / "creditcard").open(runner, Formats(partition_rows=rows))
     over_partitions = exact_quantiles(
         runner, table.partitions, frauds_v14, table.select(["V14", "Class"]), 1, QUARTILES
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from stacking.features.kinds import kind_of
 from stacking.metrics.histograms import BINS, Histograms
 from stacking.model.records import Array
 from stacking.model.stack import Stack
@@ -124,7 +125,7 @@ def _mostly_blank(
     rows = seen.counts[index].sum()
     counts = {"missing": seen.counts[index, -1]}
     if not baseline.follows_calendar[index]:
-        if feature.kind == "category":
+        if kind_of(feature).is_category:
             counts["unseen"] = unseen
         else:
             counts["zero"] = rows - counts["missing"] - seen.sized[index, 0]
@@ -144,7 +145,7 @@ def _rescaled(stack: Stack, seen: Histograms, index: int) -> Finding | None:
     assert baseline is not None
     feature = stack.schema.features[index]
     has_scale = (
-        feature.kind == "number"
+        kind_of(feature).is_quantity
         and not baseline.follows_calendar[index]
         and seen.sized[index, 0] >= FEWEST_SURPRISES
         and 1 - baseline.mode_shares[index] >= LEAST_VARIED

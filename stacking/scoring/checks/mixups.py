@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from stacking.features.kinds import kind_of
 from stacking.metrics.correlations import rank_correlations
 from stacking.model.records import Array
 from stacking.model.schema import Baseline, Feature
@@ -50,7 +51,7 @@ class _Comparison:
         partner: int | None = None,
     ) -> float:
         """Of column `source`, times `sign`, from feature `index`, apart from its `partner`."""
-        if self.features[index].kind == "category":
+        if kind_of(self.features[index]).is_category:
             return bin_distance(self.baseline, index, self._recoded(index, source))
         distance = bin_distance(self.baseline, index, sign * self.x[source])
         if self.baseline.correlations is None:
@@ -69,7 +70,7 @@ class _Comparison:
         return values
 
     def is_swapped(self, first: int, second: int, floor: float) -> bool:
-        if len({self.features[index].kind == "category" for index in (first, second)}) > 1:
+        if len({kind_of(self.features[index]).is_category for index in (first, second)}) > 1:
             return False
         for index, other in ((first, second), (second, first)):
             before = self.distance(index, index, partner=other)
@@ -120,7 +121,11 @@ def check_mixups(features: list[Feature], baseline: Baseline, x: Array) -> Itera
             )
 
     for index in steady:
-        if features[index].kind != "number" or index in swapped or not baseline.is_leaned_on(index):
+        if (
+            not kind_of(features[index]).is_quantity
+            or index in swapped
+            or not baseline.is_leaned_on(index)
+        ):
             continue
         turned = comparison.distance(index, index, sign=-1)
         is_mirrored = index in suspects and turned <= MOST_LEFT * distances[index]
