@@ -15,7 +15,7 @@ from typing import Any, Protocol, Self, TypeVar, cast, overload
 from stacking.progress import track
 
 FAN_IN = 8
-MERGE_PRIORITY = 1e9  # a merge frees memory, so it goes before new work
+URGENT = 1e9  # the priority of a tiny task that others wait for, or that frees memory
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -151,7 +151,8 @@ class Runner(ABC):
 
     def share(self, value: A) -> Future[A]:
         """Send a value once. Unlike scattered data, it outlives a worker."""
-        return self.submit(_unboxed, SimpleNamespace(value=value))  # Dask does not search a box
+        box = SimpleNamespace(value=value)  # which Dask does not search
+        return self.submit(_unboxed, box, priority=URGENT)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -184,9 +185,7 @@ class Runner(ABC):
         """Merge results in order, a few at a time, so that no task holds them all."""
         while True:
             groups = [futures[start : start + FAN_IN] for start in range(0, len(futures), FAN_IN)]
-            futures = [
-                self.submit(merge, together(group), priority=MERGE_PRIORITY) for group in groups
-            ]
+            futures = [self.submit(merge, together(group), priority=URGENT) for group in groups]
             del groups  # or the merged results would be kept
             self.wait(futures, label)
             if len(futures) == 1:

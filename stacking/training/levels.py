@@ -7,7 +7,7 @@ import numpy as np
 
 from stacking.model.fit import compact
 from stacking.model.level import Level, Shelved
-from stacking.runtime.runner import Future, Runner, add_up, together
+from stacking.runtime.runner import URGENT, Future, Runner, add_up, together
 from stacking.storage.checkpoints import Checkpoints
 from stacking.training.fit_spec import FitSpec
 from stacking.training.fit_tasks import FitTask, TaskResult, run_fit_task
@@ -18,8 +18,6 @@ from stacking.training.plan import TrainingPlan
 from stacking.training.quartiles import with_table_quartiles
 from stacking.training.sample import Sample, draw_pool
 from stacking.training.shard import Shard
-
-URGENT = 1e6  # the priority of a tiny task that the driver waits for
 
 
 @dataclass(frozen=True)
