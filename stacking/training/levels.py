@@ -51,11 +51,8 @@ def fit_level(
 ) -> FittedLevel:
     """One task for each fit on all rows, and one for each shard of segments."""
 
-    def start(
-        task: FitTask, shards: list[Future[Shard]], priority: float
-    ) -> list[Future[TaskResult]]:
-        task_digest = task.digest() if checkpoints else ""
-        return runner.map(run_fit_task, shards, runner.share(task), task_digest, priority=priority)
+    def digest_of(task: FitTask) -> str:
+        return task.digest() if checkpoints else ""
 
     segment_names = (
         plan.schema.segment.categories if plan.schema.segment and level.segment_fits else []
@@ -68,15 +65,16 @@ def fit_level(
             segment_names=segment_names,
             min_segment_rows=plan.recipe.min_segment_rows,
         )
-        by_shard = start(task, inputs.shards, priority=0)
+        by_shard = runner.map(run_fit_task, inputs.shards, runner.share(task), digest_of(task))
 
     by_fit: dict[FitSpec, Future[TaskResult]] = {}
     fits = with_table_quartiles(runner, plan, level, inputs.pool)
     for spec in sorted(fits, key=lambda spec: (-spec.learner.cost, spec.place)):  # long fits first
         # Learners of one cost take turns, so that two perceptrons seldom fight for a worker's GIL.
         priority = spec.learner.cost - level.splits.index(spec.split) / len(level.splits)
-        [by_fit[spec]] = start(
-            FitTask(fits=[spec], checkpoints=checkpoints), [inputs.pool], priority
+        task = FitTask(fits=[spec], checkpoints=checkpoints)
+        by_fit[spec] = runner.submit(
+            run_fit_task, inputs.pool, task, digest_of(task), priority=priority
         )
 
     reports = runner.map(_report, [*by_fit.values(), *by_shard], priority=URGENT)
