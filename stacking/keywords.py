@@ -39,8 +39,10 @@ class FormatKeywords(TypedDict, total=False):
     encoding: str | None
     header: bool | None
     skip_rows: int | None
+    sheet: str | None
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy"] | None
+    date_format: Mapping[str, str] | None
     missing: Names | None
     partition_rows: int | None
 
@@ -54,6 +56,7 @@ class ProblemKeywords(TypedDict, total=False):
     drop: Names | None
     feature: Names | None
     categorical: Names | None
+    number: Names | None
     positive: str | float | bool | None
     weight: str | None
     task: Literal["binary", "multiclass", "regression"] | None

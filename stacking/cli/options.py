@@ -25,6 +25,18 @@ def column(name: str, help: str, *, multiple: bool = False) -> Decorator:
     return click.option(name, metavar="COL", multiple=multiple, help=help)
 
 
+def _by_column(
+    context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str] | None:
+    formats = {}
+    for pair in pairs:
+        name, _, date_format = pair.partition("=")
+        if not (name and date_format):
+            raise click.BadParameter(f"{pair!r} is not COL=FORMAT, such as opened=%d%m%Y.")
+        formats[name] = date_format
+    return formats or None
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 trust = click.option(
     "--trust", metavar="TYPE", multiple=True, help="Let an opaque learner hold this type. Repeats."
@@ -60,11 +72,19 @@ formats = group(
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above a CSV file's header."
     ),
+    click.option("--sheet", metavar="NAME", help="Of a workbook that has several."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy"]),
         help="Whether the day or the month comes first.",
+    ),
+    click.option(
+        "--date-format",
+        metavar="COL=FORMAT",
+        multiple=True,
+        callback=_by_column,
+        help="How a column's dates are written, such as opened=%d%m%Y. Repeats.",
     ),
     click.option(
         "--missing", metavar="WORD", multiple=True, help="A further spelling of missing. Repeats."
@@ -82,6 +102,7 @@ training = group(
     column("--drop", "Not a feature.", multiple=True),
     column("--feature", "Use only these.", multiple=True),
     column("--categorical", "Its numbers are categories.", multiple=True),
+    column("--number", "A quantity, although it looks like a code or a date.", multiple=True),
     click.option("--positive", metavar="LABEL", help="The class that the score is about."),
     column("--weight", "Each row's weight."),
     click.option("--task", type=click.Choice(["binary", "multiclass", "regression"])),

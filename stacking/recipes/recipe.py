@@ -120,6 +120,7 @@ class Recipe(LevelSpec):
     drop: Names = ()
     feature: Names = ()
     categorical: Names = ()
+    number: Names = ()
     positive: Any = None
     weight: str | None = None
     task: Task | None = None
@@ -139,8 +140,10 @@ class Recipe(LevelSpec):
     encoding: str | None = None
     header: bool | None = None
     skip_rows: NonNegativeInt | None = None
+    sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    date_format: dict[str, str] | None = None
     missing: Names = ()
     partition_rows: PositiveInt | None = None
 

@@ -18,8 +18,10 @@ class Formats:
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    date_format: Mapping[str, str] | None = None  # as for `strptime`, by column
     missing: Sequence[str] = ()
     partition_rows: int | None = None
 
