@@ -11,6 +11,8 @@ import pyarrow as pa
 from stacking.model.records import Array
 from stacking.runtime.runner import Runner
 from stacking.tables.column_types import Column
+from stacking.tables.formats import Formats
+from stacking.tables.lookalikes import name_words
 from stacking.tables.parsing.dates import DAY, read_dates
 from stacking.tables.quantiles import exact_quantiles
 from stacking.tables.table import Partition, Table
@@ -27,21 +29,19 @@ EVENT_NAME = re.compile(
 )
 
 
-def _words(name: str) -> str:
-    """`cardExpiry` and `CARD_EXPIRY` both give `card expiry`."""
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
-
-
 def _seconds(
     partition: Partition,
     columns: pa.Schema,
     orders: Mapping[str, str | None],
-    missing: Sequence[str],
+    formats: Formats,
 ) -> Iterator[list[Array]]:
     """The times in one column or, given two, how far they are apart."""
     for batch in partition.batches(columns):
         times, *others = (
-            read_dates(batch.column(name), orders[name], missing).values for name in columns.names
+            read_dates(
+                batch.column(name), orders[name], formats.missing, formats.date_format_of(name)
+            ).values
+            for name in columns.names
         )
         if others:
             times = np.abs(times - others[0])
@@ -59,7 +59,7 @@ class DateColumns:
 
     def _quantiles(self, names: Sequence[str], shares: Sequence[float]) -> Array:
         orders = {name: self.columns[name].date_order for name in names}
-        seconds = partial(_seconds, orders=orders, missing=self.table.formats.missing)
+        seconds = partial(_seconds, orders=orders, formats=self.table.formats)
         columns = self.table.select(names)
         return exact_quantiles(self.runner, self.table.partitions, seconds, columns, 1, shares)[0]
 
@@ -77,9 +77,9 @@ class DateColumns:
             or column.span.count < LEAST_FILLED_SHARE * self.rows
         ):
             return False
-        if ATTRIBUTE_NAME.search(_words(name)):
+        if ATTRIBUTE_NAME.search(name_words(name)):
             return False
-        return bool(EVENT_NAME.fullmatch(_words(name))) or not self._spans_decades(name)
+        return bool(EVENT_NAME.fullmatch(name_words(name))) or not self._spans_decades(name)
 
     def _is_day_of(self, day: str, time: str) -> bool:
         if not self.columns[day].span.whole or self.columns[time].span.whole:

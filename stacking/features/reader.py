@@ -20,7 +20,7 @@ from stacking.tables.parsing.ambiguity import (
     decimal_mark,
 )
 from stacking.tables.parsing.dates import may_start_with_year, read_dates, short_date_ends
-from stacking.tables.parsing.numbers import Reading, is_text, read_flags, read_numbers
+from stacking.tables.parsing.numbers import Reading, in_currency, is_text, read_flags, read_numbers
 
 
 @dataclass
@@ -32,12 +32,19 @@ class CellReader:
         self.formats = self.formats.or_saved(self.schema.formats)
         self._categories: dict[Feature, pa.Array] = {}  # made once, and not for each batch
 
+    def currency(self, name: str) -> str | None:
+        """The one that the column's amounts were written with in training."""
+        currencies: dict[str, str] = self.schema.formats.get("currencies", {})
+        return currencies.get(name)
+
     def numbers(self, batch: Batch, name: str) -> Reading:
         cells = batch.column(name)
         mark = decimal_mark(batch, name, self.formats, self.schema.formats)
         reading = read_numbers(cells, mark, self.formats.missing)
         if reading.ambiguous is not None:
             raise ambiguous_number(batch.describe(name, reading.ambiguous))
+        if currency := self.currency(name):
+            return in_currency(reading, cells, currency)
         if len(reading.unreadable) and name in self.schema.formats.get("zero_or_one", ()):
             flags = read_flags(cells.take(reading.unreadable), self.formats.missing)
             values = reading.values.copy()
@@ -48,6 +55,8 @@ class CellReader:
     def dates(self, batch: Batch, name: str) -> Reading:
         order = self.formats.date_order or self.schema.date_orders.get(name)
         cells = batch.column(name)
+        if date_format := self.formats.date_format_of(name):
+            return read_dates(cells, order, self.formats.missing, date_format)
         reading = read_dates(cells, order, self.formats.missing)
         if reading.ambiguous is not None and not self.formats.date_order:
             raise ambiguous_date(batch.describe(name, reading.ambiguous))

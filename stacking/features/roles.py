@@ -1,7 +1,7 @@
 """Give each column of the training table its role, and make the model's schema."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
 from stacking.features.choosing import choose_features
@@ -64,6 +64,8 @@ class _NamedColumns:
     time: str | None
     amount: str | None
     categorical: list[str]
+    numbers: list[str]
+    dated: list[str]  # by --date-format
 
     @classmethod
     def find(cls, table: Table, recipe: Recipe) -> "_NamedColumns":
@@ -85,7 +87,16 @@ class _NamedColumns:
             time=None if recipe.time == "none" else find_one(recipe.time),
             amount=find_one(recipe.miss_cost),  # which may be a number instead
             categorical=table.find(recipe.categorical),
+            numbers=table.find(recipe.number),
+            dated=table.find(list(recipe.date_format or {})),
         )
+        typed = [*set(named.categorical), *set(named.numbers), *set(named.dated)]
+        for name in typed:
+            if typed.count(name) > 1:
+                raise InputError(
+                    f"Column {name!r} can have only one of --categorical, --number and "
+                    "--date-format."
+                )
         if named.target in {*named.features, *named.bookkeeping, named.time}:
             raise InputError(
                 f"Column {named.target!r} is the target, so it can have no other role."
@@ -133,6 +144,8 @@ def _is_zero_or_one(column: Column) -> bool:
 def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: bool = False) -> Roles:
     """With `keep_numbers`, as scikit-learn's estimators do, no column of numbers is left out."""
     named = _NamedColumns.find(table, recipe)
+    # A frame's text has dates too, although it takes no other format.
+    table = replace(table, formats=replace(table.formats, date_format=recipe.date_format))
     candidates = named.candidates(table)
     timestamps = [field.name for field in table.schema if is_temporal(field.type)]
     keyed = [name for name in (named.segment, named.fold) if name]
@@ -145,6 +158,8 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         list(dict.fromkeys(surveyed)),
         categorical={*named.categorical, *keyed},
         counted={named.target},
+        numbers=named.numbers,
+        time=named.time,
     )
     if not rows:
         raise InputError(f"{table.name} has no rows.")
@@ -193,6 +208,11 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         formats=table.learnt_formats | {"zero_or_one": zero_or_one},
         date_orders=orders,
     )
+    currencies = {name: column.currency for name, column in columns.items() if column.currency}
+    if currencies:
+        schema.formats["currencies"] = currencies
+    if recipe.date_format:
+        schema.formats["date_format"] = recipe.date_format
     schema.formats["zones"] = zone_styles(runner, table, schema.clock_columns)
     return Roles(
         schema=schema,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stacking.training.summary import TrainingSummary
 
 MOST_LINES = 10
+MOST_LISTED_FEATURES = 200  # of one type
 MOST_CLASSES = 12  # in a confusion matrix
 MOST_UNSEEN_COLUMNS = 5
 DECISION_METRICS: tuple[Literal["accuracy", "precision", "recall", "f1"], ...] = (
@@ -48,7 +49,17 @@ def _show_scores(
     print_table([title, *(METRIC_NAMES[name] for name in scores["stack"]), *extra], rows)
 
 
+def _show_feature_types(types: Mapping[str, str]) -> None:
+    for kind in dict.fromkeys(types.values()):
+        names = [name for name in types if types[name] == kind]
+        listed = ", ".join(names[:MOST_LISTED_FEATURES])
+        if len(names) > MOST_LISTED_FEATURES:
+            listed += f" and {len(names) - MOST_LISTED_FEATURES:,} more, which --json lists"
+        say(f"{counted(len(names), f'{kind} feature')}: {listed}")
+
+
 def show_training(result: TrainingSummary) -> None:
+    _show_feature_types(result["feature_types"])
     learners = result["learners"]
     extra = {
         "fit time": {learner["name"]: f"{learner['fit_seconds']:.1f} s" for learner in learners}

@@ -6,12 +6,21 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.runtime.runner import Runner
+from stacking.tables.declared import is_declared_category
 from stacking.tables.formats import Formats
 from stacking.tables.keys import as_keys, is_absent
 from stacking.tables.limits import MOST_CATEGORIES
+from stacking.tables.lookalikes import (
+    is_named_like_id,
+    refuse_codes_like_dates,
+    refuse_mixed_currencies,
+    refuse_unread_values,
+    text_among_numbers,
+)
 from stacking.tables.parsing.ambiguity import ambiguous_date, ambiguous_number, ambiguous_year
 from stacking.tables.parsing.dates import ORDERS, may_start_with_year
 from stacking.tables.parsing.numbers import is_flag, is_readable
@@ -22,7 +31,6 @@ ID_NAME = re.compile(
     r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$|^(column1|Unnamed: 0)$"
 )
 FEWEST_ROWS_FOR_ID = 50
-STRAY_SHARE = 0.02  # fewer unreadable cells than this are mistakes, not categories
 
 
 @dataclass
@@ -32,6 +40,7 @@ class Column:
     counts: dict[str, int] = field(default_factory=dict)  # by key, commonest first
     spellings: dict[str, object] = field(default_factory=dict)  # each key as the table has it
     date_order: str | None = None
+    currency: str | None = None  # the one that its amounts are written with
     too_many: bool = False  # distinct values to count
     doubt: str = ""  # why it makes no feature
 
@@ -74,17 +83,27 @@ def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | 
         return None
     order = formats.date_order or max(ORDERS, key=lambda order: survey.spans[order].count)
     span = survey.spans[order]
+    if date_format := formats.date_format_of(name):
+        if span.unreadable:
+            raise InputError(
+                f"{span.example}, which is not a date in the format {date_format}. Correct it or "
+                "--date-format, or name the word with --missing."
+            )
+        return Column("date", span)
     number = survey.spans.get("number", Span())
-    present = max(number.count + number.unreadable, span.count + span.unreadable)
+    filled = number.count + number.unreadable - survey.zero_dates
+    present = max(filled, span.count + span.unreadable)
     is_all_numbers = number.count and not number.unreadable  # such as 20240131
-    if survey.dated < (present if is_all_numbers else (1 - STRAY_SHARE) * present - 1):
+    if survey.dated < (present if is_all_numbers else present / 2):
         return None
+    refuse_codes_like_dates(name, survey, span)
     if order == "dmy" and not formats.date_order and may_start_with_year(survey.short_ends):
         raise ambiguous_year(f"Column {name!r}")
     if span.count < present:
         raise InputError(
             f"{span.example or number.example}, and the column's other cells are dates. Correct "
-            "it, name the word with --missing, or set the order of day and month with --date-order."
+            "it, name the word with --missing, say how they are written with --date-order or "
+            f"--date-format, or pass --categorical {name}"
         )
     is_open = survey.spans["dmy"].count == survey.spans["mdy"].count
     if is_open and span.ambiguous and not formats.date_order:
@@ -92,17 +111,29 @@ def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | 
     return Column("date", span, date_order=formats.date_order or (None if is_open else order))
 
 
-def _number_column(name: str, survey: ColumnSurvey) -> Column:
+def _repeats(survey: ColumnSurvey) -> bool:
+    return bool(np.any(survey.sketch[1:] == survey.sketch[:-1]))
+
+
+def _declared_number_column(name: str, survey: ColumnSurvey) -> Column:
+    if "number" not in survey.spans:
+        raise InputError(f"Column {name!r} holds dates, so --number cannot name it.")
     span = survey.spans["number"]
+    if span.unreadable:
+        raise text_among_numbers(name, survey)
     if span.ambiguous:
         raise ambiguous_number(span.ambiguous)
-    column = Column("number", span)
-    is_unique = (
-        span.whole
-        and span.count >= FEWEST_ROWS_FOR_ID
-        and np.all(survey.sketch[1:] != survey.sketch[:-1])
-    )
-    if is_unique and (span.rising or span.high - span.low < 4 * span.count or ID_NAME.search(name)):
+    return Column("number", span)
+
+
+def _number_column(name: str, survey: ColumnSurvey) -> Column:
+    column = _declared_number_column(name, survey)
+    refuse_mixed_currencies(name, survey)
+    column.currency = min(survey.currencies, default=None)
+    span = column.span
+    is_unique = span.whole and span.count >= FEWEST_ROWS_FOR_ID and not _repeats(survey)
+    is_counter = span.rising or span.high - span.low < 4 * span.count
+    if is_unique and (is_counter or ID_NAME.search(name) or is_named_like_id(name)):
         column.doubt = "it looks like an id"
     return column
 
@@ -111,28 +142,6 @@ def too_many_categories(name: str) -> InputError:
     return InputError(
         f"Column {name!r} has over {MOST_CATEGORIES:,} categories, or very long ones. Leave it out."
     )
-
-
-def _refuse_text_among_numbers(name: str, survey: ColumnSurvey, counts: dict[str, int]) -> None:
-    span = survey.spans.get("number", Span())
-    if not span.unreadable:
-        return
-    if survey.other_mark == span.unreadable:
-        raise InputError(
-            f"{span.example}, whose decimal mark is not the one that the column is read with. Pass "
-            f"--decimal . or --decimal , if it has only one, or else --categorical {name}"
-        )
-    words = [key for key in counts if not re.search(r"\d", key)]
-    has_strays = span.count > 10 and span.unreadable <= max(1, STRAY_SHARE * span.count)
-    is_mostly_numbers = span.count > span.unreadable and (
-        survey.too_many or len(counts) - len(words) > 20
-    )
-    has_placeholders = len(words) <= 3 and span.unreadable == sum(counts[word] for word in words)
-    if has_strays or (is_mostly_numbers and (has_placeholders or not span.whole)):
-        raise InputError(
-            f"{span.example}, and the column's other cells are numbers. Correct it, name the word "
-            f"with --missing, or pass --categorical {name}"
-        )
 
 
 def _category_column(name: str, survey: ColumnSurvey, formats: Formats, declared: bool) -> Column:
@@ -145,7 +154,7 @@ def _category_column(name: str, survey: ColumnSurvey, formats: Formats, declared
     if is_flag(set(counts)):
         column.kind = "flag"
         return column
-    _refuse_text_among_numbers(name, survey, counts)
+    refuse_unread_values(name, survey, counts)
     present = sum(counts.values())
     if column.too_many or (present >= FEWEST_ROWS_FOR_ID and len(counts) > 0.9 * present):
         column.doubt = "it looks like an id or free text"
@@ -158,6 +167,14 @@ def _is_category(survey: ColumnSurvey) -> bool:
     span = survey.spans.get("number", Span())
     is_code = span.whole and (survey.padded or 2 * survey.long > span.count)
     return bool(span.unreadable or is_code)
+
+
+def _labels_things(stored: pa.Field, survey: ColumnSurvey) -> bool:
+    """Whether its numbers are no quantities, by the column's declared type or by its name."""
+    span = survey.spans.get("number", Span())
+    if not span.whole or survey.currencies or (span.low >= 0 and span.high <= 1):
+        return False
+    return is_declared_category(stored) or (is_named_like_id(stored.name) and _repeats(survey))
 
 
 def _lack_of_variety(column: Column, rows: int) -> str:
@@ -176,10 +193,14 @@ def type_columns(
     names: Sequence[str],
     categorical: Collection[str] = (),
     counted: Collection[str] = (),
+    *,
+    numbers: Collection[str] = (),
+    time: str | None = None,
 ) -> tuple[int, dict[str, Column]]:
     """The number of rows, and each column's type.
 
-    `counted` columns get their counts whatever their type.
+    `counted` columns get their counts whatever their type. Neither they nor the `time` become
+    categories for being named like an id.
     """
     readable = [name for name in names if is_readable(table.schema.field(name).type)]
     survey = survey_table(table, runner, readable, {*categorical, *counted})
@@ -187,12 +208,22 @@ def type_columns(
         name: Column("unusable", doubt="its cells are lists, records or bytes") for name in names
     }
     for name, seen in survey.columns.items():
-        if name not in categorical and (dated := _date_column(name, seen, table.formats)):
+        if name in categorical:
+            continue
+        may_label = name not in counted and name != time
+        if not seen.spans:
+            columns[name] = Column("number")
+        elif name in numbers:
+            columns[name] = _declared_number_column(name, seen)
+        elif dated := _date_column(name, seen, table.formats):
             columns[name] = dated
-        elif name not in categorical and not _is_category(seen):
-            columns[name] = _number_column(name, seen) if seen.spans else Column("number")
-            if name in counted and sum(map(len, seen.counts)) < 100_000:
-                with_counts(columns[name], seen, table.formats)
+        elif _is_category(seen) or (may_label and _labels_things(table.schema.field(name), seen)):
+            continue
+        else:
+            columns[name] = _number_column(name, seen)
+        is_number = columns[name].kind == "number"
+        if is_number and name in counted and sum(map(len, seen.counts)) < 100_000:
+            with_counts(columns[name], seen, table.formats)
     categories = [name for name in readable if columns[name].kind == "unusable"]
     uncounted = [name for name in categories if not survey.columns[name].counted]
     if uncounted:

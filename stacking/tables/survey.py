@@ -15,11 +15,13 @@ from stacking.tables.keys import mix
 from stacking.tables.limits import MOST_CATEGORIES, MOST_CATEGORY_BYTES
 from stacking.tables.parsing import dates
 from stacking.tables.parsing.ambiguity import decimal_mark
-from stacking.tables.parsing.numbers import Reading, is_text, mask, read_numbers
+from stacking.tables.parsing.numbers import Reading, folded, is_text, mask, read_numbers
 from stacking.tables.table import Partition, Table
 
 SKETCH_SIZE = 512
-PROBED_CELLS = 20
+PROBED_CELLS = 40
+PROBED_CHARACTERS = 80
+MOST_CODE_LIKE = 2000  # more would fill a century as densely as dates do
 LONGEST_CATEGORY = 1000  # bytes on average; past it a column is text, and its cells are not kept
 
 
@@ -84,10 +86,16 @@ class ColumnSurvey:
     counts: list[pa.Table] = field(default_factory=list)  # of each `value`
     counted: bool = True  # False if some batch had only numbers or dates, and was not counted
     too_many: bool = False
-    padded: bool = False  # some number has a leading zero
+    padded: int = 0  # whole numbers with a leading zero
+    padded_example: str = ""
+    currencies: dict[str, str] = field(default_factory=dict)  # the first cell with each
+    text_sample: list[str] = field(default_factory=list)  # of the cells that are not numbers
     long: int = 0  # integers with more digits than a float holds
     other_mark: int = 0  # unreadable cells that are numbers with the other decimal mark
     dated: int = 0  # cells that are dates in one order or the other
+    zero_dates: int = 0  # cells such as 0000-00-00, which are missing if the others are dates
+    code_like: set[str] = field(default_factory=set)  # dates such as 09-01-28
+    code_like_example: str = ""
     # The first and last numbers of dates with two digits for the year.
     short_ends: set[tuple[int, int]] = field(default_factory=set)
     # The least hashes of whole numbers, which show whether any repeat.
@@ -103,7 +111,13 @@ class ColumnSurvey:
             counts=self.counts + later.counts,
             counted=self.counted and later.counted,
             too_many=self.too_many or later.too_many,
-            padded=self.padded or later.padded,
+            padded=self.padded + later.padded,
+            padded_example=self.padded_example or later.padded_example,
+            currencies=later.currencies | self.currencies,
+            text_sample=(self.text_sample + later.text_sample)[: 5 * PROBED_CELLS],
+            zero_dates=self.zero_dates + later.zero_dates,
+            code_like=set(sorted(self.code_like | later.code_like)[:MOST_CODE_LIKE]),
+            code_like_example=self.code_like_example or later.code_like_example,
             long=self.long + later.long,
             other_mark=self.other_mark + later.other_mark,
             dated=self.dated + later.dated,
@@ -131,7 +145,8 @@ class ColumnSurvey:
         return self.counts[0] if self.counts else None
 
 
-def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) -> None:
+def _note_whole_numbers(survey: ColumnSurvey, batch: Batch, name: str, values: Array) -> None:
+    cells = batch.column(name)
     span = survey.spans["number"]
     present = values[~np.isnan(values)]
     hashes = np.sort(mix(present.view(np.uint64)))  # with many ties, sorting beats partitioning
@@ -139,12 +154,24 @@ def _note_whole_numbers(survey: ColumnSurvey, cells: pa.Array, values: Array) ->
     is_long = max(span.high, -span.low) > 2**53
     if is_text(cells.type):
         from_zero = cells.filter(pc.starts_with(cells, "0"))
-        survey.padded = bool(
-            mask(pc.ascii_is_decimal(from_zero.filter(pc.not_equal(from_zero, "0")))).any()
-        )
+        from_zero = from_zero.filter(pc.not_equal(from_zero, "0"))
+        padded = from_zero.filter(pc.ascii_is_decimal(from_zero))
+        survey.padded = len(padded)
+        if survey.padded:
+            survey.padded_example = batch.describe(name, pc.index(cells, padded[0]).as_py())
         is_long = is_long and bool(mask(pc.match_substring_regex(cells, r"\d{16}\s*$")).any())
     if is_long and not pa.types.is_floating(cells.type):
         survey.long = int(np.count_nonzero(np.abs(present) > 2**53))
+
+
+def _may_be_compact_dates(span: Span, values: Array) -> bool:
+    """Whether the numbers lie where 20240131 does, or the same with minutes or seconds."""
+    for unit in (1, 10**4, 10**6):
+        last_day = np.floor(span.high / unit)
+        if 19_000_101 <= last_day <= 20_991_231 or last_day == 99_991_231:
+            low = span.low or values[values > 0].min()  # 0 stands for no date
+            return bool(low / unit >= 19_000_101)
+    return False
 
 
 def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats) -> bool:
@@ -153,10 +180,15 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
     reading = read_numbers(cells, decimal_mark(batch, name, formats, {}), formats.missing)
     span = survey.spans["number"] = Span.of(reading, batch, name)
     if span.count and span.whole:
-        _note_whole_numbers(survey, cells, reading.values)
+        _note_whole_numbers(survey, batch, name, reading.values)
+    for currency, row in reading.currencies.items():
+        survey.currencies[currency] = batch.describe(name, row)
+    if span.low == span.high == 0:
+        survey.zero_dates = span.count
     if not span.unreadable:
-        return span.whole and 19_000_101 <= span.low <= span.high <= 20_991_231
-    probe = cells.take(reading.unreadable[:PROBED_CELLS])
+        return bool(span.count) and span.whole and _may_be_compact_dates(span, reading.values)
+    probe = cells.take(reading.unreadable[:: span.unreadable // PROBED_CELLS + 1])
+    survey.text_sample = pc.utf8_slice_codeunits(folded(probe), 0, PROBED_CHARACTERS).to_pylist()
     if not len(read_numbers(probe, None).unreadable):
         with_either_mark = read_numbers(cells.take(reading.unreadable), None)
         survey.other_mark = span.unreadable - len(with_either_mark.unreadable)
@@ -164,12 +196,19 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
 
 
 def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats) -> None:
-    readings = dates.read_dates_both_ways(batch.column(name), formats.missing)
+    cells = batch.column(name)
+    readings = dates.read_dates_both_ways(cells, formats.missing, formats.date_format_of(name))
     ambiguous = dates.first_difference(readings)
     for order, reading in readings.items():
         survey.spans[order] = Span.of(reading._replace(ambiguous=ambiguous), batch, name, dates.DAY)
     if readings["dmy"] is not readings["mdy"]:
-        survey.short_ends = dates.short_date_ends(batch.column(name))
+        survey.short_ends = dates.short_date_ends(cells)
+        if len(rows := dates.like_codes(cells)):
+            survey.code_like = set(pc.unique(cells.take(rows)).to_pylist())
+            survey.code_like_example = batch.describe(name, rows[0])
+    if number := survey.spans.get("number"):
+        dated = survey.spans["dmy"]
+        survey.zero_dates = number.count + number.unreadable - dated.count - dated.unreadable
     in_either_order = np.fmax(readings["dmy"].values, readings["mdy"].values)
     survey.dated = int(np.count_nonzero(~np.isnan(in_either_order)))
 
@@ -177,7 +216,8 @@ def _note_dates(survey: ColumnSurvey, batch: Batch, name: str, formats: Formats)
 def _survey_column(batch: Batch, name: str, formats: Formats, must_count: bool) -> ColumnSurvey:
     cells = batch.column(name)
     survey = ColumnSurvey()
-    if dates.is_temporal(cells.type) or _note_numbers(survey, batch, name, formats):
+    is_dated = dates.is_temporal(cells.type) or formats.date_format_of(name)
+    if is_dated or _note_numbers(survey, batch, name, formats):
         _note_dates(survey, batch, name, formats)
     survey.counted = (
         must_count

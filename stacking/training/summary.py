@@ -57,6 +57,7 @@ class TrainingSummary(TypedDict):
     threshold: float | None
     rows: dict[str, int]  # read, used, fitted, duplicate_ids, and those left out by reason
     features: list[str]
+    feature_types: dict[str, str]  # "number", "flag", "category" or "date", by feature
     left_out: dict[str, str]  # the reason, by column
     folds: FoldsSummary
     fits: dict[str, int]  # total and reused
@@ -105,6 +106,7 @@ def summarise_run(
             "duplicate_ids": duplicate_ids,
         },
         features=[feature.name for feature in schema.features],
+        feature_types={feature.name: feature.kind for feature in schema.features},
         left_out=plan.roles.left_out,
         folds=FoldsSummary(
             kind=plan.table.folds.kind,

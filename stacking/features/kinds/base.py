@@ -37,7 +37,10 @@ class Encoding:
     _seconds: dict[str, Array] = field(default_factory=dict)
 
     def numbers(self, name: str) -> Array:
-        return self._values(self.cells.numbers(self.batch, name), name, "number")
+        expected = "number"
+        if currency := self.cells.currency(name):
+            expected = f"number in {currency.upper()}"
+        return self._values(self.cells.numbers(self.batch, name), name, expected)
 
     def seconds(self, name: str) -> Array:
         """A column of dates, which is parsed once however many features it gives."""

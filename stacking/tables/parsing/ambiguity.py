@@ -18,14 +18,16 @@ def ambiguous_number(where: str) -> InputError:
 
 def ambiguous_date(where: str) -> InputError:
     return InputError(
-        f"{where}: is the day first, or the month? Pass --date-order dmy or --date-order mdy."
+        f"{where}: is the day first, or the month? Pass --date-order dmy or --date-order mdy. "
+        "If it is a code, train with --categorical."
     )
 
 
 def ambiguous_year(where: str) -> InputError:
     return InputError(
-        f"{where} has dates such as 24/01/31 that may start with the year. If they do, write it "
-        "with four digits; if not, pass --date-order dmy or --date-order mdy."
+        f"{where} has dates such as 24/01/31 that may start with the year. If they do, pass "
+        "--date-format COL=%y/%m/%d; if not, --date-order dmy or --date-order mdy. "
+        "If they are codes, train with --categorical."
     )
 
 

@@ -1,6 +1,6 @@
 """Read cells as seconds since 1970 in UTC. A time with no zone is taken as it is written."""
 
-import warnings
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,18 +19,12 @@ from stacking.tables.parsing.numbers import (
     mask,
     spread_to_rows,
 )
+from stacking.tables.parsing.time_zones import fixed_offset
+from stacking.tables.parsing.timestamps import DAY as DAY
+from stacking.tables.parsing.timestamps import ZERO_DATE, Timestamps, has_timestamp, without_zones
 
-DAY = 86_400
 ORDERS = ("dmy", "mdy")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = r"^(\d{4})(?:[./-]|\. |년 ?)(\d\d?)(?:[./-]|\. |월 ?)(\d\d?)[.일]?"
-_YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-]"
 _SHORT = r"^(?P<first>\d\d)[./-]\d\d?[./-](?P<last>\d\d)\b"
-_NAMED = rf"^([a-z]+, )?(\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
-_DATE = rf"({_COMPACT}|{_YEAR_FIRST}|{_YEAR_LAST}(\d{{4}}|\d\d)|{_NAMED})($|,?[ t]\d\d?:\d\d)"
-_ZONED = r"(:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?)$"
-_OFFSET = r"[+-][0:]*[1-9][\d:]*$"
 ZONE_SAMPLE = 100  # cells
 
 
@@ -39,7 +33,7 @@ def is_temporal(kind: pa.DataType) -> bool:
 
 
 def looks_like_dates(cells: pa.Array) -> bool:
-    return bool(mask(pc.match_substring_regex(folded(cells), _DATE)).any())
+    return has_timestamp(folded(cells))
 
 
 def zone_style(cells: pa.Array) -> str | None:
@@ -48,13 +42,13 @@ def zone_style(cells: pa.Array) -> str | None:
     None if there are none.
     """
     words = folded(cells.drop_null()[:ZONE_SAMPLE].cast(pa.large_string()))
-    words = words.filter(pc.match_substring_regex(words, _DATE))
-    if not len(words):
+    zones = Timestamps.of(words).zones
+    if not zones:
         return None
-    zoned = words.filter(pc.match_substring_regex(words, _ZONED))
-    if len(zoned) <= len(words) / 2:
+    named = list(filter(None, zones))
+    if len(named) <= len(zones) / 2:
         return "none"
-    return "offset" if mask(pc.match_substring_regex(zoned, _OFFSET)).any() else "utc"
+    return "utc" if all(fixed_offset(zone) == 0 for zone in set(named)) else "offset"
 
 
 def wall_clock(cells: pa.Array) -> pa.Array:
@@ -63,7 +57,7 @@ def wall_clock(cells: pa.Array) -> pa.Array:
         return pc.local_timestamp(cells)
     if is_temporal(cells.type):
         return cells
-    return pc.replace_substring_regex(folded(cells), _ZONED, r"\1")
+    return without_zones(folded(cells))
 
 
 def _seconds(cells: pa.Array) -> Array:
@@ -73,59 +67,49 @@ def _seconds(cells: pa.Array) -> Array:
     return np.asarray(ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)) / 1e6
 
 
-def _parse(cells: pa.Array, order: str) -> Array:
-    """Rewrite folded cells with the year first, which leaves pandas nothing to guess."""
+def _by_format(cells: pa.Array, date_format: str) -> Array:
     import pandas as pd
 
-    cells = pc.if_else(pc.match_substring_regex(cells, _DATE), cells, None)
-    month_day = r"\2-\1" if order == "dmy" else r"\1-\2"
-    for year, century in ((r"\d{4}", ""), (r"[0-4]\d", "20"), (r"[5-9]\d", "19")):
-        cells = pc.replace_substring_regex(
-            cells, rf"^(\d\d?[ -][a-z]+\.?[ -])({year})\b", rf"\1{century}\2"
-        )
-        cells = pc.replace_substring_regex(
-            cells, rf"{_YEAR_LAST}({year})\b,?", rf"{century}\3-{month_day}"
-        )
-    cells = pc.replace_substring_regex(cells, _YEAR_FIRST, r"\1-\2-\3")
-    cells = pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3")
-    text = pc.utf8_upper(cells).to_pandas()
-    parsed = np.array(
-        _seconds(pa.array(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)))
-    )
-    # Month names and AM/PM. A month past 12 is kept from this reader, which would swap it with the
-    # day.
-    rest = np.isnan(parsed) & mask(
-        pc.match_substring_regex(cells, rf"{_NAMED}|^\d{{4}}-(0?\d|1[0-2])-")
-    )
-    if rest.any():
-        with warnings.catch_warnings(action="ignore"):
-            parsed[rest] = _seconds(
-                pa.array(pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True))
-            )
-    return parsed
+    cells = pc.utf8_trim_whitespace(cells)
+    if re.fullmatch("(%[YymdjHMS])+", date_format):  # stored as a number, it lost its first zero
+        cells = pc.utf8_lpad(cells, len(datetime(2000, 1, 1).strftime(date_format)), "0")
+    parsed = pd.to_datetime(cells.to_pandas(), format=date_format, errors="coerce", utc=True)
+    return _seconds(pa.array(parsed))
 
 
-def read_dates_both_ways(cells: pa.Array, missing: Sequence[str] = ()) -> dict[str, Reading]:
+def _cast_iso(cells: pa.Array) -> pa.Array:
+    """The quick way. Text that is not all ISO 8601 comes back as it is."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            cells[:16].cast(kind)
+            return cells.cast(kind)
+    return cells
+
+
+def read_dates_both_ways(
+    cells: pa.Array, missing: Sequence[str] = (), date_format: str | None = None
+) -> dict[str, Reading]:
     """The readings with the day first and the month first: one object, if they cannot differ."""
     if not is_temporal(cells.type):
         cells = cells.cast(pa.large_string())
-        with suppress(pa.ArrowInvalid):
-            cells[:16].cast(pa.timestamp("us"))
-            cells = cells.cast(pa.timestamp("us"))
+        if not date_format:
+            cells = _cast_iso(cells)
     if is_temporal(cells.type):
         return dict.fromkeys(ORDERS, Reading(_seconds(cells), NO_ROWS))
     distinct, places = by_distinct(cells)
     words = folded(distinct)
+    absent = is_missing(words, missing) | mask(pc.match_substring_regex(words, ZERO_DATE))
 
-    def read(order: str) -> Reading:
-        values = _parse(words, order)
-        return spread_to_rows(
-            Reading(values, np.flatnonzero(np.isnan(values) & ~is_missing(words, missing))), places
-        )
+    def by_row(seconds: Array) -> Reading:
+        unreadable = np.flatnonzero(np.isnan(seconds) & ~absent)
+        return spread_to_rows(Reading(np.where(absent, np.nan, seconds), unreadable), places)
 
-    if mask(pc.match_substring_regex(words, _YEAR_LAST)).any():
-        return {order: read(order) for order in ORDERS}
-    return dict.fromkeys(ORDERS, read("dmy"))
+    if date_format:
+        return dict.fromkeys(ORDERS, by_row(_by_format(distinct, date_format)))
+    timestamps = Timestamps.of(words)
+    if timestamps.depends_on_order:
+        return {order: by_row(timestamps.seconds(order)) for order in ORDERS}
+    return dict.fromkeys(ORDERS, by_row(timestamps.seconds("dmy")))
 
 
 def first_difference(readings: dict[str, Reading]) -> int | None:
@@ -143,15 +127,25 @@ def short_date_ends(cells: pa.Array) -> set[tuple[int, int]]:
     return set(zip(*(map(int, part.to_pylist()) for part in found.flatten()), strict=True))
 
 
+def like_codes(cells: pa.Array) -> Array:
+    """The rows whose date, such as 09-01-28 or 5.1.10, could be a sort code or a version."""
+    pattern = r"^\s*\d\d?[.-]\d\d?[.-]\d\d\s*$"
+    if not mask(pc.match_substring_regex(cells.drop_null()[:100], pattern)).any():
+        return NO_ROWS
+    return np.flatnonzero(mask(pc.match_substring_regex(cells, pattern)))
+
+
 def may_start_with_year(ends: set[tuple[int, int]]) -> bool:
     """Days vary more than years do, so the last number must vary less to be taken for the year."""
     firsts, lasts = {first for first, _ in ends}, {last for _, last in ends}
     return bool(ends) and len(lasts) >= len(firsts) and lasts <= set(range(1, 32))
 
 
-def read_dates(cells: pa.Array, order: str | None, missing: Sequence[str] = ()) -> Reading:
+def read_dates(
+    cells: pa.Array, order: str | None, missing: Sequence[str] = (), date_format: str | None = None
+) -> Reading:
     """In the given order, unless the cells refute it. With none, in the one that reads most."""
-    readings = read_dates_both_ways(cells, missing)
+    readings = read_dates_both_ways(cells, missing, date_format)
     best, other = sorted(ORDERS, key=lambda each: (len(readings[each].unreadable), each != order))
     if order == best or (
         order is None and len(readings[best].unreadable) < len(readings[other].unreadable)

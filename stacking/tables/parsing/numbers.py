@@ -1,6 +1,6 @@
 """Read cells as numbers, however they are spelt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacking.model.records import Array
+from stacking.tables.parsing.currencies import may_be_same_currency, split_currency
 
 _MISSING_MARKS = ("", "?", "-", "--", ".", "\\n")
 MISSING_WORDS = (
@@ -38,7 +39,6 @@ TRUE_WORDS = ("true", "yes", "t", "y", "1")
 FALSE_WORDS = ("false", "no", "f", "n", "0")
 
 _SPACES = "[ '’\u00a0\u202f]"
-_CURRENCY = "[$€£¥₩₹]"
 _CLOCK = (
     r"^(?P<hours>\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
 )
@@ -58,6 +58,7 @@ class Reading(NamedTuple):
     values: Array  # NaN where missing or unreadable
     unreadable: Array  # row indices
     ambiguous: int | None = None  # a row that could be read in two ways
+    currencies: Mapping[str, int] = {}  # the first row with each
 
 
 NO_ROWS: Array = np.empty(0, np.intp)
@@ -110,14 +111,13 @@ def _floats(cells: pa.Array) -> Array:
     return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
-def _bare(cells: pa.Array) -> pa.Array:
-    """Folded cells without currency and percent signs, and with any minus in front."""
-    if not mask(pc.match_substring_regex(cells, rf"{_CURRENCY}|[%−(]|\d-$")).any():
-        return cells
-    cells = pc.replace_substring_regex(
-        pc.replace_substring(cells, "−", "-"), rf"{_SPACES}?({_CURRENCY}|%){_SPACES}?", ""
-    )
-    return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+def _bare(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Folded cells with no currency or percent sign and any minus in front, and the currencies."""
+    if not mask(pc.match_substring_regex(cells, r"[%−(]|\d-")).any():
+        return split_currency(cells)
+    cells, currencies = split_currency(pc.replace_substring(cells, "−", "-"))
+    cells = pc.replace_substring_regex(cells, rf"{_SPACES}?%{_SPACES}?", "")
+    return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2"), currencies
 
 
 def decimal_evidence(cells: pa.Array, width: int) -> tuple[list[set[str]], bool]:
@@ -126,7 +126,7 @@ def decimal_evidence(cells: pa.Array, width: int) -> tuple[list[set[str]], bool]
 
     A column that is mostly not numbers proves nothing.
     """
-    cells = _bare(folded(cells))
+    cells, _ = _bare(folded(cells))
     point, comma = (
         mask(pc.match_substring_regex(cells, _pattern(mark))).reshape(-1, width) for mark in ".,"
     )
@@ -154,7 +154,9 @@ def _clock_seconds(cells: pa.Array) -> Array:
 
 def _read_text(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> Reading:
     cells = folded(cells)
-    bare, values, absent = _bare(cells), np.full(len(cells), np.nan), is_missing(cells, missing)
+    bare, currencies = _bare(cells)
+    values = np.full(len(cells), np.nan)
+    absent = is_missing(cells, missing)
     unread = ~absent
     for mark in decimal or ".,":
         matches = unread & mask(pc.match_substring_regex(bare, _pattern(mark)))
@@ -172,7 +174,16 @@ def _read_text(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> 
         if decimal
         else np.flatnonzero(mask(pc.match_substring_regex(bare, _AMBIGUOUS)) & ~absent)
     )
-    return Reading(values, np.flatnonzero(unread), int(doubtful[0]) if len(doubtful) else None)
+    currencies = pc.if_else(np.isnan(values), None, currencies)
+    return Reading(
+        values,
+        np.flatnonzero(unread),
+        ambiguous=int(doubtful[0]) if len(doubtful) else None,
+        currencies={
+            currency.as_py(): pc.index(currencies, currency).as_py()
+            for currency in pc.unique(currencies).drop_null()
+        },
+    )
 
 
 def by_distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
@@ -187,7 +198,10 @@ def spread_to_rows(reading: Reading, places: Array) -> Reading:
         np.flatnonzero(np.isin(places, reading.unreadable)) if len(reading.unreadable) else NO_ROWS
     )
     ambiguous = None if reading.ambiguous is None else int(np.argmax(places == reading.ambiguous))
-    return Reading(reading.values[places], unreadable, ambiguous)
+    currencies = {
+        currency: int(np.argmax(places == place)) for currency, place in reading.currencies.items()
+    }
+    return Reading(reading.values[places], unreadable, ambiguous, currencies)
 
 
 def _cast_plain(cells: pa.Array, decimal: str | None) -> Array | None:
@@ -237,6 +251,17 @@ def read_numbers(
             return reading._replace(values=_without_sentinels(reading.values, missing))
         values = plain
     return Reading(_without_sentinels(values, missing), NO_ROWS)
+
+
+def in_currency(reading: Reading, cells: pa.Array, currency: str) -> Reading:
+    """The same reading, with amounts in any other currency unreadable."""
+    foreign = [other for other in reading.currencies if not may_be_same_currency(other, currency)]
+    if not foreign:
+        return reading
+    _, currencies = _bare(folded(cells))
+    is_foreign = is_one_of(currencies, foreign)
+    unreadable = np.union1d(reading.unreadable, np.flatnonzero(is_foreign))
+    return Reading(np.where(is_foreign, np.nan, reading.values), unreadable)
 
 
 def _without_sentinels(values: Array, missing: Sequence[str]) -> Array:
