@@ -118,8 +118,9 @@ def _has_stray_text(name: str, survey: ColumnSurvey, counts: Mapping[str, int]) 
     if is_code or span.count < FEWEST_NUMBERS:
         return False
     words = [key for key in counts if not re.search(r"\d", key)]
-    has_many_numbers = survey.too_many or len(counts) - len(words) > FEW_VALUES
-    if not has_many_numbers and any(map(_RANGE.fullmatch, counts)):  # 0, 1, 2 and 3+
+    ranges = list(filter(_RANGE.fullmatch, counts))
+    has_many_numbers = survey.too_many or len(counts) - len(words) - len(ranges) > FEW_VALUES
+    if ranges and not has_many_numbers:  # 0, 1, 2 and 3+
         return False
     worded = sum(counts[word] for word in words)
     has_placeholders = len(words) <= FEW_WORDS and span.unreadable == worded

@@ -187,7 +187,9 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
         survey.zero_dates = span.count
     if not span.unreadable:
         return bool(span.count) and span.whole and _may_be_compact_dates(span, reading.values)
-    probe = cells.take(reading.unreadable[:: span.unreadable // PROBED_CELLS + 1])
+    # Unevenly spaced, or a placeholder in every tenth row could be all that is seen.
+    probed = np.unique(mix(np.arange(PROBED_CELLS)) % np.uint64(span.unreadable))
+    probe = cells.take(reading.unreadable[probed])
     survey.text_sample = pc.utf8_slice_codeunits(folded(probe), 0, PROBED_CHARACTERS).to_pylist()
     if not len(read_numbers(probe, None).unreadable):
         with_either_mark = read_numbers(cells.take(reading.unreadable), None)

@@ -122,7 +122,7 @@ def test_stray_text_is_refused_at_any_share(cells, kind, strays, tmp_path):
     assert kind_of(path, missing=["pending"], time="none") == kind
 
 
-@pytest.mark.parametrize("spelling", ["%F %T IST", "%d.%m.%Y um %Hh%M", "%Y_%m_%d"])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S IST", "%d.%m.%Y um %Hh%M", "%Y_%m_%d"])
 def test_other_dates_are_refused_until_their_format_is_given(spelling, tmp_path):
     path = column_file(tmp_path, TIMES.strftime(spelling))
     with pytest.raises(InputError, match="row 1: column 'v' has .*--date-format"):

@@ -33,7 +33,7 @@ _PLACES = (
     rf"^(?P<start>[(+-]?)(?P<currency>{_LETTERS})(?P<end>\d[\d ,.]*[.,]\d\d\)?)$",
     rf"^(?P<start>.*\d[.)-]?){_SPACE}*(?P<currency>{_SIGN}|{_NAME}|ft){_SPACE}?(?P<end>[)-]?)$",
 )
-_HAS_CURRENCY = (
+HAS_CURRENCY = (
     rf"\p{{Sc}}|^[(+-]?(?:{_NAME}|{_LETTERS})\.?{_SPACE}*[(+.,-]?\d"
     rf"|\d[.)-]?{_SPACE}*(?:{_NAME}|ft){_SPACE}?[)-]?$"
 )
@@ -65,8 +65,6 @@ def split_currency(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     Of `$12 CAD` it is the code, which says more than the sign.
     """
     currencies = pa.nulls(len(cells), cells.type)
-    if not pc.any(pc.match_substring_regex(cells, _HAS_CURRENCY)).as_py():
-        return cells, currencies
     nothing = pa.scalar("", cells.type)
     for place in _PLACES:
         if pc.any(pc.match_substring_regex(cells, place)).as_py():

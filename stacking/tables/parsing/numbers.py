@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacking.model.records import Array
-from stacking.tables.parsing.currencies import may_be_same_currency, split_currency
+from stacking.tables.parsing.currencies import HAS_CURRENCY, may_be_same_currency, split_currency
 
 _MISSING_MARKS = ("", "?", "-", "--", ".", "\\n")
 MISSING_WORDS = (
@@ -113,8 +113,8 @@ def _floats(cells: pa.Array) -> Array:
 
 def _bare(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Folded cells with no currency or percent sign and any minus in front, and the currencies."""
-    if not mask(pc.match_substring_regex(cells, r"[%−(]|\d-")).any():
-        return split_currency(cells)
+    if not mask(pc.match_substring_regex(cells, rf"[%−(]|\d-$|{HAS_CURRENCY}")).any():
+        return cells, pa.nulls(len(cells), cells.type)
     cells, currencies = split_currency(pc.replace_substring(cells, "−", "-"))
     cells = pc.replace_substring_regex(cells, rf"{_SPACES}?%{_SPACES}?", "")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2"), currencies
@@ -174,7 +174,8 @@ def _read_text(cells: pa.Array, decimal: str | None, missing: Sequence[str]) -> 
         if decimal
         else np.flatnonzero(mask(pc.match_substring_regex(bare, _AMBIGUOUS)) & ~absent)
     )
-    currencies = pc.if_else(np.isnan(values), None, currencies)
+    if currencies.null_count < len(currencies):
+        currencies = pc.if_else(np.isnan(values), None, currencies)
     return Reading(
         values,
         np.flatnonzero(unread),
