@@ -25,7 +25,9 @@ _AMOUNT_NAME = re.compile(r"amount|amt|\b(bal|balance|price|cost|fee|total|sum|c
 _DATE_NAME = re.compile(r"date|time|birth|expir|\b(day|dt|dob|when|at|on|datum|fecha)\b")
 
 _RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus)|\d+ ?(-|–|to) ?\d+")
-_FIGURE_WITH_UNIT = re.compile(r"(\D{0,8}?)[+-]?\d+(?:[ ,.']\d{3})*([.,]\d+)?(\D{0,10})")
+_FIGURE_WITH_UNIT = re.compile(r"(\D{0,8}?)[+-]?\d+(?:[ ,.']\d{3})*(?:[.,]\d+)?(\D{0,10})")
+# Cents, thousands or a unit after the figure, none of which `Store 12`, `12A` or `iOS 10.1` has.
+_AMOUNT = re.compile(r".*\d[.,]\d\d.*|[+-]?\d[\d.,]*\W\D*|[+-]?\d+[.,]\d\D+")
 _YEAR = r"(?<!\d)(19|20)\d\d(?!\d)"
 _WORD = r"[^\W\d_]{3,10}"
 _TIMESTAMP = re.compile(
@@ -33,7 +35,9 @@ _TIMESTAMP = re.compile(
         [
             rf"(?=.*{_YEAR})(?=.*(?<![\w:])\d\d?[:h]\d\d)(?!(.*:){{5}}).{{,50}}",
             r"\d{1,4}([-./ ] ?)\d\d?\1\d{1,4}[ t_:,-]+\d\d?[-:.h]\d\d.{,24}",
-            r"(19|20)\d\d[01]\d[0-3]\d[t_][0-2]\d[0-5]\d.{,16}",
+            r"\d{1,4}[-/]\d\d?[-/]\d{1,4}[ t]\d\d? ?([ap]m|h)?",
+            r"\d{5,8}[ t_:-]\d\d?:\d\d.{,24}",
+            r"(19|20)\d\d[01]\d[0-3]\d([t_][0-2]\d[0-5]\d.{,16}|-[0-2]\d[0-5]\d[0-5]\d)",
             rf"({_WORD},? )?\d\d?\W*(de )?{_WORD}\W*(de )?{_YEAR}\D{{,3}}",
             rf"\d\d?([-/]){_WORD}\.?[-/]\d\d( .{{,30}})?",
             rf"{_WORD}\.? \d\d?,? {_YEAR}",
@@ -81,15 +85,21 @@ def refuse_mixed_currencies(name: str, survey: ColumnSurvey) -> None:
                 )
 
 
-def _refuse_padded_amounts(name: str, survey: ColumnSurvey, distinct: float) -> None:
+def _refuse_padded_values(name: str, survey: ColumnSurvey, distinct: float) -> None:
     """A field of fixed width is far wider than most amounts, and codes fill theirs."""
     span = survey.spans["number"]
     words = name_words(name)
     if not survey.padded or distinct <= FEW_VALUES or _CODE_NAME.search(words):
         return
     is_counter = span.rising or span.high - span.low < 4 * distinct
-    is_spread = not is_counter and distinct > span.count / 10 and 2 * survey.padded > span.count
-    if is_spread or _AMOUNT_NAME.search(words):
+    is_varied = distinct > span.count / 10 and span.high > 10 * span.low
+    is_mostly_padded = 2 * survey.padded > span.count
+    if re.search(r"\b(date|dt|dob)\b", words):
+        raise InputError(
+            f"{survey.padded_example}, which may be a date or a code. Give its format, such as "
+            f"--date-format '{name}=%d%m%Y', or pass --categorical {name}"
+        )
+    if (is_varied and is_mostly_padded and not is_counter) or _AMOUNT_NAME.search(words):
         raise InputError(
             f"{survey.padded_example}, which may be an amount or a code. "
             f"Pass --number {name} or --categorical {name}, or leave it out with --drop {name}"
@@ -140,11 +150,11 @@ def _refuse_unknown_spellings(name: str, survey: ColumnSurvey, distinct: float) 
             f"for no date with --missing, or pass --categorical {name}"
         )
     figures = [figure for cell in cells if (figure := _FIGURE_WITH_UNIT.fullmatch(cell))]
-    units = {(figure[1], figure[3]) for figure in figures}
-    fractions = [figure[0] for figure in figures if figure[2]]
-    if distinct > FEW_VALUES and len(units) <= 2 * FEW_WORDS and 2 * len(fractions) > len(cells):
+    units = {figure.groups() for figure in figures}
+    amounts = [figure[0] for figure in figures if _AMOUNT.fullmatch(figure[0])]
+    if distinct > FEW_VALUES and len(units) <= 2 * FEW_WORDS and 2 * len(amounts) > len(cells):
         raise InputError(
-            f"{example}, and cells such as {fractions[0]!r} look like amounts, but not all can be "
+            f"{example}, and cells such as {amounts[0]!r} look like amounts, but not all can be "
             "read. Save them as plain numbers, name a word for no amount with --missing, "
             f"or pass --categorical {name}"
         )
@@ -157,7 +167,7 @@ def refuse_unread_values(name: str, survey: ColumnSurvey, counts: Mapping[str, i
         return
     distinct = span.count + span.unreadable if survey.too_many else len(counts)
     if span.count > span.unreadable:
-        _refuse_padded_amounts(name, survey, distinct)
+        _refuse_padded_values(name, survey, distinct)
     if span.unreadable:
         if _has_stray_text(name, survey, counts):
             raise text_among_numbers(name, survey)
