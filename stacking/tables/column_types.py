@@ -31,6 +31,7 @@ ID_NAME = re.compile(
     r"(^|[^a-zA-Z])(id|ID|Id|key|index|no|number)$|[a-z](Id|ID)$|^(column1|Unnamed: 0)$"
 )
 FEWEST_ROWS_FOR_ID = 50
+MOST_REPEATED_IDS = 1000  # with more, learners remember customers, and do worse on later rows
 
 
 @dataclass
@@ -177,6 +178,12 @@ def _labels_things(stored: pa.Field, survey: ColumnSurvey) -> bool:
     return is_declared_category(stored) or (is_named_like_id(stored.name) and _repeats(survey))
 
 
+def _names_too_many(stored: pa.Field, survey: ColumnSurvey, column: Column) -> bool:
+    if is_declared_category(stored) or _is_category(survey):
+        return False
+    return len(column.counts) > MOST_REPEATED_IDS
+
+
 def _lack_of_variety(column: Column, rows: int) -> str:
     present = sum(column.counts.values()) or column.span.count
     if not present:
@@ -229,9 +236,10 @@ def type_columns(
     if uncounted:
         survey.columns |= survey_table(table, runner, uncounted, uncounted).columns
     for name in categories:
-        columns[name] = _category_column(
-            name, survey.columns[name], table.formats, name in categorical
-        )
+        seen = survey.columns[name]
+        column = columns[name] = _category_column(name, seen, table.formats, name in categorical)
+        if name not in categorical and _names_too_many(table.schema.field(name), seen, column):
+            column.doubt = f"it looks like an id, with over {MOST_REPEATED_IDS:,} values"
     for column in columns.values():
         column.doubt = column.doubt or _lack_of_variety(column, survey.rows)
     return survey.rows, columns

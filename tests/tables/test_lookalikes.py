@@ -158,3 +158,11 @@ def test_ids_that_repeat_are_not_quantities(name, kind, tmp_path):
     pd.DataFrame({name: np.arange(100) % 17, "y": np.arange(100) % 2}).to_parquet(path)
     assert roles_of(path).schema.features[0].kind == kind
     assert roles_of(path, number=name).schema.features[0].kind == "number"
+
+
+def test_thousands_of_customers_are_left_out_unless_named(tmp_path):
+    rows = np.arange(6000)
+    path = tmp_path / "table.parquet"
+    pd.DataFrame({"customer_id": rows % 1500, "x": rows % 7, "y": rows % 2}).to_parquet(path)
+    assert list(roles_of(path).left_out) == ["customer_id"]
+    assert roles_of(path, categorical="customer_id").schema.features[0].kind == "category"
