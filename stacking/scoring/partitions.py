@@ -141,7 +141,7 @@ class _PartitionScorer:
     def _note_evidence(self, rows: _ReadableRows, scores: Array) -> None:
         id_hashes = np.zeros(len(rows.places), np.uint64)
         if self.stack.schema.ids:
-            id_hashes = hash_ids(self._id_cells(rows), same_types=True)
+            id_hashes = hash_ids(self._id_cells(rows))
             self.id_hashes.append(id_hashes)
         self.scored.histograms += drift.measure(self.stack, rows.x, scores)
         self.scored.evidence = self.evidence_reader.add(

@@ -2,22 +2,25 @@
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stacking.model.form import compiled
 from stacking.model.records import Array
 from stacking.model.transforms import UNSEEN
+from stacking.tables.id_kernel import BLANK, NEGATIVE, text_words
 from stacking.tables.parsing.numbers import (
     FALSE_WORDS,
     MISSING_WORDS,
     TRUE_WORDS,
     by_distinct,
     folded,
+    is_missing,
     is_one_of,
     mask,
+    text_bytes,
 )
 
 
@@ -25,10 +28,14 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def _is_whole(values: Array) -> Array:
+    return np.asarray((np.abs(values) < 2.0**63) & (values == np.round(values)))
+
+
 def as_keys(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):  # Arrow would write a long whole number with an exponent
         values = cells.to_numpy(zero_copy_only=False)
-        is_whole = (np.abs(values) < 2.0**63) & (values == np.round(values))
+        is_whole = _is_whole(values)
         whole = pa.array(np.where(is_whole, values, 0).astype(np.int64))
         cells = pc.if_else(is_whole, whole.cast(pa.string()), cells.cast(pa.string()))
     keys = folded(cells)
@@ -97,50 +104,93 @@ def uniform(values: Array, seed: int) -> Array:
     return (mix(values, seed) >> np.uint64(11)) / 2.0**53
 
 
-@compiled
-def _hash_strings(offsets: Array, data: Array) -> Array:
-    hashes = np.empty(len(offsets) - 1, np.uint64)
-    for row in range(len(hashes)):
-        state = np.uint64(0xCBF29CE484222325)
-        for at in range(offsets[row], offsets[row + 1]):
-            state = (state ^ np.uint64(data[at])) * np.uint64(0x9E3779B97F4A7C15)
-            state ^= state >> np.uint64(29)
-        hashes[row] = state
-    return hashes
-
-
-def hash_text(text: pa.Array) -> Array:
-    text = pc.fill_null(text.cast(pa.large_string()), "")
-    _, offsets, data = text.buffers()
-    edges = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
-    return mix(_hash_strings(edges.copy(), np.frombuffer(data or b"", np.uint8).copy()))
-
-
-def id_text(cells: pa.Array) -> pa.Array:
-    """Ids keep their case, unlike keys."""
+def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The cells in one array, in a type that Arrow computes on."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
     if isinstance(cells.type, pa.BaseExtensionType):  # a UUID, say
         cells = cells.storage
-    if "binary" in str(cells.type):
+    return cells
+
+
+def _is_bytes(cells: pa.Array) -> bool:
+    return "binary" in str(cells.type)
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    if _is_bytes(cells):
         return cells.cast(pa.large_binary()).view(pa.large_string())
+    text = cells.cast(pa.large_string())
+    if pa.types.is_decimal(cells.type):  # Arrow writes 0E-9 and 1.500
+        return pc.replace_substring_regex(text, r"^(0)E.*$|^(.*\.\d*?)0+$", r"\1\2")
+    return text
+
+
+def _text_words(cells: pa.Array, exact: bool = False) -> Array:
+    text = pc.fill_null(_as_text(cells), "")
+    if not _is_bytes(cells) and not text_bytes(text).isascii():  # the kernel trims ASCII alone
+        text = pc.utf8_trim_whitespace(text)
+    _, offsets, data = text.buffers()
+    edges = np.frombuffer(offsets or bytes(8), np.int64)[text.offset : text.offset + len(text) + 1]
+    letters = np.frombuffer(data or b"", np.uint8)
+    # Arrow's buffers may be writable or not, and each kind would have the kernel compiled again.
+    edges.flags.writeable = False
+    letters.flags.writeable = False
+    return text_words(edges, letters, exact)
+
+
+def _integer_words(values: Array) -> Array:
+    words = values.astype(np.uint64)
+    is_negative = values < 0
+    words[is_negative] = -words[is_negative] * NEGATIVE
+    return words
+
+
+def _float_words(cells: pa.Array) -> Array:
+    values = cells.to_numpy(zero_copy_only=False).astype(float, copy=False)
+    is_whole = _is_whole(values)
+    words = _integer_words(np.where(is_whole, values, 0).astype(np.int64))
+    if not is_whole.all():
+        words[~is_whole] = _text_words(cells.filter(~is_whole))
+        words[np.isnan(values)] = BLANK
+    return words
+
+
+def _id_words(cells: pa.Array) -> Array:
     if pa.types.is_floating(cells.type):
-        return as_keys(cells)
-    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+        return _float_words(cells)
+    if pa.types.is_decimal(cells.type):
+        with suppress(pa.ArrowInvalid):  # some are too long, or not whole
+            cells = cells.cast(pa.int64())
+    if not pa.types.is_integer(cells.type):
+        return _text_words(cells)
+    if not cells.null_count:
+        return _integer_words(cells.to_numpy())
+    return np.where(mask(cells.is_null()), BLANK, _integer_words(cells.fill_null(0).to_numpy()))
 
 
-def hash_ids(columns: Sequence[pa.Array], same_types: bool = False) -> Array:
-    """One hash for each row's id.
+def hash_ids(columns: Sequence[pa.Array | pa.ChunkedArray]) -> Array:
+    """One uint64 for each row's id, card or group, whichever types the columns have.
 
-    Ids hash as text, so that 7 matches "7", unless all come in the same types.
+    A whole number is its value, however long: 900, 900.0, "900.000" and "000900" are one id, and so
+    are "007" and "7". Anything else is its trimmed text, in its own case. Null is the empty text.
     """
     hashes = np.zeros(len(columns[0]), np.uint64)
     for cells in columns:
-        if same_types and pa.types.is_integer(cells.type):
-            values = (
-                pc.fill_null(cells.cast(pa.int64(), safe=False), np.iinfo(np.int64).min)
-                .to_numpy()
-                .view(np.uint64)
-            )
-        else:
-            values = hash_text(id_text(cells))
-        hashes = mix(hashes ^ values)
+        hashes = mix(hashes ^ _id_words(_plain(cells)))
     return hashes
+
+
+def is_missing_id(cells: pa.Array | pa.ChunkedArray, missing_words: Sequence[str] = ()) -> Array:
+    """Null, NaN, a usual word for missing, or one of `missing_words`, which match as ids do."""
+    cells = _plain(cells)
+    if pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type):
+        is_blank = mask(cells.is_null(nan_is_null=True))
+    else:  # by ASCII's rules, since bytes need not be UTF-8
+        words = pc.ascii_lower(pc.ascii_trim_whitespace(_as_text(cells)))
+        is_blank = is_missing(words, missing_words)
+    if not missing_words:
+        return is_blank
+    return is_blank | np.isin(_id_words(cells), _text_words(pa.array(missing_words)))

@@ -107,7 +107,7 @@ def _meta_part(
         tables.append(_meta_table(read, first_row, levels, meta_pass))
         if ids:
             usable_ids = [read.batch.column(name).filter(read.is_usable) for name in ids]
-            id_hashes.append(hash_ids(usable_ids, same_types=True))
+            id_hashes.append(hash_ids(usable_ids))
         judged = _judge(read.rows, levels, meta_pass)
         total = judged if total is None else total + judged
         first_row += len(read.batch)

@@ -17,7 +17,7 @@ from stacking.model.per_row import PerRow
 from stacking.model.records import Array, Record
 from stacking.runtime.runner import Runner
 from stacking.tables.batch import Batch
-from stacking.tables.keys import as_keys, category_codes, hash_ids, hash_text, mix
+from stacking.tables.keys import category_codes, hash_ids, mix
 from stacking.tables.table import Partition, Table
 
 
@@ -125,7 +125,7 @@ class RowReader:
             rows.given_folds = category_codes(batch.column(roles.fold), self._fold_keys)
             _refuse_any(has_label & ~(rows.given_folds >= 0), batch, roles.fold, "a fold")
         if roles.group:
-            rows.groups = hash_text(as_keys(batch.column(roles.group)))
+            rows.groups = hash_ids([batch.column(roles.group)])
         if roles.amount:
             rows.amounts = np.nan_to_num(np.abs(cells.strictly(batch, roles.amount)), posinf=0)
         return rows
