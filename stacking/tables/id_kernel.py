@@ -9,7 +9,7 @@ from stacking.model.form import compiled
 from stacking.model.records import Array
 
 BLANK = np.uint64(0xCBF29CE484222325)  # the word of an empty or null id
-NEGATIVE = np.uint64(0xD6E8FEB86659FD93)  # a negative number's word is its size times this
+NEGATIVE = np.uint64(0xD6E8FEB86659FD93)  # a negative number's word is its size, scrambled by this
 
 _LARGEST = np.uint64(2**64 - 1)
 _TEN = np.uint64(10)
@@ -59,8 +59,8 @@ def _id_word(data: Array, start: int, end: int) -> np.uint64:
         return _text_word(data, start, end)
     if not fits:
         word = _text_word(data, first_significant, at)
-    if data[start] == _MINUS:
-        word *= NEGATIVE
+    if word and data[start] == _MINUS:
+        word = (word ^ BLANK) * NEGATIVE
     return word
 
 

@@ -144,7 +144,7 @@ def _text_words(cells: pa.Array, exact: bool = False) -> Array:
 def _integer_words(values: Array) -> Array:
     words = values.astype(np.uint64)
     is_negative = values < 0
-    words[is_negative] = -words[is_negative] * NEGATIVE
+    words[is_negative] = (-words[is_negative] ^ BLANK) * NEGATIVE
     return words
 
 
