@@ -1,6 +1,7 @@
 """The evaluate job: choose the budget, judge, and describe the outcome."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from stacking.evaluation.budgets import NO_DAY, work_through
@@ -82,6 +83,8 @@ def evaluate_sides(
     judged = outcome.judged
     result = {"task": schema.task, "classes": schema.classes, **describe_outcome(outcome, sides[0])}
     result.pop("curves", None)
+    if outcome.join:
+        result["join"] = asdict(outcome.join)
     if budget and judged.row_queues:
         result["budget"] = _describe_budget(judged, budget)
     if judged.paired:

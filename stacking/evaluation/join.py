@@ -11,7 +11,7 @@ from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.labelled import LabelReader
 from stacking.evaluation.past_scores import PastScores, ScoreReader
 from stacking.evaluation.rows import LabelledRows, Scores
-from stacking.evaluation.sums import Measures, Sums
+from stacking.evaluation.sums import JoinCounts, Measures, Sums
 from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner, together
@@ -24,7 +24,8 @@ def _refuse_repeated_ids(keys: Array, name: str) -> None:
     if (ordered[1:] == ordered[:-1]).any():
         raise InputError(
             f"{name} has several rows with one id, so the join with the labels is ambiguous. "
-            "Keep one row for each id."
+            "Keep one row for each id. Numbers match by value, so if 007 and 7 are different ids, "
+            "put a letter before each id in both tables."
         )
 
 
@@ -93,9 +94,18 @@ def _sum_bucket(labels: list[LabelledRows], scores: list[list[Scores]], join: Jo
     _refuse_repeated_ids(rows.keys, join.table_name)
     by_side = {side: Scores.concat(parts) for side, parts in zip(join.past, scores, strict=True)}
     scored = len(by_side.get(0, rows))
+    labelled = len(rows)
+    first_scores = next(iter(by_side.values()))
+    has_label = np.isin(first_scores.keys, rows.keys)
     for side, side_scores in by_side.items():
         rows = join.with_side(rows, side, side_scores)
-    return Sums.of(rows, join.measures, no_label=scored - len(rows))
+    sums = Sums.of(rows, join.measures, no_label=scored - len(rows))
+    sums.join = JoinCounts(
+        matched=len(rows),
+        labels_without_score=labelled - len(rows),
+        scores_without_label=int(np.count_nonzero(~has_label)),
+    )
+    return sums
 
 
 def sum_joined(

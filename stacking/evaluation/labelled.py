@@ -81,6 +81,7 @@ class LabelReader:
             for name, kind in self.time_columns.items()
         }
         dates = [times[name] for name, kind in self.time_columns.items() if kind == "date"]
+        missing = self.labels.cells.formats.missing
         outputs = len(schema.classes) if schema.task == "multiclass" else 1
         return LabelledRows(
             keys=keys,
@@ -88,7 +89,7 @@ class LabelReader:
             y=self.labels.read(batch).labels,
             times=np.reshape(list(times.values()), (len(times), size)),
             days=days_of(dates[0]) if dates else np.full(size, NO_DAY, np.int32),
-            owners=owner_keys(batch.column(self.per), keys) if self.per else None,
+            owners=owner_keys(batch.column(self.per), keys, missing) if self.per else None,
             scores=np.empty((models, outputs, size)),
             alerted=np.zeros((models, size), bool),
             twins=np.zeros((models, size), bool),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.errors import InputError
-from stacking.evaluation.sums import Judged, Sums
+from stacking.evaluation.sums import JoinCounts, Judged, Sums
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 
@@ -23,6 +23,7 @@ class Outcome:
     judged: Judged
     fitted: int  # rows that were left out, because a judged model was fitted on them
     no_label: int
+    join: JoinCounts | None
 
     @property
     def rows(self) -> int:
@@ -40,14 +41,20 @@ def settle(sums: Sums, twin_shares: Sequence[float], schema: Schema, table_name:
     """`twin_shares` has, for each side, how often a fresh row equals one that it was fitted on."""
     twins = sums.twins.sides[0].rows
     if _are_chance(sums.twins_by_side, np.array(twin_shares), sums.fresh.sides[0].rows + twins):
-        outcome = Outcome(sums.fresh + sums.twins, sums.fitted, sums.no_label)
+        outcome = Outcome(sums.fresh + sums.twins, sums.fitted, sums.no_label, sums.join)
     else:
-        outcome = Outcome(sums.fresh, sums.fitted + twins, sums.no_label)
+        outcome = Outcome(sums.fresh, sums.fitted + twins, sums.no_label, sums.join)
     if outcome.fitted and not outcome.rows:
         raise InputError(
             f"All {outcome.fitted:,} labelled rows of {table_name} are rows that a judged model "
             "was fitted on, or lie in its training period, so no honest figure is left. "
             "Judge it on later or held-out rows."
+        )
+    if not outcome.rows and sums.join and sums.join.labels_without_score:
+        raise InputError(
+            f"{table_name} has no label for any scored row: none of its "
+            f"{sums.join.labels_without_score:,} labelled ids is among the scores. Check that they "
+            "are of the same days, and that no spreadsheet has rounded the ids (1.23E+15)."
         )
     if not outcome.rows:
         raise InputError(

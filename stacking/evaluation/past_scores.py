@@ -61,7 +61,7 @@ class Night:
             return np.empty(0, np.uint64)
         url = self.manifest_url.removesuffix(MANIFEST[1:]) + side_file[1:]
         table = pq.read_table(io.BytesIO(read_bytes(url)), columns=id_names)
-        return hash_ids([column.combine_chunks() for column in table.columns])
+        return hash_ids(table.columns)
 
 
 def _is_csv(url: str) -> bool:
@@ -155,6 +155,7 @@ class ScoreReader:
         cells = CellReader(schema, Formats(decimal="."))
         keys = hash_ids([batch.column(name) for name in self.past.id_names])
         nights = [self.past.night_of_file[origin.file] for origin in batch.origins]
+        missing = cells.formats.missing
         alerted = np.zeros(len(batch), bool)
         if schema.task == "binary":
             alerted = label_codes(batch.column("prediction"), schema.classes) == 1
@@ -164,7 +165,7 @@ class ScoreReader:
             scores=np.array([cells.strictly(batch, name) for name in score_names(schema)]),
             alerted=alerted,
             nights=np.repeat(np.array(nights, np.int16), [origin.rows for origin in batch.origins]),
-            owners=owner_keys(batch.column(self.per), keys) if self.per else None,
+            owners=owner_keys(batch.column(self.per), keys, missing) if self.per else None,
             fitted=np.zeros(len(batch), bool),
             reviewable=np.ones(len(batch), bool),
         )

@@ -1,5 +1,6 @@
 """The rows that an evaluation works on. A *side* is a model, or a set of past scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,8 @@ from stacking.evaluation.budgets import NO_DAY
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
 from stacking.model.stack import TrainingPeriod
-from stacking.tables.keys import hash_ids, mix
+from stacking.tables.keys import hash_ids, is_missing_id, mix
 from stacking.tables.parsing.dates import DAY
-from stacking.tables.parsing.numbers import folded, is_missing
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class LabelledRows(PerRow):
     learners: Array | None
 
 
-def owner_keys(cells: pa.Array, row_keys: Array) -> Array:
+def owner_keys(cells: pa.Array, row_keys: Array, missing: Sequence[str]) -> Array:
     """Rows with no card are not one card."""
-    return np.where(is_missing(folded(cells), ()), mix(row_keys), hash_ids([cells]))
+    return np.where(is_missing_id(cells, missing), mix(row_keys), hash_ids([cells]))
 
 
 def days_of(seconds: Array) -> Array:

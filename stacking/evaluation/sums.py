@@ -90,6 +90,22 @@ class Judged:
         )
 
 
+@dataclass(frozen=True)
+class JoinCounts:
+    """Of the join of past scores with labels."""
+
+    matched: int = 0
+    labels_without_score: int = 0
+    scores_without_label: int = 0
+
+    def __add__(self, other: "JoinCounts") -> "JoinCounts":
+        return JoinCounts(
+            matched=self.matched + other.matched,
+            labels_without_score=self.labels_without_score + other.labels_without_score,
+            scores_without_label=self.scores_without_label + other.scores_without_label,
+        )
+
+
 @dataclass
 class Sums:
     """Twins are summed apart, since only the whole table shows whether they are chance."""
@@ -99,6 +115,7 @@ class Sums:
     twins_by_side: Array
     fitted: int
     no_label: int
+    join: JoinCounts | None = None
 
     @classmethod
     def of(cls, rows: LabelledRows, measures: Measures, no_label: int = 0) -> "Sums":
@@ -124,4 +141,5 @@ class Sums:
             twins_by_side=self.twins_by_side + other.twins_by_side,
             fitted=self.fitted + other.fitted,
             no_label=self.no_label + other.no_label,
+            join=_add_if_kept(self.join, other.join),
         )

@@ -1,11 +1,14 @@
 """What a model knows of the table that it was trained on."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from stacking.model.records import Array, Record
 
 Label = bool | int | float | str  # a class, as the user writes it
+# How a cell becomes a key. "cased" keeps its case, which told two values of the training table
+# apart. "format-1" is "folded", except that 1.000 is not 1.
+KeyRule = Literal["folded", "cased", "format-1"]
 
 
 @dataclass(eq=False)
@@ -16,6 +19,7 @@ class Feature(Record, tag="feature"):
     categories: list[str] = field(default_factory=list)
     # Of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column.
     part: str = ""
+    key_rule: KeyRule = "folded"
 
     @property
     def name(self) -> str:

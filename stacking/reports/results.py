@@ -34,6 +34,12 @@ class LeftOut(TypedDict):
     in_training_period: int
 
 
+class JoinOutcome(TypedDict):
+    matched: int
+    labels_without_score: int
+    scores_without_label: int
+
+
 class BudgetOutcome(TypedDict):
     alerts: int
     published: bool  # whether the reviews are the alerts that were published
@@ -54,6 +60,7 @@ class Evaluation(Figures):
     classes: list[object]
     rows: int
     left_out: LeftOut
+    join: NotRequired[JoinOutcome]  # if past scores are judged
     calibration: NotRequired[object]
     budget: NotRequired[BudgetOutcome]
     against: NotRequired[Champion]

@@ -14,9 +14,9 @@ from stacking.model.records import digest
 from stacking.model.stack import Stack
 from stacking.progress import log
 from stacking.runtime.runner import Future, Runner
-from stacking.scoring.alerts import excluded_ids
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
 from stacking.scoring.drift import describe_drift
+from stacking.scoring.exclusions import ExclusionList, read_exclusions
 from stacking.scoring.explaining import explain_alerts
 from stacking.scoring.manifest import (
     Heading,
@@ -73,8 +73,11 @@ class ScoreJob:
                     self.runner, source, self.model.stack, self.options, is_dated=bool(day)
                 )
                 plan = self._plan(features, output, heading)
-                scored = self._score(features, plan, excluded)
+                exclusions = self._read_exclusions(excluded, plan)
+                scored = self._score(features, plan, exclusions)
                 manifest = self._check(scored, plan, heading, output)
+                if exclusions is not None:
+                    self._check_exclusions(exclusions, scored, manifest)
                 self._stop_if_broken(manifest, scored, source, output)
                 files = self._stage(scored, plan, manifest, output)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
@@ -115,16 +118,22 @@ class ScoreJob:
         folder = output.staging(self.runner.check_paths, key)
         return plan_scoring(self.model.stack, features.reader, self.options, folder)
 
-    def _score(self, features: FeatureTable, plan: ScoringPlan, excluded: Source | None) -> Scored:
+    def _read_exclusions(
+        self, excluded: Source | None, plan: ScoringPlan
+    ) -> Future[ExclusionList] | None:
+        if not excluded or not plan.alerts:
+            return None
+        table = excluded.open(self.runner, Formats())
+        return read_exclusions(self.runner, table, plan.alerts.excluded_by)
+
+    def _score(
+        self, features: FeatureTable, plan: ScoringPlan, exclusions: Future[ExclusionList] | None
+    ) -> Scored:
         runner = self.runner
-        excluded_hashes = None
-        if excluded and plan.alerts:
-            listed = excluded.open(runner, Formats())
-            excluded_hashes = excluded_ids(runner, listed, plan.alerts.excluded_by)
         shared_plan = runner.share(plan)
         tasks = [
             runner.submit(
-                score_partition, partition, number, self.shared_stack, shared_plan, excluded_hashes
+                score_partition, partition, number, self.shared_stack, shared_plan, exclusions
             )
             for number, partition in enumerate(features.partitions)
         ]
@@ -139,6 +148,10 @@ class ScoreJob:
         stack = self.model.stack
         counts = {"read": 0, "scored": 0, "rejected": 0, **scored.counts}
         counts["duplicate_ids"] = count_duplicates(self.runner, scored.hashes)
+        if scored.owner_hashes:
+            repeated_owners = count_duplicates(self.runner, scored.owner_hashes)
+            repeated_spellings = count_duplicates(self.runner, scored.spelling_hashes)
+            counts["merged_spellings"] = repeated_owners - repeated_spellings
         manifest: Manifest = {
             **heading,
             "rows": cast(RowCounts, counts),
@@ -151,6 +164,17 @@ class ScoreJob:
             manifest["checks"] += check_dated(scored, day=day, time=plan.time, output=output)
             manifest["row_sketch"] = scored.evidence.sketch.as_text()
         return manifest
+
+    def _check_exclusions(
+        self, exclusions: Future[ExclusionList], scored: Scored, manifest: Manifest
+    ) -> None:
+        """The manifest gains the list's matches, and what is wrong with it."""
+        summary = self.runner.result(self.runner.submit(ExclusionList.summary, exclusions))
+        assert manifest["exclude"] is not None
+        manifest["exclude"]["listed"] = summary.listed
+        manifest["exclude"]["matched"] = len(scored.matched)
+        manifest["rows"].setdefault("excluded", 0)
+        manifest["checks"] += summary.findings()
 
     def _stop_if_broken(
         self, manifest: Manifest, scored: Scored, source: Source, output: Output

@@ -28,6 +28,9 @@ class SavedOptions(TypedDict):
 class Exclusions(TypedDict):
     columns: list[str]
     files: list[Version]
+    # Known once the rows are scored.
+    listed: NotRequired[int]  # distinct values
+    matched: NotRequired[int]  # those of them that some row has
 
 
 class SavedSchema(TypedDict):
@@ -68,6 +71,8 @@ class RowCounts(TypedDict):
     predicted_positive: NotRequired[int]
     resumed: NotRequired[int]  # from an earlier try of the job
     alerts: NotRequired[int]
+    excluded: NotRequired[int]  # by --exclude, from the alerts
+    merged_spellings: NotRequired[int]  # of --per values: 1 if the table has both 007 and 7
 
 
 class Manifest(Heading):

@@ -15,6 +15,7 @@ from stacking.scoring import drift
 from stacking.scoring.alert_rows import AlertRows
 from stacking.scoring.alerts import ROW_BITS
 from stacking.scoring.evidence import EvidenceReader
+from stacking.scoring.exclusions import ExclusionList
 from stacking.scoring.layout import passed_cells, score_table
 from stacking.scoring.plan import ScoringPlan
 from stacking.scoring.rejections import REJECTED, describe_first, rejected_rows
@@ -22,16 +23,21 @@ from stacking.scoring.scored import Scored
 from stacking.storage.files import filesystem
 from stacking.storage.parts import read_bytes, write_bytes
 from stacking.tables.batch import Batch
-from stacking.tables.duplicates import save_hashes
+from stacking.tables.duplicates import Spellings, save_hashes
 from stacking.tables.keys import hash_ids
+from stacking.tables.parsing.numbers import is_text
 from stacking.tables.table import Partition
 from stacking.tables.writing import write_parquet
 
 
 def score_partition(
-    partition: Partition, number: int, stack: Stack, plan: ScoringPlan, excluded: Array | None
+    partition: Partition,
+    number: int,
+    stack: Stack,
+    plan: ScoringPlan,
+    excluded: ExclusionList | None,
 ) -> Scored:
-    """`excluded` has the sorted hashes of the cards or ids that raise no alert."""
+    """`excluded` has the cards or ids that raise no alert."""
     resumed = _finished_earlier(number, plan)
     if resumed:
         return resumed
@@ -82,7 +88,7 @@ class _PartitionScorer:
     """Scores a partition's batches in their order, and notes what checks and alerts will need."""
 
     def __init__(
-        self, number: int, stack: Stack, plan: ScoringPlan, excluded: Array | None
+        self, number: int, stack: Stack, plan: ScoringPlan, excluded: ExclusionList | None
     ) -> None:
         self.number = number
         self.stack = stack
@@ -95,6 +101,8 @@ class _PartitionScorer:
         self.unseen: Counter[str] = Counter()
         self.rejected: list[pa.Table] = []
         self.id_hashes: list[Array] = []
+        self.matched: list[Array] = []
+        self.spellings = Spellings()
         self.fitted_ids: list[pa.Table] = []
         self.alert_rows = AlertRows(plan.reader.columns.empty_table())
 
@@ -104,8 +112,9 @@ class _PartitionScorer:
         scores = self.stack.scores(rows.x, rows.segments)
         self.unseen.update(batch.unseen)
         self._count(rows, scores)
-        self._note_evidence(rows, scores)
-        self._note_fitted_rows(rows)
+        id_hashes = self._hash_ids(rows)
+        self._note_evidence(rows, scores, id_hashes)
+        self._note_fitted_rows(rows, id_hashes)
         self._note_alerts(rows, scores)
         self.first_place += len(batch)
         return score_table(self.stack, passed_cells(rows.cells, self.plan.passed), scores)
@@ -138,11 +147,13 @@ class _PartitionScorer:
     def _id_cells(self, rows: _ReadableRows) -> list[pa.Array]:
         return [rows.cells[name].combine_chunks() for name in self.stack.schema.ids]
 
-    def _note_evidence(self, rows: _ReadableRows, scores: Array) -> None:
-        id_hashes = np.zeros(len(rows.places), np.uint64)
-        if self.stack.schema.ids:
-            id_hashes = hash_ids(self._id_cells(rows))
-            self.id_hashes.append(id_hashes)
+    def _hash_ids(self, rows: _ReadableRows) -> Array:
+        if not self.stack.schema.ids:
+            return np.zeros(len(rows.places), np.uint64)
+        self.id_hashes.append(hash_ids(self._id_cells(rows)))
+        return self.id_hashes[-1]
+
+    def _note_evidence(self, rows: _ReadableRows, scores: Array, id_hashes: Array) -> None:
         self.scored.histograms += drift.measure(self.stack, rows.x, scores)
         self.scored.evidence = self.evidence_reader.add(
             self.scored.evidence,
@@ -153,27 +164,39 @@ class _PartitionScorer:
             first_place=self.first_place,
         )
 
-    def _note_fitted_rows(self, rows: _ReadableRows) -> None:
+    def _note_fitted_rows(self, rows: _ReadableRows, id_hashes: Array) -> None:
         """So that no evaluation of these scores counts them, whatever becomes of the model."""
         ids = self.stack.schema.ids
         if not ids or not self.stack.fitted_rows:
             return
-        id_cells = self._id_cells(rows)
-        is_fitted = self.stack.fitted_rows.includes(rows.x, hash_ids(id_cells))
+        is_fitted = self.stack.fitted_rows.includes(rows.x, id_hashes)
         if is_fitted.any():
             names = [self.plan.passed[name] for name in ids]
-            self.fitted_ids.append(pa.table(id_cells, names=names).filter(is_fitted))
+            self.fitted_ids.append(pa.table(self._id_cells(rows), names=names).filter(is_fitted))
+
+    def _exclude(self, rows: _ReadableRows, columns: list[str]) -> Array:
+        """Whether each row is on the list. The matches are counted."""
+        if self.excluded is None:
+            return np.zeros(len(rows.places), bool)
+        hashes = hash_ids([rows.cells[name] for name in columns])
+        is_excluded = self.excluded.has(hashes)
+        self.counts["excluded"] += int(np.count_nonzero(is_excluded))
+        self.matched.append(hashes[is_excluded])
+        return is_excluded
 
     def _note_alerts(self, rows: _ReadableRows, scores: Array) -> None:
-        if not self.plan.alerts:
+        rule = self.plan.alerts
+        if not rule:
             return
-        self.scored.best = self.plan.alerts.add(
+        if rule.per and is_text(rows.cells[rule.per].type):
+            self.spellings.add(rows.cells[rule.per].combine_chunks())
+        is_open = ~self._exclude(rows, rule.excluded_by)
+        self.scored.best = rule.add(
             self.scored.best,
             rows.batch,
-            rows=rows.places,
-            scores=scores[0],
+            rows=rows.places[is_open],
+            scores=scores[0][is_open],
             first_place=self.first_place,
-            excluded=self.excluded,
         )
         self.alert_rows.update(rows.batch, self.first_place, self.scored.best.places)
 
@@ -195,6 +218,15 @@ class _PartitionScorer:
             scored.rejected_parts = [url]
             scored.first_rejection = describe_first(self.rejected[0])
         if self.id_hashes:
-            url = self.plan.staged(self.number, "ids")
-            scored.hashes = {url: save_hashes(self.id_hashes, url)}
+            scored.hashes = self._save_hashes(self.id_hashes, "ids")
+        if self.spellings.ids:
+            spellings, owners = self.spellings.distinct()
+            scored.spelling_hashes = self._save_hashes([spellings], "spellings")
+            scored.owner_hashes = self._save_hashes([owners], "owners")
+        if self.matched:
+            scored.matched = np.unique(np.concatenate(self.matched))
         return scored
+
+    def _save_hashes(self, hashes: list[Array], suffix: str) -> dict[str, list[int]]:
+        url = self.plan.staged(self.number, suffix)
+        return {url: save_hashes(hashes, url)}

@@ -66,7 +66,12 @@ def plan_scoring(
     has_time = time in reader.columns.names and is_readable(reader.columns.field(time).type)
     alerts = None
     if options.alerts:
-        alerts = AlertRule(options.alerts, options.per, options.alert_columns(schema.ids))
+        alerts = AlertRule(
+            count=options.alerts,
+            per=options.per,
+            excluded_by=options.alert_columns(schema.ids),
+            missing=reader.cells.formats.missing,
+        )
     return ScoringPlan(
         reader=reader,
         passed=passed_through(schema, options.passed_columns(schema.ids)),

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from stacking.metrics.histograms import Histograms
-from stacking.model.records import Record
+from stacking.model.records import Array, Record
 from stacking.model.stack import Stack
 from stacking.scoring import drift
 from stacking.scoring.alerts import Candidates
@@ -26,6 +26,11 @@ class Scored(Record):
     rejected_parts: list[str] = field(default_factory=list)
     fitted_parts: list[str] = field(default_factory=list)  # ids of rows that the model has seen
     hashes: dict[str, list[int]] = field(default_factory=dict)  # of the ids: see `save_hashes`
+    # Likewise, of the column that --per names: see `Spellings`.
+    spelling_hashes: dict[str, list[int]] = field(default_factory=dict)
+    owner_hashes: dict[str, list[int]] = field(default_factory=dict)
+    # The distinct hashes on the list for --exclude that some row has.
+    matched: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @classmethod
     def none(cls, stack: Stack) -> "Scored":
@@ -38,7 +43,8 @@ class Scored(Record):
 
     @property
     def files(self) -> list[str]:
-        return [*self.parts, *self.rejected_parts, *self.fitted_parts, *self.hashes]
+        hashes = [*self.hashes, *self.spelling_hashes, *self.owner_hashes]
+        return [*self.parts, *self.rejected_parts, *self.fitted_parts, *hashes]
 
     def followed_by(self, later: "Scored", alerts: int) -> "Scored":
         return Scored(
@@ -52,6 +58,9 @@ class Scored(Record):
             rejected_parts=self.rejected_parts + later.rejected_parts,
             fitted_parts=self.fitted_parts + later.fitted_parts,
             hashes=self.hashes | later.hashes,
+            spelling_hashes=self.spelling_hashes | later.spelling_hashes,
+            owner_hashes=self.owner_hashes | later.owner_hashes,
+            matched=np.union1d(self.matched, later.matched),
         )
 
 

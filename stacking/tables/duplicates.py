@@ -4,13 +4,16 @@ Sorted hashes go to files, and are compared range by range.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from stacking.model.records import Array
 from stacking.runtime.runner import Runner
 from stacking.storage.files import filesystem
 from stacking.storage.parts import write_bytes
+from stacking.tables.keys import hash_ids, hash_spellings
 
 RANGES = 256
 HASHES_PER_TASK = 2**22
@@ -47,3 +50,23 @@ def count_duplicates(runner: Runner, saved: dict[str, list[int]]) -> int:
         for first, last in zip(edges, edges[1:], strict=False)
     ]
     return sum(runner.gather(runner.map(_count_in_range, ranges)))
+
+
+@dataclass
+class Spellings:
+    """The distinct spellings in a partition's column of text, and the id that each stands for.
+
+    Over all partitions, the ids repeat more often than the spellings do by the number of spellings
+    that are not their id's first.
+    """
+
+    spellings: list[Array] = field(default_factory=list)
+    ids: list[Array] = field(default_factory=list)
+
+    def add(self, cells: pa.Array) -> None:
+        self.spellings.append(hash_spellings(cells))
+        self.ids.append(hash_ids([cells]))
+
+    def distinct(self) -> tuple[Array, Array]:
+        spellings, firsts = np.unique(np.concatenate(self.spellings), return_index=True)
+        return spellings, np.concatenate(self.ids)[firsts]

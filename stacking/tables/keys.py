@@ -1,4 +1,4 @@
-"""Keys: one spelling for a category, label, id or name, whatever its type, case and padding."""
+"""How values match, whatever their types: categories and labels by keys, and ids by hashes."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stacking.model.records import Array
+from stacking.model.schema import KeyRule
 from stacking.model.transforms import UNSEEN
 from stacking.tables.id_kernel import BLANK, NEGATIVE, text_words
 from stacking.tables.parsing.numbers import (
@@ -16,12 +17,15 @@ from stacking.tables.parsing.numbers import (
     MISSING_WORDS,
     TRUE_WORDS,
     by_distinct,
-    folded,
     is_missing,
     is_one_of,
     mask,
     text_bytes,
 )
+
+_WHOLE = r"^(-?\d+)(?:\.0*(?:e\+00)?|,0{4,})$"
+_WHOLE_IN_FORMAT_1 = r"^(-?\d+)\.00?$"
+_MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$"
 
 
 def name_key(name: str) -> str:
@@ -32,26 +36,36 @@ def _is_whole(values: Array) -> Array:
     return np.asarray((np.abs(values) < 2.0**63) & (values == np.round(values)))
 
 
-def as_keys(cells: pa.Array) -> pa.Array:
+def as_keys(cells: pa.Array, rule: KeyRule = "folded") -> pa.Array:
     if pa.types.is_floating(cells.type):  # Arrow would write a long whole number with an exponent
         values = cells.to_numpy(zero_copy_only=False)
         is_whole = _is_whole(values)
         whole = pa.array(np.where(is_whole, values, 0).astype(np.int64))
         cells = pc.if_else(is_whole, whole.cast(pa.string()), cells.cast(pa.string()))
-    keys = folded(cells)
+    keys = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    if rule != "cased":
+        keys = pc.utf8_lower(keys)
     if not pc.all(pc.string_is_ascii(keys), min_count=0).as_py():
         keys = pa.array(
             [key and unicodedata.normalize("NFKC", key) for key in keys.to_pylist()],
             pa.large_string(),
         )
     keys = pc.replace_substring_regex(keys, r"^(-?\d+),(\d\d?)$", r"\1.\2")
-    return pc.replace_substring_regex(
-        keys, r"^(-?\d+)\.00?$|^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$", r"\1\2"
-    )
+    whole_number = _WHOLE_IN_FORMAT_1
+    if rule != "format-1":
+        whole_number = _WHOLE
+        keys = pc.replace_substring_regex(keys, r"(?i)^0e-\d+$", "0")  # a DECIMAL's zero
+    return pc.replace_substring_regex(keys, f"(?i){whole_number}|{_MIDNIGHT}", r"\1\2")
 
 
-def key_of(value: object) -> str:
-    return str(as_keys(pa.array([value]))[0].as_py())
+def loose_keys(keys: pa.Array) -> pa.Array:
+    """In lower case, and each number without the sign and zeros that leave its value as it is."""
+    number = r"^(?:\+|(-))?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$"
+    return pc.replace_substring_regex(pc.utf8_lower(keys), number, r"\1\2\3")
+
+
+def key_of(value: object, rule: KeyRule = "folded") -> str:
+    return str(as_keys(pa.array([value]), rule)[0].as_py())
 
 
 def is_absent(keys: pa.Array, missing: Sequence[str] = ()) -> Array:
@@ -66,26 +80,43 @@ def _without_zeros(keys: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(keys, r"^0+(\d+)$", r"\1")
 
 
-def category_codes(cells: pa.Array, categories: pa.Array, missing: Sequence[str] = ()) -> Array:
+def _loose_places(keys: pa.Array, categories: pa.Array, rule: KeyRule) -> Array:
+    """For keys that are no category as they are spelt: a spreadsheet drops the zeros of 00501."""
+    if rule != "cased" and not mask(pc.match_substring_regex(keys, r"^[-+.\d]+$")).any():
+        return np.full(len(keys), float(UNSEEN))
+    if rule == "format-1":
+        return _places(_without_zeros(keys), _without_zeros(categories))
+    keys = loose_keys(keys)
+    categories = loose_keys(categories)
+    first = _places(keys, categories)
+    last = len(categories) - 1 - _places(keys, categories[::-1])
+    return np.where(first == last, first, UNSEEN)  # 07 is neither of 007 and 7
+
+
+def category_codes(
+    cells: pa.Array, categories: pa.Array, missing: Sequence[str] = (), rule: KeyRule = "folded"
+) -> Array:
     """Each cell's place among the keys; else NaN if it is missing, or UNSEEN."""
     distinct, places = by_distinct(cells)
-    keys = as_keys(distinct)
+    keys = as_keys(distinct, rule)
     codes = _places(keys, categories)
-    codes[(codes == UNSEEN) & is_absent(keys, missing)] = np.nan
-    # A spreadsheet or a column of integers drops the zeros of 00501.
-    is_code = (codes == UNSEEN) & mask(pc.ascii_is_decimal(keys))
-    if is_code.any():
-        codes[is_code] = _places(_without_zeros(keys.filter(is_code)), _without_zeros(categories))
+    codes[(codes == UNSEEN) & is_absent(pc.utf8_lower(keys), missing)] = np.nan
+    is_unseen = codes == UNSEEN
+    if is_unseen.any():
+        codes[is_unseen] = _loose_places(keys.filter(is_unseen), categories, rule)
     return codes[places]
 
 
 def label_codes(cells: pa.Array, classes: Sequence[object], missing: Sequence[str] = ()) -> Array:
     """Like `category_codes`. Classes that are a true and a false match any spelling of those."""
-    codes = {key_of(label): code for code, label in enumerate(classes)}
+    rule: KeyRule = "folded"
+    if len(set(map(key_of, classes))) < len(classes):  # an old model, with both 1 and 1.0000
+        rule = "format-1"
+    codes = {key_of(label, rule): code for code, label in enumerate(classes)}
     if len(classes) == 2 and all(codes.keys() & words for words in (TRUE_WORDS, FALSE_WORDS)):
         for words in (TRUE_WORDS, FALSE_WORDS):
             codes |= dict.fromkeys(words, codes[(codes.keys() & words).pop()])
-    places = category_codes(cells, pa.array(list(codes), pa.large_string()), missing)
+    places = category_codes(cells, pa.array(list(codes), pa.large_string()), missing, rule)
     known = places >= 0
     places[known] = np.array(list(codes.values()))[places[known].astype(int)]
     return places
@@ -181,6 +212,11 @@ def hash_ids(columns: Sequence[pa.Array | pa.ChunkedArray]) -> Array:
     for cells in columns:
         hashes = mix(hashes ^ _id_words(_plain(cells)))
     return hashes
+
+
+def hash_spellings(cells: pa.Array) -> Array:
+    """Unlike `hash_ids`, it tells "007" from "7"."""
+    return mix(_text_words(_plain(cells), exact=True))
 
 
 def is_missing_id(cells: pa.Array | pa.ChunkedArray, missing_words: Sequence[str] = ()) -> Array:

@@ -9,6 +9,7 @@ CHECKS = (
     "changed-input",
     "replace",
     "duplicates",
+    "rounded-ids",
     "wrong-day",
     "repeated-day",
     "shrunk",
