@@ -23,7 +23,7 @@ from stacking.tables.parsing.numbers import (
     text_bytes,
 )
 
-_WHOLE = r"^(-?\d+)(?:\.0*(?:e\+00)?|,0{4,})$"
+_WHOLE = r"^(-?\d+)(?:\.0*|,0{4,})?(?:e\+00)?$"
 _WHOLE_IN_FORMAT_1 = r"^(-?\d+)\.00?$"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$"
 
