@@ -13,7 +13,8 @@ NEGATIVE = np.uint64(0xD6E8FEB86659FD93)  # a negative number's word is its size
 
 _LARGEST = np.uint64(2**64 - 1)
 _TEN = np.uint64(10)
-_SPACE, _PLUS, _MINUS, _POINT, _COMMA, _ZERO, _NINE = b" +-.,09"
+_SPACE, _TAB, _RETURN = b" \t\r"
+_PLUS, _MINUS, _POINT, _COMMA, _ZERO, _NINE = b"+-.,09"
 
 
 @compiled
@@ -65,15 +66,20 @@ def _id_word(data: Array, start: int, end: int) -> np.uint64:
 
 
 @compiled
-def text_words(offsets: Array, data: Array, exact: bool) -> Array:
+def _is_space(letter: int) -> bool:
+    return letter == _SPACE or _TAB <= letter <= _RETURN
+
+
+@compiled
+def text_words(offsets: Array, data: Array, trim: bool, exact: bool) -> Array:
     """With `exact`, a number is text like any other, so that 007 is not 7."""
     words = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(words)):
         start = offsets[row]
         end = offsets[row + 1]
-        while start < end and data[start] <= _SPACE:
+        while trim and start < end and _is_space(data[start]):
             start += 1
-        while start < end and data[end - 1] <= _SPACE:
+        while trim and start < end and _is_space(data[end - 1]):
             end -= 1
         if exact:
             words[row] = _text_word(data, start, end)

@@ -161,7 +161,8 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 def _text_words(cells: pa.Array, exact: bool = False) -> Array:
     text = pc.fill_null(_as_text(cells), "")
-    if not _is_bytes(cells) and not text_bytes(text).isascii():  # the kernel trims ASCII alone
+    trim = not _is_bytes(cells)  # every byte of a UUID counts
+    if trim and not text_bytes(text).isascii():  # the kernel trims ASCII alone
         text = pc.utf8_trim_whitespace(text)
     _, offsets, data = text.buffers()
     edges = np.frombuffer(offsets or bytes(8), np.int64)[text.offset : text.offset + len(text) + 1]
@@ -169,7 +170,7 @@ def _text_words(cells: pa.Array, exact: bool = False) -> Array:
     # Arrow's buffers may be writable or not, and each kind would have the kernel compiled again.
     edges.flags.writeable = False
     letters.flags.writeable = False
-    return text_words(edges, letters, exact)
+    return text_words(edges, letters, trim, exact)
 
 
 def _integer_words(values: Array) -> Array:

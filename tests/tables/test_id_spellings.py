@@ -34,6 +34,10 @@ def test_different_ids_stay_apart():
     assert len(set(hashes(ids))) == len(ids)
 
 
+def test_every_byte_of_a_binary_id_counts():
+    assert len(set(hashes([bytes([128, last]) for last in range(256)]))) == 256
+
+
 def test_random_integers_match_their_text():
     numbers = np.random.default_rng(0).integers(-(2**63), 2**63, 2000) >> np.arange(2000) % 64
     assert hashes(numbers) == hashes(numbers.astype(str))
