@@ -125,6 +125,8 @@ class FrameSource(Source):
         return frame_table(runner, self.frame, self.extras, FrameLayout(self.names, self.classes))
 
 
-def source_of(location: Location) -> FileSource:
-    """Raises NoSuchTable if there is nothing at the location."""
-    return FileSource(str(location), list_files(location))
+def source_of(table: Location | Source) -> Source:
+    """Raises NoSuchTable if there is nothing at a location."""
+    if isinstance(table, Source):
+        return table
+    return FileSource(str(table), list_files(table))
