@@ -3,34 +3,31 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from glob import has_magic
-from typing import IO
+from pathlib import PurePosixPath
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from fsspec import AbstractFileSystem
 
 from stacking.credentials import without_credentials
 from stacking.errors import InputError, TryLater
+from stacking.storage.file_names import HIDDEN, Role, role_of
 from stacking.storage.locations import (
     HADOOP_MARKER,
     as_os_errors,
     full_name,
-    is_folder_marker,
     is_web,
 )
 from stacking.storage.locations import Location as Location
 from stacking.storage.locations import filesystem as filesystem
 from stacking.storage.locations import is_local as is_local
+from stacking.storage.table_formats import DELTA_LOG, logs_in, refuse_versioned_tables
 from stacking.storage.versions import Info, content_of, stamp_of
 
-TABLE_NAME = re.compile(
-    r"\.(parquet|parq|pq|snappy|csv|tsv|tab|txt|psv|dat|xlsx?|gz|gzip|zip|zstd?|bz2|xz|c?[0-9]+)$"
-    r"|^[^.]*$",
-    re.IGNORECASE,
-)
 HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 SPARK_WORK_FOLDER = "_temporary"
 # The first hidden step of a path, if Spark keeps unfinished files there.
@@ -100,6 +97,11 @@ class File:
         )
 
 
+class Listing(NamedTuple):
+    files: list[File]
+    skipped: list[str]  # the names of further files, which may hold rows
+
+
 def _folder_keys(relative_path: str) -> tuple[tuple[str, str | None], ...]:
     """The columns that Hive-style folders stand for, as in `day=2025-01-01/part-0.parquet`."""
     keys: list[tuple[str, str | None]] = []
@@ -167,14 +169,24 @@ def _refuse_unfinished(paths: Iterable[str], root: str) -> None:
             )
 
 
-def _matching_files(system: AbstractFileSystem, path: str) -> tuple[str, dict[str, Info]]:
-    """The folder from which names count, and all the files that the path means."""
+def _logs_around(system: AbstractFileSystem, root: str, matches: Iterable[str]) -> Iterator[str]:
+    """Those of the folders that a path goes through, which a listing of it does not show."""
+    folders = _folders_above(matches, root) | set(map(str, PurePosixPath(root).parents))
+    for folder in sorted(folders - {".", "/", ""}):
+        if "=" not in folder.rpartition("/")[2]:  # there may be thousands of partitions
+            yield from logs_in(system, folder)
+
+
+def _matching_files(
+    system: AbstractFileSystem, path: str
+) -> tuple[str, dict[str, Info], list[str]]:
+    """The folder from which names count, the files that the path means, and those it skips."""
     if system.isfile(path):
         info = system.info(path)
         if info["size"] != 0 or not system.isdir(path):  # else it marks a folder
-            return path, {path: info}
+            return path, {path: info}, []
     if is_web(path) and "?" in path:
-        return path, {}
+        return path, {}, []
     if system.isdir(path):
         root = path
         matches = {path: {"type": "directory"}}
@@ -184,7 +196,7 @@ def _matching_files(system: AbstractFileSystem, path: str) -> tuple[str, dict[st
         work_folders = [f"{folder}/{SPARK_WORK_FOLDER}" for folder in _folders_above(matches, root)]
         _refuse_unfinished(filter(system.exists, work_folders), root)
     else:
-        return path, {}
+        return path, {}, []
 
     entries: dict[str, Info] = {}
     for match, info in matches.items():
@@ -192,37 +204,86 @@ def _matching_files(system: AbstractFileSystem, path: str) -> tuple[str, dict[st
             entries[match] = info
         else:
             entries |= _all_under(system, match)
+    refuse_versioned_tables(entries)
+    if entries and not is_web(path):
+        refuse_versioned_tables(_logs_around(system, root, matches))
     _refuse_unfinished(entries, root)
+    parts, skipped = _choose_parts(entries, root, matches)
+    return root, {name: entries[name] for name in parts}, skipped
 
+
+def _choose_parts(
+    entries: Collection[str], root: str, matches: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The parts of the table, and the other files that may hold rows."""
     folders = _folders_above(entries, root)
-    visible = {
-        name: info
-        for name, info in entries.items()
-        if not (is_folder_marker(name) or name in folders or re.search(r"/[_.]", name[len(root) :]))
-    }
-    tables = {
-        name: info for name, info in visible.items() if TABLE_NAME.search(name.rpartition("/")[2])
-    }
-    return root, tables or {name: info for name, info in visible.items() if name in matches}
+    by_role: dict[Role, list[str]] = {role: [] for role in Role}
+    for name in sorted(entries, key=_natural_order):
+        if name not in folders:
+            by_role[role_of(name[len(root) :])].append(name)
+    for name in by_role[Role.OTHER_FORMAT]:
+        raise InputError(
+            f"{name} may hold rows, in a format that cannot be read. Save it as CSV or parquet, "
+            "or pass a glob that leaves it out."
+        )
+    doubtful = by_role[Role.DOUBTFUL]
+    # A glob such as `*.export` says what the parts are called.
+    parts = by_role[Role.PART] or [
+        name for name in doubtful if name in matches and not HIDDEN.search(name[len(root) :])
+    ]
+    skipped = sorted(set(doubtful).difference(parts))
+    return parts, [name[len(root) + 1 :] for name in skipped]
 
 
-def list_files(location: Location) -> list[File]:
-    """The files of a file, folder or glob, in natural order. `_*` and `.*` are side files."""
+@contextmanager
+def _listing(location: Location) -> Iterator[tuple[AbstractFileSystem, str]]:
     system, path = filesystem(location)
     if not is_web(path):
         path = path.rstrip("/") or "/"
     try:
         with as_os_errors():
-            root, entries = _matching_files(system, path)
-            names = sorted(entries, key=_natural_order)
-            files = [
-                _describe(system, name, entries[name], root=root, location=location)
-                for name in names
-            ]
+            yield system, path
     except OSError as error:
         cause = "the server refused it" if str(error) == path else error  # fsspec says no more
         raise InputError(f"Cannot list {location}: {cause}.") from None
+
+
+def is_delta(location: Location) -> bool:
+    with _listing(location) as (system, path):
+        if is_web(path) or system.isfile(path) and not system.isdir(path):
+            return False
+        return bool(system.isdir(f"{path}/{DELTA_LOG}"))
+
+
+def named_files(folder: Location, names: Sequence[str]) -> list[File]:
+    """The files that a table's log names, from its folder down."""
+    with _listing(folder) as (system, root):
+        entries = _all_under(system, root)
+        paths = [f"{root}/{name}" for name in names]
+        for path in paths:
+            if path not in entries:
+                raise InputError(
+                    f"The log of {folder} names {path[len(root) + 1 :]}, which is not in that "
+                    "folder. Copy the whole table again, or export its rows as parquet."
+                )
+        return [
+            _describe(system, path, entries[path], root=root, location=folder) for path in paths
+        ]
+
+
+def find_files(location: Location) -> Listing:
+    """The files of a file, folder or glob, in natural order."""
+    with _listing(location) as (system, path):
+        root, parts, skipped = _matching_files(system, path)
+        files = [
+            _describe(system, name, info, root=root, location=location)
+            for name, info in parts.items()
+        ]
     if not files:
         remedy = "Check the URL, and that any token is valid" if is_web(path) else "Check the path"
         raise NoSuchTable(f"There is no CSV or parquet file at {location}. {remedy}.")
-    return files
+    return Listing(files, skipped)
+
+
+def list_files(location: Location) -> list[File]:
+    return find_files(location).files

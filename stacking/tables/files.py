@@ -1,4 +1,4 @@
-"""Open CSV and parquet files as a table: cut them into pieces, and group those into partitions."""
+"""Open files as a table: cut them into pieces, and group those into partitions."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.progress import log
 from stacking.runtime.runner import Runner
 from stacking.storage.files import File
 from stacking.tables.batch import BATCH_BYTES, Batch
 from stacking.tables.csv.dialect import Dialect, read_dialect
 from stacking.tables.csv.pieces import BYTES_PER_CELL, CsvPiece
-from stacking.tables.csv.streams import read_head, refuse_workbook
+from stacking.tables.csv.streams import read_head
 from stacking.tables.formats import Formats
 from stacking.tables.parquet.pieces import ParquetPiece, open_ranges
 from stacking.tables.table import (
@@ -21,14 +22,15 @@ from stacking.tables.table import (
     batch_rows,
     check_names,
     common_schema,
+    is_binary,
     match_columns,
     plain_type,
 )
+from stacking.tables.workbooks import Sheet, is_workbook
 
 FILES_PER_TASK = 200
 OPENING_CELLS = 2000  # opening a file costs about as much as reading these
 FEWEST_PARTITION_CELLS = 2**22 // BYTES_PER_CELL  # less is not worth a task
-OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 Piece = CsvPiece | ParquetPiece
 
@@ -38,6 +40,11 @@ def _cast(cells: pa.Array, column: pa.Field, url: str) -> pa.Array:
     try:
         return cells.cast(column.type, safe=may_be_id)
     except pa.ArrowException as error:
+        if is_binary(plain_type(cells.type)):
+            raise InputError(
+                f"{url}: column {column.name!r} starts as text, and then has bytes that are not "
+                "UTF-8. Correct them, or leave the column out with --drop."
+            ) from error
         raise InputError(
             f"{url}: column {column.name!r} holds {cells.type}, which does not fit the "
             f"{column.type} of the table's other files. Save it with one type in all of them."
@@ -62,8 +69,9 @@ def _read_piece(piece: Piece, schema: pa.Schema, rows: int) -> Iterator[Batch]:
         for column in schema:
             if column.name in in_file:
                 cells = batch.table[column.name]
+            elif (value := folder_values[spellings[column.name]]) is None:
+                cells = pa.nulls(len(batch), column.type)
             else:
-                value = folder_values[spellings[column.name]]
                 cells = pa.repeat(pa.scalar(value, pa.string()), len(batch))
             arrays.append(_cast(cells, column, piece.file.url))
         yield replace(batch, table=pa.table(arrays, schema=schema))
@@ -106,26 +114,34 @@ class _Opening:
 
     formats: Formats
     saved: Mapping[str, object]
+    expected: Sequence[str]
     piece_cells: int
     pieces_per_file: int  # at least, if the file is large enough, so that each thread has one
+
+    def _as_text(self, file: File, start: bytes, sibling: Dialect | None) -> CsvPiece:
+        formats = self.formats
+        if is_workbook(file, start):
+            file = Sheet.of(file, formats.sheet, formats.decimal or ".")
+            formats = replace(formats, encoding="utf-8", delimiter=",")
+        head = read_head(file)
+        dialect = read_dialect(head, file.url, formats, self.saved, sibling, self.expected)
+        return CsvPiece(file, dialect)
 
     def _whole(self, file: File, sibling: Dialect | None) -> tuple[Piece, pa.Schema]:
         with open_ranges(file) as stream:
             start = stream.read(4)
         if not start:
             return ParquetPiece(file, (), (), 0, 0), pa.schema([])
-        if start == OLD_WORKBOOK:
-            raise refuse_workbook(file.url)
         piece: Piece
         if start == b"PAR1" or file.url.endswith(".parquet"):
             piece, schema = ParquetPiece.whole(file)
         else:
-            dialect = read_dialect(read_head(file), file.url, self.formats, self.saved, sibling)
-            piece = CsvPiece(file, dialect)
+            piece = self._as_text(file, start, sibling)
+            check_names(piece.names, file.url)
             schema = pa.schema([(name, pa.string()) for name in piece.names])
-        check_names(schema.names, file.url)
         columns = [(column.name, plain_type(column.type)) for column in schema]
-        columns += [(key, pa.string()) for key, _ in file.keys if key not in schema.names]
+        names = set(schema.names)
+        columns += [(key, pa.string()) for key, _ in file.keys if key not in names]
         return piece, pa.schema(columns)
 
     def cut(self, files: tuple[File, ...]) -> tuple[list[Piece], list[pa.Schema]]:
@@ -177,6 +193,29 @@ def _learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, obje
     }
 
 
+def _tell_of_guesses(pieces: Sequence[Piece]) -> None:
+    """Once for each guess, however many files it was made for."""
+    notes: dict[str, str] = {}
+    for piece in pieces:
+        if not isinstance(piece, CsvPiece):
+            continue
+        dialect = piece.dialect
+        if dialect.guessed_word:
+            notes.setdefault(
+                dialect.encoding,
+                f"{piece.file.url} is not UTF-8, and is read as {dialect.encoding}, in which it "
+                f"has {dialect.guessed_word!r}. If that is garbled, pass --encoding.",
+            )
+        if dialect.second_header:
+            notes.setdefault(
+                dialect.second_header,
+                f"{piece.file.url}: the line {dialect.second_header[:60]!r} is taken for a second "
+                "line of names, and left out.",
+            )
+    for note in notes.values():
+        log.warning("%s", note)
+
+
 def open_files(
     runner: Runner,
     name: str,
@@ -184,9 +223,13 @@ def open_files(
     formats: Formats,
     *,
     saved: Mapping[str, object],
+    expected: Sequence[str],
     most_cells: int,
 ) -> Table:
-    """Workers read each file's header or footer. `saved` has a model's formats, if there is one."""
+    """Workers read each file's header or footer.
+
+    `saved` has a model's formats, if there is one. `expected` are names that a header should have.
+    """
     for file in files:
         if not file.size and file.url.endswith(".parquet") and len(files) > 1:
             raise InputError(
@@ -195,6 +238,7 @@ def open_files(
     opening = _Opening(
         formats=formats,
         saved=saved,
+        expected=expected,
         piece_cells=most_cells,
         pieces_per_file=math.ceil(runner.threads / len(files)),
     )
@@ -202,6 +246,7 @@ def open_files(
     groups = [tuple(files[start : start + per_task]) for start in range(0, len(files), per_task)]
     opened = runner.gather(runner.map(opening.cut, groups))
     pieces = [piece for group, _ in opened for piece in group]
+    _tell_of_guesses(pieces)
 
     cells_per_thread = sum(piece.weight for piece in pieces) // runner.threads + 1
     cells = min(most_cells, max(cells_per_thread, FEWEST_PARTITION_CELLS))

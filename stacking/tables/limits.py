@@ -12,6 +12,8 @@ MOST_INFERRED_CLASSES = 20  # whole numbers with more values are a regression, s
 MOST_EXPANSION = 500  # of a compressed file, once it has given more than ALWAYS_EXPANDED bytes
 ALWAYS_EXPANDED = 2**28
 ALWAYS_DECODED = 2**33  # text from parquet's dictionaries, whose repeats are natural
+MOST_WORKBOOK_BYTES = 2**30  # unpacked; a sheet is read whole
+MOST_SHEET_CELLS = 20_000_000
 
 
 def most_unpacked_bytes(size: int) -> int:

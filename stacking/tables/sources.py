@@ -6,16 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
+import pyarrow as pa
+
 from stacking.credentials import without_credentials
 from stacking.model.records import Array
 from stacking.model.schema import Schema
+from stacking.progress import log
 from stacking.runtime.runner import Runner
-from stacking.storage.files import File, Location, NoSuchTable, list_files
+from stacking.storage.files import File, Location, NoSuchTable, find_files, is_delta, list_files
+from stacking.storage.locations import real_name
+from stacking.tables.delta import Snapshot, read_snapshot
 from stacking.tables.files import open_files
 from stacking.tables.formats import Formats
 from stacking.tables.frames import FrameLayout, frame_table
 from stacking.tables.memory import IN_MEMORY, Frame, Values, size_in_memory
-from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for
+from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for, is_binary
+
+SHOWN_FILES = 5
 
 
 class Version(TypedDict):
@@ -49,9 +56,13 @@ class Source(ABC):
         """The places that an output must not overlap."""
         return []
 
+    def expecting(self, names: Sequence[str]) -> "Source":
+        """The same source. If several lines of a file may be its header, these names settle it."""
+        return self
+
     @abstractmethod
     def has_changed(self) -> bool:
-        """Whether finding it again would give other rows, or none."""
+        """Whether it has changed under the job, which may then have read only some of its rows."""
 
     @abstractmethod
     def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
@@ -60,10 +71,11 @@ class Source(ABC):
 
 @dataclass
 class FileSource(Source):
-    """CSV or parquet files: one file, a folder or a glob."""
+    """CSV files, parquet files or workbooks: one file, a folder or a glob."""
 
     location: str = field(repr=False)  # it may hold credentials
     files: list[File]
+    expected: Sequence[str] = field(default=(), kw_only=True)
 
     @property
     def name(self) -> str:
@@ -77,6 +89,9 @@ class FileSource(Source):
     def urls(self) -> list[str]:
         return [self.location, *(file.url for file in self.files)]
 
+    def expecting(self, names: Sequence[str]) -> "FileSource":
+        return replace(self, expected=names)
+
     def has_changed(self) -> bool:
         try:
             return list_files(self.location) != self.files
@@ -86,12 +101,44 @@ class FileSource(Source):
     def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
         runner.check_paths([self.files[0].address])
         saved = schema.formats if schema else {}
+        expected = [*schema.columns, *schema.ids, schema.target] if schema else self.expected
         batch_cells = batch_cells_for(schema)
         most_cells = max(PARTITION_CELLS, batch_cells)
         table = open_files(
-            runner, self.name, self.files, formats, saved=saved, most_cells=most_cells
+            runner,
+            self.name,
+            self.files,
+            formats,
+            saved=saved,
+            expected=expected,
+            most_cells=most_cells,
         )
         return replace(table, batch_cells=batch_cells)
+
+
+@dataclass
+class DeltaSource(FileSource):
+    """The version of a Delta table that was the latest when the job found it."""
+
+    snapshot: Snapshot
+
+    @property
+    def fingerprint(self) -> list[Version]:
+        size = sum(file.size for file in self.files)
+        return [Version(url=real_name(self.name), size=size, version=self.snapshot.version)]
+
+    def has_changed(self) -> bool:
+        return False  # a later commit leaves this version whole
+
+    def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
+        table = super().open(runner, formats, schema)
+        columns = []
+        for column in self.snapshot.schema:
+            # Only the files show whether bytes are text.
+            stored = table.schema.field(column.name) if is_binary(column.type) else column
+            columns.append((column.name, stored.type))
+        partition_columns = frozenset(self.snapshot.partition_columns)
+        return replace(table, schema=pa.schema(columns), folder_keys=partition_columns)
 
 
 @dataclass(eq=False)
@@ -125,8 +172,25 @@ class FrameSource(Source):
         return frame_table(runner, self.frame, self.extras, FrameLayout(self.names, self.classes))
 
 
+def _tell_of_skipped(location: Location, names: Sequence[str]) -> None:
+    listed = ", ".join(names[:SHOWN_FILES])
+    if len(names) > SHOWN_FILES:
+        listed += f" and {len(names) - SHOWN_FILES:,} more"
+    log.warning(
+        "Not read from %s: %s. To have a file read, give it a name such as part-1.csv.",
+        without_credentials(str(location)),
+        listed,
+    )
+
+
 def source_of(table: Location | Source) -> Source:
     """Raises NoSuchTable if there is nothing at a location."""
     if isinstance(table, Source):
         return table
-    return FileSource(str(table), list_files(table))
+    if is_delta(table):
+        snapshot = read_snapshot(table)
+        return DeltaSource(str(table), snapshot.files, snapshot)
+    listing = find_files(table)
+    if listing.skipped:
+        _tell_of_skipped(table, listing.skipped)
+    return FileSource(str(table), listing.files)

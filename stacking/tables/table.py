@@ -116,6 +116,14 @@ def check_names(names: Sequence[str], where: str) -> None:
         raise InputError(f"{where} has two columns named {repeated[0]!r}. Rename one.")
 
 
+def is_binary(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_binary(kind)
+        or pa.types.is_large_binary(kind)
+        or pa.types.is_fixed_size_binary(kind)
+    )
+
+
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """The type without the encodings that the readers of cells do not take."""
     if pa.types.is_dictionary(kind):
@@ -124,15 +132,21 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.float32()
     if pa.types.is_string_view(kind):
         return pa.string()
+    if pa.types.is_binary_view(kind):
+        return pa.binary()
     return kind
 
 
 def _widened(column: pa.Field, other_type: pa.DataType) -> pa.Field:
     both = [pa.schema([column]), pa.schema([column.with_type(other_type)])]
     try:
-        return pa.unify_schemas(both, promote_options="permissive").field(0)
+        widened = pa.unify_schemas(both, promote_options="permissive").field(0)
     except pa.ArrowException:
         return column.with_type(pa.string())
+    are_times = pa.types.is_timestamp(column.type) and pa.types.is_timestamp(other_type)
+    if are_times and widened.type.unit == "ns":  # which would wrap the other part's far dates
+        return widened.with_type(pa.timestamp("us", widened.type.tz))
+    return widened
 
 
 def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:

@@ -60,7 +60,8 @@ class TrainingInput:
     def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
         formats = Formats(**Formats.take_from(dict(self.recipe)))
-        table = self.table.open(runner, formats)
+        target = [self.recipe.target] if self.recipe.target else []
+        table = self.table.expecting(target).open(runner, formats)
         plan = plan_training(
             runner, TrainingRequest(table, self.recipe, self.name, estimator_classes)
         )

@@ -1,12 +1,11 @@
 """How a CSV file is written, read off its first megabyte."""
 
-import codecs
 import csv
 import io
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, islice
@@ -16,9 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
-from stacking.tables.csv.cut_short import refuse_half_unicode
+from stacking.tables.csv.encodings import BYTE_SAFE, decode
+from stacking.tables.csv.escapes import COMMON_DELIMITERS, Escapes, first_escaped_line
 from stacking.tables.formats import Formats
-from stacking.tables.limits import MOST_HEADER_BYTES, MOST_ROW_BYTES, check_width
+from stacking.tables.keys import name_key
+from stacking.tables.limits import MOST_ROW_BYTES, check_width
 from stacking.tables.parsing.numbers import decimal_evidence, read_numbers
 
 SAMPLE_LINES = 2000
@@ -26,8 +27,8 @@ SAMPLE_CELLS = 100_000
 SNIFFED_LINES = 200
 SNIFFED_CHARACTERS = 2**17
 MOST_TITLE_LINES = 20
-CODE_PAGES = ["cp1252", "cp949"]  # with more candidates, Western files come out garbled
 PLAIN_FRACTION = re.compile(r"-?\d+\.\d+")
+NUMBER_START = re.compile(r"\W*\d")
 csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
@@ -40,46 +41,14 @@ class Dialect:
     decimals: tuple[str | None, ...] = ()  # by column; None where the sample does not settle it
     header: str | None = None  # the line of names, if there is one
     is_padded: bool = False
+    has_escapes: bool = False  # a quote in a quoted cell has a backslash before it
+    guessed_word: str = ""  # as it was read, if the encoding is a guessed code page
+    second_header: str = ""  # a further line of names below the header, which is left out
 
 
 class Line(NamedTuple):
     number: int
     cells: list[str]
-
-
-def _decode(head: bytes, name: str, encoding: str | None, saved: str | None) -> tuple[str, str]:
-    if len(head) == MOST_HEADER_BYTES:  # end on a whole line, and in UTF-16 on a whole character
-        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-        if end < 0:
-            raise InputError(
-                f"{name}: the first line is over the limit of 1 MiB. Is this a CSV file?"
-            )
-        head = head[: end - end % 2 if b"\0" in head else end]
-    elif encoding is None or encoding.lower().startswith("utf"):
-        refuse_half_unicode(name, head)
-    unknown = InputError(
-        f"{name} is neither parquet nor text in a known encoding. Name one with --encoding."
-    )
-    if encoding is None:
-        import charset_normalizer
-
-        candidates = ["utf_8", "utf_16", *([saved] if saved else CODE_PAGES)]
-        matches = charset_normalizer.from_bytes(head, cp_isolation=candidates, threshold=np.inf)
-        match = min(
-            matches, key=lambda each: each.encoding != "utf_8", default=None
-        )  # UTF-8 never fits by chance
-        if match is None:
-            raise unknown
-        encoding = match.encoding
-    try:
-        text = head.decode(encoding).removeprefix("\ufeff")
-    except (LookupError, UnicodeError) as error:
-        raise InputError(
-            f"{name} cannot be read as {encoding}: {error}. Name its encoding with --encoding."
-        ) from error
-    if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 with no BOM, or no text at all
-        raise unknown
-    return text, codecs.lookup(encoding).name
 
 
 @lru_cache(maxsize=8)
@@ -110,7 +79,7 @@ def _delimiter(lines: list[str], name: str, sibling: Dialect | None, saved: str 
     if sibling and sibling.header in lines:  # sniffing takes longer than reading a small file
         return sibling.delimiter
     if (
-        saved and saved not in ",;\t|" and saved in "".join(lines[:1])
+        saved and saved not in COMMON_DELIMITERS and saved in "".join(lines[:1])
     ):  # one that the sniffer never finds
         return saved
     count = sum(size <= SNIFFED_CHARACTERS for size in accumulate(map(len, lines))) + 2
@@ -162,6 +131,39 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
     return bool((is_number.mean(axis=0) > 0.5).any())
 
 
+def _from_expected_names(lines: list[Line], expected: Collection[str]) -> list[Line]:
+    """Start at the line that has most of the expected names, which may be below one of codes."""
+    keys = set(map(name_key, expected))
+
+    def matches(line: Line) -> set[str]:
+        return keys.intersection(name_key(_unpadded(cell)) for cell in line.cells)
+
+    if len(matches(lines[0])) * 2 > len(keys) or not keys:
+        return lines
+    counts = [len(matches(line)) for line in lines[:MOST_TITLE_LINES]]
+    place = counts.index(max(counts))
+    names = lines[place].cells
+    below = [line for line in lines[place + 1 :] if len(line.cells) == len(names)]
+    if not place or not below:
+        return lines
+    is_value = any(matches(line) >= matches(lines[place]) for line in below)  # a label, `fraud`
+    if is_value or not _is_header(names, [line.cells for line in below]):
+        return lines
+    return lines[place:]
+
+
+def _is_second_header(line: list[str], below: list[list[str]]) -> bool:
+    """Distinct words, of which several stand over nothing but numbers."""
+    below = below[:50]
+    if len(below) < 2 or len(set(line)) < len(line) or any(map(NUMBER_START.match, line)):
+        return False
+    if len(read_numbers(pa.array(line), None).unreadable) < len(line):
+        return False
+    cells = pa.array([cell for row in below for cell in row], pa.string())
+    is_number = ~np.isnan(read_numbers(cells, None).values).reshape(len(below), -1)
+    return bool(is_number.all(axis=0).sum() >= 2)
+
+
 def _decimals(
     rows: list[list[str]], width: int, delimiter: str, saved: str | None
 ) -> tuple[str | None, ...]:
@@ -195,9 +197,17 @@ def read_dialect(
     formats: Formats,
     saved: Mapping[str, Any],
     sibling: Dialect | None = None,
+    expected: Collection[str] = (),
 ) -> Dialect:
-    """`saved` has a model's formats, and `sibling` is the dialect of another file of the table."""
-    text, encoding = _decode(head, name, formats.encoding, saved.get("encoding"))
+    """`saved` has a model's formats, and `sibling` is the dialect of another file of the table.
+
+    `expected` are names that the header should have.
+    """
+    text, encoding, guessed_word = decode(head, name, formats.encoding, saved.get("encoding"))
+    delimiters = formats.delimiter or COMMON_DELIMITERS
+    has_escapes = encoding in BYTE_SAFE and first_escaped_line(head, delimiters) is not None
+    if has_escapes:
+        text = Escapes(delimiters, in_use=True).standard(text.encode()).decode()
     above = formats.skip_rows or 0
     lines = list(islice(io.StringIO(text, newline=""), above, None))
     if not any(map(str.strip, lines)):
@@ -206,7 +216,7 @@ def read_dialect(
     if not (sample := _sample(lines, name, delimiter)):
         return Dialect(encoding, delimiter)
     if formats.skip_rows is None and formats.header is not False:
-        sample = _without_title(sample)
+        sample = _from_expected_names(_without_title(sample), expected)
     (line, first), rows = sample[0], [cells for _, cells in sample[1:]]
     check_width(len(first), name)
     if rows and all(len(row) == len(first) + 1 and not row[-1].strip() for row in rows):
@@ -232,7 +242,13 @@ def read_dialect(
         (_unpadded(cell) if has_header else "") or f"column{place}"
         for place, cell in enumerate(first, 1)
     ]
-    fitting += [] if has_header else [first]
+    second_header = ""
+    if not has_header:
+        fitting.append(first)
+    elif fitting and fitting[0] is rows[0] and _is_second_header(rows[0], fitting[1:]):
+        line = sample[1].number
+        second_header = lines[line - 1].strip()
+        fitting = fitting[1:]
     # A file with another delimiter comes from another program, whose decimal mark the model does
     # not know.
     saved_decimal = saved.get("decimal") if saved.get("delimiter") in (None, delimiter) else None
@@ -246,4 +262,7 @@ def read_dialect(
         else _decimals(fitting, len(names), delimiter, saved_decimal),
         first_text if has_header else None,
         any(cell != cell.strip() for row in fitting for cell in row),
+        has_escapes=has_escapes,
+        guessed_word=guessed_word,
+        second_header=second_header,
     )

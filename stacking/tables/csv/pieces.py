@@ -21,16 +21,12 @@ from stacking.tables.batch import Batch, BrokenRow, Origin
 from stacking.tables.csv import cut_short
 from stacking.tables.csv.cut_short import CutShort
 from stacking.tables.csv.dialect import Dialect
+from stacking.tables.csv.encodings import BYTE_SAFE
+from stacking.tables.csv.escapes import Escapes
 from stacking.tables.csv.streams import Bounded, compression_of, open_bytes
 from stacking.tables.parsing.numbers import mask, text_bytes
 
 BYTES_PER_CELL = 6  # turns budgets of cells into budgets of text
-SPLITTABLE_ENCODINGS = (
-    "utf-8",
-    "ascii",
-    "cp1252",
-    "cp949",
-)  # a quote or line end is never part of a character
 TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "합계")
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
 ROW_START, CELL_START, IN_CELL, IN_QUOTES = range(
@@ -95,16 +91,18 @@ class CsvPiece:
         A compressed or UTF-16 file stays one piece, which is streamed.
         """
         size = max(min(cells * BYTES_PER_CELL, self.file.size // parts + 1), 2**22)
-        if (
-            self.file.size <= size and not rows
-        ) or self.dialect.encoding not in SPLITTABLE_ENCODINGS:
+        if (self.file.size <= size and not rows) or self.dialect.encoding not in BYTE_SAFE:
             return [self]
         with self.file.open() as stream:
             if compression_of(stream.read(4)):
                 return [self]
             position, row, state = _seek_first_row(stream, self.dialect), 0, ROW_START
             cuts = [(0, 0)]  # the first byte and the first row of each piece
+            escapes = Escapes(self.dialect.delimiter, self.dialect.has_escapes)
             while data := stream.read(2**20):
+                if data.endswith(b"\\"):
+                    data += stream.readline(limits.MOST_ROW_BYTES)
+                data = escapes.masked(data)
                 ends, state = _row_ends(
                     np.frombuffer(data, np.uint8), ord(self.dialect.delimiter), state
                 )
@@ -167,6 +165,8 @@ class CsvPiece:
                 stream.check_tail = partial(
                     cut_short.refuse_half_character, self.file.url, encoding="utf-8"
                 )
+            if dialect.encoding in BYTE_SAFE:
+                stream.rewrite = Escapes(dialect.delimiter, dialect.has_escapes).standard
             reader = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(

@@ -29,10 +29,6 @@ def compression_of(start: bytes) -> str | None:
     return next((name for magic, name in COMPRESSIONS.items() if start.startswith(magic)), None)
 
 
-def refuse_workbook(name: str) -> InputError:
-    return InputError(f"{name} is a workbook. Save the sheet as CSV, and pass that.")
-
-
 def _only_member(stream: IO[bytes], name: str) -> IO[bytes]:
     archive = zipfile.ZipFile(stream)
     members = [
@@ -40,8 +36,6 @@ def _only_member(stream: IO[bytes], name: str) -> IO[bytes]:
         for each in archive.namelist()
         if not each.endswith("/") and not each.startswith("__MACOSX")
     ]
-    if "[Content_Types].xml" in members or "mimetype" in members:
-        raise refuse_workbook(name)
     if len(members) != 1:
         raise InputError(f"{name} holds {len(members)} files. Unpack it, and pass the folder.")
     try:
@@ -66,6 +60,7 @@ class Bounded(io.RawIOBase):
         self.tail = b""  # the last bytes that were read
         self.has_quotes = False
         self.check_tail: Callable[[bytes], None] | None = None  # at the end of the stream
+        self.rewrite: Callable[[bytes], bytes] | None = None  # each block, as it is read
 
     def readable(self) -> bool:
         return True
@@ -75,6 +70,8 @@ class Bounded(io.RawIOBase):
             raise self.error
         data = self.stream.read(self.remaining if size < 0 else min(size, self.remaining))
         self.remaining -= len(data)
+        if self.rewrite:
+            data = self.rewrite(data)
         self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         if not data and self.check_tail:
             self.check_tail(self.tail)

@@ -1,12 +1,13 @@
 """Cut parquet files into pieces by row group, and read a piece in bounded memory."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stacking.errors import InputError
@@ -21,10 +22,12 @@ from stacking.tables.parquet.sizes import (
     expands_too_far,
     refuse_long_cells,
 )
+from stacking.tables.table import check_names, is_binary, plain_type
 
 MOST_SLICES = 4  # of one row group: each slice decodes the rows before it too
 LEAST_SLICE_ROWS = 20_000
 BYTES_PER_CELL = 16  # turns budgets of cells into budgets of decoded bytes
+SAMPLED_ROWS = 1000
 UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 
 
@@ -39,7 +42,12 @@ def open_ranges(file: File) -> Iterator[IO[bytes]]:
 def open_parquet(file: File) -> Iterator[tuple[IO[bytes], pq.ParquetFile]]:
     with open_ranges(file) as source:
         try:
-            with pq.ParquetFile(source, buffer_size=BUFFER_BYTES, pre_buffer=False) as parquet:
+            with pq.ParquetFile(
+                source,
+                buffer_size=BUFFER_BYTES,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # in nanoseconds, 9999-12-31 wraps to 1816
+            ) as parquet:
                 yield source, parquet
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(
@@ -76,6 +84,15 @@ def _range_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
     return None
 
 
+def _holds_text(cells: pa.Array) -> bool:
+    """Whether bytes are UTF-8 with no control characters, as packed numbers and hashes are not."""
+    try:
+        text = cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        return False
+    return not pc.any(pc.match_substring_regex(text, r"[\x00-\x08\x0e-\x1f]")).as_py()
+
+
 @dataclass(frozen=True)
 class ParquetPiece:
     file: File
@@ -98,7 +115,23 @@ class ParquetPiece:
         schema = pa.schema(field for field in stored if not field.name.startswith(UNNAMED_INDEXES))
         if index := _range_index(stored, sum(groups)):
             schema = schema.append(pa.field(index[0], pa.int64()))
-        return cls(file, tuple(schema.names), groups, 0, sum(groups), index, row_bytes), schema
+        piece = cls(file, tuple(schema.names), groups, 0, sum(groups), index, row_bytes)
+        for name in piece._text_in_bytes(schema):
+            schema = schema.set(schema.get_field_index(name), pa.field(name, pa.string()))
+        return piece, schema
+
+    def _text_in_bytes(self, schema: pa.Schema) -> set[str]:
+        """The columns of text that are not marked as such, as Impala and old Hive leave them."""
+        check_names(schema.names, self.file.url)
+        names = {column.name for column in schema if is_binary(plain_type(column.type))}
+        if not names or not self.end:
+            return names
+        try:
+            with closing(self._decode(names, SAMPLED_ROWS)) as batches:
+                _, first = next(batches)
+        except InputError:  # over a limit, which matters only to a job that reads the column
+            return set()
+        return {name for name in names if _holds_text(first[name])}
 
     @property
     def cells(self) -> int:
@@ -164,7 +197,7 @@ class ParquetPiece:
             row += size
         return starts
 
-    def _decode(self, names: set[str], batch_rows: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def _decode(self, names: set[str], batch_rows: int) -> Generator[tuple[int, pa.RecordBatch]]:
         """The piece's rows, each run of them with the number of its first."""
         if self.index:
             names = names - {self.index[0]}

@@ -1,0 +1,123 @@
+"""Present a workbook's sheet as a CSV file, so that titles, headers and cells are read alike."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import IO, TYPE_CHECKING
+
+from stacking.errors import InputError, suggestion
+from stacking.storage.files import File
+from stacking.tables import limits
+from stacking.tables.keys import name_key
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+ZIP = b"PK\x03\x04"
+WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # of Excel and of OpenDocument
+SAVE_AS_CSV = "Save the sheet as CSV, and pass that."
+
+
+def is_workbook(file: File, start: bytes) -> bool:
+    """`start` is the file's first four bytes."""
+    if start != ZIP:
+        return start == OLD_WORKBOOK
+    with file.open() as stream:
+        try:
+            return not WORKBOOK_MEMBERS.isdisjoint(zipfile.ZipFile(stream).namelist())
+        except zipfile.BadZipFile:
+            return False  # the reader of archives says that it is cut short
+
+
+def _refuse_large(file: File, stream: IO[bytes]) -> None:
+    size = file.size
+    if zipfile.is_zipfile(stream):
+        size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
+    if size > min(limits.MOST_WORKBOOK_BYTES, limits.most_unpacked_bytes(file.size)):
+        raise InputError(
+            f"{file.url} unpacks to {size // 2**20:,} MiB, which is over the limit for a "
+            f"workbook. {SAVE_AS_CSV}"
+        )
+    stream.seek(0)
+
+
+def _choose_sheet(workbook: "CalamineWorkbook", wanted: str | None, url: str) -> "CalamineSheet":
+    """Empty and hidden sheets count only if they are named."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    for sheet in sheets:
+        if wanted is not None and name_key(sheet.name) == name_key(wanted):
+            return workbook.get_sheet_by_name(sheet.name)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    filled = [sheet for sheet in map(workbook.get_sheet_by_name, visible) if sheet.height]
+    if not filled:
+        raise InputError(f"{url} is empty.")
+    if len(filled) == 1:
+        return filled[0]
+    names = [sheet.name for sheet in filled]
+    if wanted is None:
+        raise InputError(f"{url} has the sheets {', '.join(names)}. Choose one with --sheet.")
+    raise InputError(f"{url} has no sheet {wanted!r} for --sheet. {suggestion(wanted, names)}")
+
+
+def _cell_text(cell: object, decimal: str) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    if cell.is_integer():
+        return str(int(cell))
+    text = repr(cell)
+    if text[-4:-3] == ".":  # 1.889 could be taken for thousands
+        text += "0"
+    return text.replace(".", decimal)
+
+
+@lru_cache(maxsize=1)  # a job makes several passes
+def _as_csv(file: File, sheet_name: str | None, decimal: str) -> bytes:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with file.open() as stream:
+        _refuse_large(file, stream)
+        try:
+            sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), sheet_name, file.url)
+        except CalamineError as error:
+            raise InputError(
+                f"{file.url} is damaged, has a password, or is no workbook ({error}). {SAVE_AS_CSV}"
+            ) from error
+    if sheet.height * sheet.width > limits.MOST_SHEET_CELLS:
+        raise InputError(
+            f"{file.url}: the sheet {sheet.name!r} spans {sheet.height:,} rows and {sheet.width:,} "
+            f"columns, and the limit is {limits.MOST_SHEET_CELLS:,} cells. {SAVE_AS_CSV}"
+        )
+    text = io.StringIO()
+    first_row, _ = sheet.start or (0, 0)
+    text.write("\n" * first_row)  # so that --skip-rows counts as the sheet does
+    writer = csv.writer(text)
+    for row in sheet.to_python():
+        writer.writerow([_cell_text(cell, decimal) for cell in row])
+        if text.tell() > limits.MOST_WORKBOOK_BYTES:  # a workbook stores a repeated text once
+            raise InputError(f"{file.url} has more text than a workbook may. {SAVE_AS_CSV}")
+    return text.getvalue().encode()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet(File):
+    """It opens as UTF-8 text with commas, and `size` is that of the text."""
+
+    workbook: File = field(repr=False)
+    name: str | None
+    decimal: str  # the mark of the numbers that are stored as text, which the others get too
+
+    @classmethod
+    def of(cls, workbook: File, name: str | None, decimal: str) -> "Sheet":
+        size = len(_as_csv(workbook, name, decimal))
+        return cls(**vars(workbook) | {"size": size}, workbook=workbook, name=name, decimal=decimal)
+
+    @contextmanager
+    def open(self, cache_type: str | None = None) -> Iterator[IO[bytes]]:
+        yield io.BytesIO(_as_csv(self.workbook, self.name, self.decimal))
