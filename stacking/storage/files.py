@@ -250,9 +250,7 @@ def _listing(location: Location) -> Iterator[tuple[AbstractFileSystem, str]]:
 
 def is_delta(location: Location) -> bool:
     with _listing(location) as (system, path):
-        if is_web(path) or system.isfile(path) and not system.isdir(path):
-            return False
-        return bool(system.isdir(f"{path}/{DELTA_LOG}"))
+        return not is_web(path) and system.isdir(path) and system.isdir(f"{path}/{DELTA_LOG}")
 
 
 def named_files(folder: Location, names: Sequence[str]) -> list[File]:

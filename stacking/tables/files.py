@@ -37,10 +37,11 @@ Piece = CsvPiece | ParquetPiece
 
 def _cast(cells: pa.Array, column: pa.Field, url: str) -> pa.Array:
     may_be_id = pa.types.is_integer(cells.type)  # a long one must not be rounded
+    are_bytes = is_binary(plain_type(cells.type))  # they must be UTF-8 to become text
     try:
-        return cells.cast(column.type, safe=may_be_id)
+        return cells.cast(column.type, safe=may_be_id or are_bytes)
     except pa.ArrowException as error:
-        if is_binary(plain_type(cells.type)):
+        if are_bytes:
             raise InputError(
                 f"{url}: column {column.name!r} starts as text, and then has bytes that are not "
                 "UTF-8. Correct them, or leave the column out with --drop."

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import IO, TYPE_CHECKING
 
 from stacking.errors import InputError, suggestion
@@ -50,12 +50,13 @@ def _choose_sheet(workbook: "CalamineWorkbook", wanted: str | None, url: str) ->
     """Empty and hidden sheets count only if they are named."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     for sheet in sheets:
         if wanted is not None and name_key(sheet.name) == name_key(wanted):
-            return workbook.get_sheet_by_name(sheet.name)
+            return load(sheet.name)
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    filled = [sheet for sheet in map(workbook.get_sheet_by_name, visible) if sheet.height]
+    filled = [sheet for sheet in map(load, visible) if sheet.height]
     if not filled:
         raise InputError(f"{url} is empty.")
     if len(filled) == 1:
@@ -87,7 +88,7 @@ def _as_csv(file: File, sheet_name: str | None, decimal: str) -> bytes:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), sheet_name, file.url)
         except CalamineError as error:
             raise InputError(
-                f"{file.url} is damaged, has a password, or is no workbook ({error}). {SAVE_AS_CSV}"
+                f"{file.url} cannot be read as a workbook ({error}). {SAVE_AS_CSV}"
             ) from error
     if sheet.height * sheet.width > limits.MOST_SHEET_CELLS:
         raise InputError(

@@ -280,9 +280,9 @@ def test_the_decimal_mark_of_training_is_not_assumed_for_another_program(tmp_pat
         (
             "book.xlsx",
             zipped(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}),
-            "is no workbook.*Save the sheet as CSV",
+            "as a workbook.*Save the sheet as CSV",
         ),
-        ("book.xls", b"\xd0\xcf\x11\xe0" + bytes(100), "is no workbook.*Save the sheet as CSV"),
+        ("book.xls", b"\xd0\xcf\x11\xe0" + bytes(100), "as a workbook.*Save the sheet as CSV"),
         ("two.zip", zipped(first=text(), second=text()), "holds 2 files"),
         ("short.csv.gz", gzip.compress(text().encode())[:-200], "cut short"),
         ("short.parquet", FRAME.to_parquet()[:-200], "cut short"),

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import IO, Any
@@ -118,8 +118,9 @@ class CsvPiece:
                 position, row = position + len(data), row + len(ends)
         cuts = [cut for cut in cuts if cut[0] < self.file.size]
         stops = [start for start, _ in cuts[1:]] + [self.file.size]
+        dialect = replace(self.dialect, has_escapes=escapes.in_use)
         return [
-            CsvPiece(self.file, self.dialect, start, end, first)
+            CsvPiece(self.file, dialect, start, end, first)
             for (start, first), end in zip(cuts, stops, strict=True)
         ]
 
