@@ -26,7 +26,7 @@ from stacking.tables.table import (
     match_columns,
     plain_type,
 )
-from stacking.tables.workbooks import Sheet, is_workbook
+from stacking.tables.workbooks import Sheet, SheetRequest, is_workbook
 
 FILES_PER_TASK = 200
 OPENING_CELLS = 2000  # opening a file costs about as much as reading these
@@ -122,7 +122,8 @@ class _Opening:
     def _as_text(self, file: File, start: bytes, sibling: Dialect | None) -> CsvPiece:
         formats = self.formats
         if is_workbook(file, start):
-            file = Sheet.of(file, formats.sheet, formats.decimal or ".")
+            request = SheetRequest(formats.sheet, tuple(self.expected), formats.decimal or ".")
+            file = Sheet.of(file, request)
             formats = replace(formats, encoding="utf-8", delimiter=",")
         head = read_head(file)
         dialect = read_dialect(head, file.url, formats, self.saved, sibling, self.expected)
@@ -201,6 +202,12 @@ def _tell_of_guesses(pieces: Sequence[Piece]) -> None:
         if not isinstance(piece, CsvPiece):
             continue
         dialect = piece.dialect
+        if isinstance(piece.file, Sheet) and piece.file.chosen:
+            notes.setdefault(
+                piece.file.chosen,
+                f"{piece.file.url} is read from its sheet {piece.file.chosen!r}. "
+                "For another, pass --sheet.",
+            )
         if dialect.guessed_word:
             notes.setdefault(
                 dialect.encoding,

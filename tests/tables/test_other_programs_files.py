@@ -155,6 +155,13 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
     assert len(rows_of(path, sheet="april")) == 9
 
 
+def test_the_only_sheet_that_has_the_target_is_read_and_named(tmp_path, caplog):
+    notes = pd.DataFrame({"Read me": ["Exported on Monday"]})
+    source = source_of(save_workbook(tmp_path / "table.xlsx", Notes=notes, April=FRAME[:9]))
+    assert len(rows_of(source.expecting(["y"]))) == 9
+    assert "its sheet 'April'" in caplog.text
+
+
 def test_a_sheet_over_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_SHEET_CELLS", 1000)
     workbook = openpyxl.Workbook()
