@@ -5,7 +5,7 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import IO, TYPE_CHECKING, NamedTuple
 
@@ -142,7 +142,7 @@ class Sheet(File):
     @classmethod
     def of(cls, workbook: File, request: SheetRequest) -> "Sheet":
         text, chosen = _as_csv(workbook, request)
-        as_text = vars(workbook) | {"size": len(text)}
+        as_text = vars(replace(workbook, size=len(text)))
         return cls(**as_text, workbook=workbook, request=request, chosen=chosen)
 
     @contextmanager
