@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from stacking.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from stacking.errors import CheckFailed, InputError, StackingError, TryLater
+    from stacking.errors import CheckFailed, InputError, LeftOutWarning, StackingError, TryLater
     from stacking.estimators import StackClassifier, StackRegressor
     from stacking.jobs import compare, evaluate, explain, profile, score, train
     from stacking.predictor import load
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckFailed",
     "InputError",
+    "LeftOutWarning",
     "StackClassifier",
     "StackRegressor",
     "StackingError",
@@ -30,6 +31,7 @@ __all__ = [
 _MODULES = {
     "CheckFailed": "errors",
     "InputError": "errors",
+    "LeftOutWarning": "errors",
     "StackClassifier": "estimators",
     "StackRegressor": "estimators",
     "StackingError": "errors",

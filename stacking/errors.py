@@ -44,6 +44,10 @@ class TryLater(StackingError):
     exit_status = 75
 
 
+class LeftOutWarning(UserWarning):
+    """An estimator did not use some of the columns or rows that it was given."""
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to a misspelt name, or lists the choices."""
     spellings = {choice.lower(): choice for choice in choices}

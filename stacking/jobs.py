@@ -1,17 +1,19 @@
 """The jobs as functions. Each takes its command's flags, and returns what `--json` prints.
 
-Each imports what it needs when it is called, so that scoring never loads a training library.
+A table is a path or a frame. Each job imports what it needs when it is called, so that
+scoring never loads a training library.
 """
 
-import json
 from collections.abc import Sequence
+from dataclasses import replace as replaced
 from datetime import date as Day
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from stacking.arguments import job
 from stacking.errors import CheckFailed, InputError
-from stacking.keywords import Names, ReadingKeywords, TrainingKeywords, as_names, spell_out_keywords
+from stacking.keywords import Names, TableLike, ReadingKeywords, TrainingKeywords, as_names, spell_out_keywords
 from stacking.runtime.connecting import Connection, connect
-from stacking.storage.locations import Location, checks_paths
+from stacking.storage.locations import Location
 from stacking.tables.formats import Formats
 
 if TYPE_CHECKING:
@@ -46,23 +48,28 @@ def _local_for_training(inputs: "TrainingInput", processes: bool) -> str:
 
 
 def _training_input(
-    table: Location, target: str | None, recipe: "RecipeSource", options: TrainingKeywords
+    table: TableLike, target: str | None, recipe: "RecipeSource", options: TrainingKeywords
 ) -> "TrainingInput":
     from stacking.recipes.recipe import Recipe, load_recipe, recipe_name
+    from stacking.tables.sources import Source
     from stacking.training.inputs import TrainingInput
     from stacking.training.level_plans import check_recipe
 
     overrides = {name: value for name, value in options.items() if name in Recipe.model_fields}
     overrides["target"] = target
-    inputs = TrainingInput.find(table, load_recipe(recipe, overrides), recipe_name(recipe))
-    check_recipe(inputs.recipe)
-    return inputs
+    # A recipe holds only a frame's name, so there is nothing to look for under it.
+    frames = {name: value for name, value in overrides.items() if isinstance(value, Source)}
+    loaded = load_recipe(recipe, overrides | {name: frame.name for name, frame in frames.items()})
+    with_paths = loaded.model_copy(update=dict.fromkeys(frames))
+    inputs = TrainingInput.find(table, with_paths, recipe_name(recipe))
+    check_recipe(loaded)
+    return replaced(inputs, recipe=loaded, **cast("dict[str, Any]", frames))
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def train(
-    table: Location,
+    table: TableLike,
     target: str | None = None,
     out: Location | None = None,
     *,
@@ -92,10 +99,10 @@ def train(
         return train_to_folder(runner, inputs, output, store, training_page)
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def compare(
-    table: Location,
+    table: TableLike,
     target: str | None = None,
     *,
     recipes: "Sequence[RecipeSource]",
@@ -109,7 +116,7 @@ def compare(
     from stacking.training.compare import compare_recipes
 
     if len(recipes) < 2:
-        raise InputError("Give --recipe at least twice.")
+        raise InputError("A comparison needs at least two recipes. Name another.")
     connection = _connection(options)
     inputs = [_training_input(table, target, recipe, options) for recipe in recipes]
     store = None
@@ -119,18 +126,18 @@ def compare(
         return compare_recipes(runner, inputs, store)
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def score(
     model: Location,
-    table: Location,
+    table: TableLike,
     out: Location,
     *,
     date: str | Day | None = None,
     keep: Names = (),
     alerts: int | None = None,
     per: str | None = None,
-    exclude: Location | None = None,
+    exclude: TableLike | None = None,
     min_rows: int = 1,
     max_rejected: float = 0.01,
     accept: Names = (),
@@ -166,21 +173,21 @@ def score(
     loaded = load_model(model, as_names(trust))
     settings.check(loaded)
     with connect(connection, _local_for_reading(night_bytes(nights))) as runner:
-        job = ScoreJob(
+        score_job = ScoreJob(
             runner=runner,
             model=loaded,
             shared_stack=runner.share(loaded.stack),
             options=settings,
             render=night_page,
         )
-        return score_nights(job, nights)
+        return score_nights(score_job, nights)
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def evaluate(
     judged: Location,
-    table: Location,
+    table: TableLike,
     *,
     against: Location | None = None,
     alerts: int | None = None,
@@ -227,11 +234,11 @@ def evaluate(
     return result
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def explain(
     model: Location,
-    table: Location,
+    table: TableLike,
     row: object,
     *,
     trust: Names = (),
@@ -250,10 +257,10 @@ def explain(
         return explain_row(runner, stack, source, formats=formats, row=str(row))
 
 
-@checks_paths
+@job
 @spell_out_keywords
 def profile(
-    table: Location,
+    table: TableLike,
     target: str | None = None,
     *,
     out: Location,
@@ -268,23 +275,20 @@ def profile(
     connection = _connection(options)
     formats = _formats(options)
     source = source_of(table)
-    refuse_to_replace(out, "profile", source.files)
+    refuse_to_replace(out, "profile", source.urls)
     with connect(connection, _local_for_reading(source.size)) as runner:
         result = profile_table(runner, source.open(runner, formats), target)
-    refuse_to_replace(out, "profile", source.files)  # a file may have appeared meanwhile
+    refuse_to_replace(out, "profile", source.urls)  # a file may have appeared meanwhile
     return cast("Profile", {"out": save_page(out, profile_page(result)), **result})
 
 
-@checks_paths
+@job
 def inspect(model: Location, *, trust: Names = ()) -> "Inspection":
     """What a model needs and holds, with the metrics of its training if they are beside it."""
     from stacking.reports.inspection import describe_model
     from stacking.storage.models import load_model
 
     loaded = load_model(model, as_names(trust))
-    try:
-        metrics = json.loads(loaded.read_side_file("metrics.json"))
-    except (OSError, ValueError):
-        metrics = None
+    metrics = loaded.metrics()
     identity = {"model": loaded.url, "model_hash": loaded.hash}
     return cast("Inspection", {**identity, **describe_model(loaded.stack), "metrics": metrics})

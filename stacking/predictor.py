@@ -8,17 +8,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from stacking.errors import InputError
-from stacking.features.in_memory import Block, FrameReader
+from stacking.features.in_memory import Block, FrameReader, is_one_row
 from stacking.model.level import output_names
 from stacking.model.records import Array
 from stacking.model.stack import Stack
+from stacking.scoring.explaining import Explanation, explain_batch
+from stacking.spelling import errors_name_keywords
 from stacking.storage.files import Location
 from stacking.storage.models import load_model, save_model
 from stacking.tables.memory import Frame, Values, is_lazy
 
 
 class Model:
-    """A data frame's columns are found by name. An array's are `columns`, in that order."""
+    """A data frame's columns are found by name. An array's are `columns`, in that order.
+
+    A dict or a pandas series is one row.
+    """
 
     def __init__(
         self, stack: Stack, columns: Sequence[str] | None = None, classes: Array | None = None
@@ -45,6 +50,32 @@ class Model:
         names = output_names(self.stack.levels[0].learners, self.stack.schema.classes)
         return self._apply(X, _Output(_first_level, names))
 
+    @errors_name_keywords
+    def explain(self, X: Frame) -> Explanation | list[Explanation]:
+        """The score of one row and the columns that raised it most, or a list for several rows."""
+        if is_lazy(X):
+            raise InputError("explain takes rows in memory. Choose some, and compute them first.")
+        explanations = [
+            explanation
+            for batch in self._reader.batches(X)
+            if len(batch)
+            for explanation in explain_batch(batch, self.stack)
+        ]
+        return explanations[0] if is_one_row(X) else explanations
+
+    @property
+    def feature_importances_(self) -> Array:
+        """(columns,): each one's share of how far scores move when a column is shuffled."""
+        by_column = self.stack.about.get("importance")
+        if not by_column:
+            raise AttributeError(
+                "This model has no feature_importances_. One with segments has none, "
+                "and one from release 1.0.0 needs its metrics.json beside it."
+            )
+        moves = np.array([by_column.get(name, 0.0) for name in self.columns])
+        return moves / (moves.sum() or 1)
+
+    @errors_name_keywords
     def save(self, path: Location) -> None:
         """Write the folder that `load` and `stacking score` read."""
         save_model(self.stack, path)
@@ -103,6 +134,7 @@ class _Output:
         shape = (0,) if self.names is None else (0, len(self.names))
         return np.empty(shape, self.dtype)
 
+    @errors_name_keywords
     def of_rows(self, frame: Frame, model: Model) -> Array:
         return np.concatenate([self.compute(model, block) for block in model._reader.blocks(frame)])
 
@@ -117,8 +149,13 @@ class _Output:
         return pd.DataFrame(values, index, self.names)
 
 
+@errors_name_keywords
 def load(path: Location, trust: Sequence[str] = ()) -> Model:
     """Open a model's folder. `trust` names further types that an opaque learner may hold."""
     if isinstance(trust, str):
         trust = [trust]
-    return Model(load_model(path, trust).stack)
+    loaded = load_model(path, trust)
+    about = loaded.stack.about
+    if "importance" not in about:  # format 1 kept it with the metrics
+        about["importance"] = (loaded.metrics() or {}).get("importance", {})
+    return Model(loaded.stack)

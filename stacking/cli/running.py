@@ -18,6 +18,7 @@ from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
 from stacking.reports.wording import printable
 from stacking.runtime.signals import handling_signals
+from stacking.spelling import on_command_line
 
 Result = TypeVar("Result")
 
@@ -84,6 +85,7 @@ def as_command(is_script: bool = False) -> Iterator[None]:
     if not is_script:
         # It would list the calls that a lost scheduler cut short.
         logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    spelling = on_command_line.set(not is_script)
     try:
         with handling_signals(_cancel):
             yield
@@ -98,6 +100,8 @@ def as_command(is_script: bool = False) -> Iterator[None]:
     except KeyboardInterrupt as interruption:
         log.error("Cancelled." if is_script else "Cancelled. The same command resumes.")
         _exit_after_signal(getattr(interruption, "number", signal.SIGINT))
+    finally:
+        on_command_line.reset(spelling)
 
 
 def run(

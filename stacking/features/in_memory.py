@@ -1,18 +1,20 @@
 """The stage for a frame that is scored where it lies, with no runner and no partitions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.features.kinds import kind_of
 from stacking.features.reader import CellReader
-from stacking.features.stage import FeatureReader
+from stacking.features.stage import FeatureBatch, FeatureReader
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.tables.batch import Batch, Origin
-from stacking.tables.memory import IN_MEMORY, Frame, to_arrow
+from stacking.tables.memory import IN_MEMORY, Frame, as_frame, column_names, index_names, is_frame, to_array, to_arrow
 from stacking.tables.table import batch_cells_for, batch_rows, match_columns
 
 
@@ -21,20 +23,51 @@ class Block(NamedTuple):
     segments: Array | None
 
 
-def _column_names(frame: Frame) -> list[str]:
-    names = getattr(frame, "column_names", getattr(frame, "columns", ()))
-    return [str(name) for name in names]
+def _is_series(rows: Frame) -> bool:
+    return hasattr(rows, "iloc") and rows.ndim == 1
+
+
+def is_one_row(rows: Frame) -> bool:
+    """A pandas series, or a dict of single values."""
+    if isinstance(rows, Mapping):
+        return not all(np.ndim(cells) for cells in rows.values())
+    return _is_series(rows)
+
+
+def is_records(rows: Frame) -> bool:
+    """A list of dicts."""
+    return isinstance(rows, list) and bool(rows) and all(isinstance(row, Mapping) for row in rows)
+
+
+def _as_rows(rows: Frame) -> Frame:
+    """A pandas frame, an Arrow table or an array."""
+    if is_one_row(rows):
+        rows = [dict(rows.items())]
+    if is_records(rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        rows = {name: [row.get(name) for row in rows] for name in names}
+    if isinstance(rows, Mapping):
+        if len({len(cells) for cells in rows.values()}) > 1:
+            raise InputError("The dict's columns differ in length. Give each a value for each row.")
+        return pa.table({str(name): to_array(cells) for name, cells in rows.items()})
+    rows = as_frame(rows)
+    return rows if is_frame(rows) else np.asarray(rows)
 
 
 def _select(frame: Frame, places: list[int]) -> Frame:
+    """Places beyond the columns are those of the index's named levels."""
     if places == list(range(frame.shape[1])):
         return frame
-    if hasattr(frame, "iloc"):
-        return frame.iloc[:, places]
     if isinstance(frame, np.ndarray):
         return frame[:, places]
-    names = _column_names(frame)
-    return frame.select([names[place] for place in places])
+    if isinstance(frame, pa.Table):
+        return frame.select(places)
+    if max(places) >= frame.shape[1]:
+        levels = [frame.index.get_level_values(name) for name in index_names(frame)]
+        frame = frame.copy(deep=False)
+        for level in levels:
+            frame.insert(frame.shape[1], level.name, level)
+    return frame.iloc[:, places]
 
 
 def _holds_plain_numbers(frame: Frame) -> bool:
@@ -63,10 +96,11 @@ class FrameReader:
 
     def _places_in(self, frame: Frame) -> list[int]:
         """Where the frame has each of the model's columns."""
-        names: Sequence[str] = _column_names(frame)
+        names: Sequence[str] = column_names(frame)
         is_numbered = names == [str(place) for place in range(len(names))]
+        names = [*names, *index_names(frame)]
         if is_numbered and not set(self.needed) <= set(names):
-            if frame.ndim != 2 or frame.shape[1] != len(self.array_columns):
+            if len(frame.shape) != 2 or frame.shape[1] != len(self.array_columns):
                 raise InputError(
                     f"The model takes rows of {len(self.array_columns)} columns, "
                     f"and this input has the shape {frame.shape}."
@@ -76,24 +110,33 @@ class FrameReader:
         place_of = {name: place for place, name in enumerate(names)}
         return [place_of[spellings[name]] for name in self.needed]
 
-    def _read(self, rows: Frame, first_row: int) -> Block:
-        if self.takes_numbers_as_they_are and _holds_plain_numbers(rows):
-            # The same values as below, without the cost of Arrow, which a few rows would feel.
-            return Block(np.array(np.asarray(rows).T, float, order="C"), None)
-        table = to_arrow(rows, self.needed)
-        raw = Batch(table, [Origin(IN_MEMORY, first_row, len(table))])
-        batch = FeatureReader(self.cells, table.schema).read(raw)
-        return Block(batch.x, batch.segments)
-
-    def blocks(self, frame: Frame) -> Iterator[Block]:
-        """At least one, even of no rows."""
-        if not hasattr(frame, "columns"):
-            frame = np.asarray(frame)
+    def _runs(self, rows: Frame) -> Iterator[tuple[Frame, int]]:
+        """The model's columns, some rows at a time, each with the place of its first row."""
+        frame = _as_rows(rows)
         places = self._places_in(frame)
         if len(frame) <= self.block_rows:
-            yield self._read(_select(frame, places), 0)
+            yield _select(frame, places), 0
             return
         by_position = frame.iloc if hasattr(frame, "iloc") else frame
         for start in range(0, len(frame), self.block_rows):
-            rows = by_position[start : start + self.block_rows]
-            yield self._read(_select(rows, places), start)
+            yield _select(by_position[start : start + self.block_rows], places), start
+
+    def _batch(self, rows: Frame, first_row: int) -> FeatureBatch:
+        table = to_arrow(rows, self.needed)
+        raw = Batch(table, [Origin(IN_MEMORY, first_row, len(table))])
+        return FeatureReader(self.cells, table.schema).read(raw)
+
+    def _block(self, rows: Frame, first_row: int) -> Block:
+        if self.takes_numbers_as_they_are and _holds_plain_numbers(rows):
+            # The same values as below, without the cost of Arrow, which a few rows would feel.
+            return Block(np.array(np.asarray(rows).T, float, order="C"), None)
+        batch = self._batch(rows, first_row)
+        return Block(batch.x, batch.segments)
+
+    def blocks(self, rows: Frame) -> Iterator[Block]:
+        """At least one, even of no rows."""
+        return starmap(self._block, self._runs(rows))
+
+    def batches(self, rows: Frame) -> Iterator[FeatureBatch]:
+        """As `blocks`, with the cells that the features were read from."""
+        return starmap(self._batch, self._runs(rows))

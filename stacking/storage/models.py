@@ -1,8 +1,10 @@
 """Read a model once, so that a job keeps it whatever happens to its folder."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from stacking.credentials import without_credentials
 from stacking.errors import InputError
@@ -10,6 +12,11 @@ from stacking.model.stack import MODEL_FILE, Stack
 from stacking.storage.locations import Location, filesystem, inside, real_name
 from stacking.storage.parts import read_bytes, write_bytes
 from stacking.storage.publishing import output_at
+
+METRICS_FILE = "metrics.json"
+
+# Given a model's URL and its hash, the files that go beside it, by name.
+SideFiles = Callable[[str, str], Mapping[str, bytes]]
 
 
 @dataclass
@@ -19,8 +26,18 @@ class LoadedModel:
     hash: str
     address: str = field(default="", repr=False)  # the URL that opens it
 
-    def read_side_file(self, name: str) -> bytes:
-        return read_bytes(inside(self.address, name))
+    def metrics(self) -> dict[str, Any] | None:
+        """Those of its training, if they are beside it."""
+        folder = self.address
+        if self.url.endswith(f"/{MODEL_FILE}"):
+            folder = folder.replace(f"/{MODEL_FILE}", "")
+        try:
+            metrics = json.loads(read_bytes(inside(folder, METRICS_FILE)))
+        except (OSError, ValueError):
+            return None
+        if isinstance(metrics, dict) and metrics.get("model_hash") == self.hash:
+            return metrics
+        return None
 
 
 def model_file(location: Location) -> str | None:
@@ -54,9 +71,14 @@ def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
     )
 
 
-def save_model(stack: Stack, location: Location) -> None:
-    data = stack.to_bytes()
+def save_model(stack: Stack, location: Location, side_files: SideFiles | None = None) -> None:
+    files = {MODEL_FILE: stack.to_bytes()}
+    model_hash = hashlib.sha256(files[MODEL_FILE]).hexdigest()
     with output_at(location, "model").opened() as output:
-        staged = f"{output.staging()}/model.part"
-        write_bytes(staged, data)
-        output.publish({MODEL_FILE: staged}, {"model_hash": hashlib.sha256(data).hexdigest()})
+        if side_files:
+            files.update(side_files(output.url, model_hash))
+        folder = output.staging()
+        staged = {name: f"{folder}/{name}.part" for name in files}
+        for name, content in files.items():
+            write_bytes(staged[name], content)
+        output.publish(staged, {"model_hash": model_hash})

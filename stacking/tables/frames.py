@@ -1,7 +1,8 @@
 """Cut an array or a data frame into partitions, whether it is in memory or a Dask collection."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,6 @@ from stacking.model.records import Array
 from stacking.runtime.connecting import current_client
 from stacking.runtime.runner import Future, Runner
 from stacking.tables.memory import (
-    IN_MEMORY,
     Frame,
     MemoryPartition,
     Values,
@@ -30,17 +30,20 @@ FRAME_PARTITION_CELLS = PARTITION_CELLS // 4
 
 @dataclass(frozen=True)
 class FrameLayout:
+    title: str  # for messages
     names: Sequence[str]  # of the frame's own columns
     classes: Mapping[str, Array]  # of the extra columns that become class indices
+    partition_rows: int | None = None  # a Dask collection keeps its own partitions
 
     def partition(self, frame: Frame, extras: Mapping[str, Values]) -> MemoryPartition:
-        table = to_arrow(frame, self.names)
+        table = to_arrow(frame, self.names, self.title)
         for name, values in extras.items():
             column = _as_column(values, name, rows=len(table))
             if name in self.classes:
-                column = np.searchsorted(self.classes[name], column)
+                order = np.argsort(self.classes[name])
+                column = order[np.searchsorted(self.classes[name], column, sorter=order)]
             table = table.append_column(name, to_array(column))
-        return MemoryPartition(table)
+        return MemoryPartition(table, self.title)
 
 
 def _as_column(values: Values, name: str, rows: int) -> Array:
@@ -101,14 +104,21 @@ def _shared_partitions(
     runner: Runner, frame: Frame, extras: Mapping[str, Values], layout: FrameLayout
 ) -> list[Partition | Future[Partition]]:
     whole = layout.partition(frame, extras).table
-    rows = max(FRAME_PARTITION_CELLS // len(layout.names), 1)
+    rows = layout.partition_rows or max(FRAME_PARTITION_CELLS // max(len(layout.names), 1), 1)
     starts = range(0, max(len(whole), 1), rows)
-    return [runner.share(MemoryPartition(whole.slice(start, rows))) for start in starts]
+    return [
+        runner.share(MemoryPartition(whole.slice(start, rows), layout.title)) for start in starts
+    ]
 
 
-def _types_of(partition: Partition) -> pa.Schema:
+def _types_and_rows(partition: Partition) -> tuple[pa.Schema, int]:
     assert isinstance(partition, MemoryPartition)
-    return partition.table.schema
+    return partition.table.schema, len(partition.table)
+
+
+def _starting_at(partition: Partition, first_row: int) -> Partition:
+    assert isinstance(partition, MemoryPartition)
+    return replace(partition, first_row=first_row)
 
 
 def frame_table(
@@ -118,5 +128,10 @@ def frame_table(
         partitions = _lazy_partitions(frame, extras, layout)
     else:
         partitions = _shared_partitions(runner, frame, extras, layout)
-    schemas = runner.gather(runner.map(_types_of, partitions))
-    return Table(IN_MEMORY, common_schema(schemas), partitions)
+    schemas, sizes = zip(*runner.gather(runner.map(_types_and_rows, partitions)), strict=True)
+    first_rows = accumulate(sizes[:-1], initial=0)
+    numbered = [
+        runner.submit(_starting_at, partition, first_row)
+        for partition, first_row in zip(partitions, first_rows, strict=True)
+    ]
+    return Table(layout.title, common_schema(schemas), numbered, about_rows=sum(sizes))

@@ -8,6 +8,7 @@ from stacking.model.stack import About, Stack
 from stacking.runtime.runner import Future, Runner, together
 from stacking.training.baseline import summarise
 from stacking.training.code_digests import library_versions
+from stacking.training.importance import affordable_scores, importance
 from stacking.training.levels import FittedLevel
 from stacking.training.out_of_fold import Predictions
 from stacking.training.plan import TrainingPlan
@@ -31,9 +32,14 @@ def assemble(
     outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
     serving = together([level.serving for level in levels])
     hashes = together(runner.map(_hash_rows, sample.shards))
-    return runner.submit(
+    stack = runner.submit(
         _complete, runner.share(outline), serving, hashes, sample.pool, levels[-1].predictions
     )
+    return runner.submit(_with_importance, stack, sample.pool, affordable_scores(plan))
+
+
+def _with_importance(stack: Stack, pool: Shard, scores: int) -> Stack:
+    return replace(stack, about=stack.about | {"importance": importance(stack, pool, scores)})
 
 
 def _hash_rows(shard: Shard) -> RowHashes:

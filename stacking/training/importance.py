@@ -6,13 +6,21 @@ from stacking.model.outputs import logit
 from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.tables.keys import uniform
+from stacking.training.plan import TrainingPlan
 from stacking.training.shard import Shard
 
 IMPORTANCE_SCORES = 40_000
+SLOW_TO_SCORE = 10  # a stack with such learners as an SVM gets so many times fewer trial rows
 FEWEST_ROWS = 20
 MOST_ROWS = 1000
 CELLS_AT_ONCE = 2**21
 LOT_STREAM = 3
+
+
+def affordable_scores(plan: TrainingPlan) -> int:
+    if all(learner.is_quick_to_score for learner in plan.levels[0].learners):
+        return IMPORTANCE_SCORES
+    return IMPORTANCE_SCORES // SLOW_TO_SCORE
 
 
 def importance(stack: Stack, shard: Shard, scores: int) -> dict[str, float]:
@@ -20,6 +28,8 @@ def importance(stack: Stack, shard: Shard, scores: int) -> dict[str, float]:
 
     About `scores` rows are scored in all. The most important column comes first.
     """
+    if stack.schema.segment:  # a column's part differs from segment to segment
+        return {}
     columns = stack.schema.feature_columns
     count = min(max(scores // len(columns), FEWEST_ROWS), MOST_ROWS)
     # As many rows of each class, or a rare class's columns would seem not to matter.

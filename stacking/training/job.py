@@ -11,6 +11,7 @@ from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
 from stacking.storage.checkpoints import Checkpoints
 from stacking.storage.files import Location
+from stacking.storage.models import METRICS_FILE
 from stacking.storage.parts import write_bytes
 from stacking.storage.publishing import Output, real_name
 from stacking.tables.duplicates import count_duplicates
@@ -77,15 +78,21 @@ def train_to_folder(
             duplicate_ids=_count_duplicate_ids(runner, trained),
         )
         runner.wait(joins)
-    page = render(summary)
-    summary = cast(TrainingSummary, without_plots(dict(summary)))
-    write_bytes(stage("metrics.json"), json.dumps(summary, indent=1, ensure_ascii=False).encode())
-    write_bytes(stage("report.html"), page.encode())
+    for name, content in report_files(summary, render).items():
+        write_bytes(stage(name), content)
     inputs.refuse_changes()
     output.publish(staged, {"model_hash": summary["model_hash"]})
     if checkpoints:
         checkpoints.prune()
-    return summary
+    return cast(TrainingSummary, without_plots(dict(summary)))
+
+
+def report_files(
+    summary: TrainingSummary, render: Callable[[TrainingSummary], str]
+) -> dict[str, bytes]:
+    """What lies beside a model, by name."""
+    metrics = json.dumps(without_plots(dict(summary)), indent=1, ensure_ascii=False)
+    return {METRICS_FILE: metrics.encode(), "report.html": render(summary).encode()}
 
 
 def _write_model(stack: Stack, url: str) -> str:
