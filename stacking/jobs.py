@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from stacking.arguments import job
 from stacking.errors import CheckFailed, InputError
-from stacking.keywords import Names, TableLike, ReadingKeywords, TrainingKeywords, as_names, spell_out_keywords
+from stacking.keywords import (
+    Names,
+    ReadingKeywords,
+    TableLike,
+    TrainingKeywords,
+    as_names,
+    spell_out_keywords,
+)
 from stacking.runtime.connecting import Connection, connect
 from stacking.storage.locations import Location
 from stacking.tables.formats import Formats

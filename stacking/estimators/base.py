@@ -16,7 +16,15 @@ from stacking.errors import InputError
 from stacking.estimators.classes import as_labels
 from stacking.estimators.left_out import warn_of_left_out
 from stacking.estimators.parameters import StackParameters
-from stacking.estimators.rows import FOLD, GROUP, WEIGHT, as_columns, checked_target, given_folds, target_name
+from stacking.estimators.rows import (
+    FOLD,
+    GROUP,
+    WEIGHT,
+    as_columns,
+    checked_target,
+    given_folds,
+    target_name,
+)
 from stacking.features.in_memory import is_records
 from stacking.metrics.summaries import without_plots
 from stacking.model.level import output_names
@@ -33,7 +41,15 @@ from stacking.storage.files import Location
 from stacking.storage.models import save_model
 from stacking.storage.publishing import real_name
 from stacking.tables.frame_source import FrameSource, path_or_source
-from stacking.tables.memory import Frame, Values, as_frame, column_names, index_names, is_frame, is_lazy
+from stacking.tables.memory import (
+    Frame,
+    Values,
+    as_frame,
+    column_names,
+    index_names,
+    is_frame,
+    is_lazy,
+)
 from stacking.tables.sources import Source, source_of
 from stacking.training.inputs import TrainingInput
 from stacking.training.job import report_files

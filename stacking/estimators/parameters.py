@@ -150,4 +150,3 @@ class StackParameters(BaseEstimator):
         recipe = load_recipe(self._recipe_content(has_given_folds=FOLD in columns), options)
         check_recipe(recipe)
         return recipe
-

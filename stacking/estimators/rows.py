@@ -69,4 +69,3 @@ def as_columns(values_by_name: dict[str, Values | None]) -> dict[str, Values]:
     if isinstance(weights, np.ndarray) and not weights.any():
         raise InputError("Every sample weight is zero. At least one must be more.")
     return given
-

@@ -14,7 +14,16 @@ from stacking.features.stage import FeatureBatch, FeatureReader
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.tables.batch import Batch, Origin
-from stacking.tables.memory import IN_MEMORY, Frame, as_frame, column_names, index_names, is_frame, to_array, to_arrow
+from stacking.tables.memory import (
+    IN_MEMORY,
+    Frame,
+    as_frame,
+    column_names,
+    index_names,
+    is_frame,
+    to_array,
+    to_arrow,
+)
 from stacking.tables.table import batch_cells_for, batch_rows, match_columns
 
 

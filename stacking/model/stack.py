@@ -34,7 +34,7 @@ class About(TypedDict, total=False):
     rows: int
     period: TrainingPeriod | None
     versions: dict[str, str]  # by library
-    importance: dict[str, float]  # by column, the strongest first; empty with segments
+    importance: dict[str, float]  # by column, the strongest first; none with segments
 
 
 @dataclass(eq=False)

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.model.records import Array
-from stacking.runtime.connecting import current_client
 from stacking.runtime.runner import Future, Runner
 from stacking.tables.memory import (
     Frame,
@@ -83,7 +82,7 @@ def _cut_like(values: Values, frame: Frame, blocks: list["Delayed"]) -> Sequence
 
 
 def _lazy_partitions(
-    frame: Frame, extras: Mapping[str, Values], layout: FrameLayout
+    runner: Runner, frame: Frame, extras: Mapping[str, Values], layout: FrameLayout
 ) -> list[Partition | Future[Partition]]:
     import dask
 
@@ -94,9 +93,8 @@ def _lazy_partitions(
         as_partition(block, {name: pieces[name][index] for name in extras})
         for index, block in enumerate(blocks)
     ]
-    client = current_client()
-    if client:
-        return list(client.compute(tasks))
+    if runner.client:  # the job's own, which need not be Dask's default
+        return list(runner.client.compute(tasks))
     return list(dask.compute(*tasks))
 
 
@@ -125,7 +123,7 @@ def frame_table(
     runner: Runner, frame: Frame, extras: Mapping[str, Values], layout: FrameLayout
 ) -> Table:
     if is_lazy(frame):
-        partitions = _lazy_partitions(frame, extras, layout)
+        partitions = _lazy_partitions(runner, frame, extras, layout)
     else:
         partitions = _shared_partitions(runner, frame, extras, layout)
     schemas, sizes = zip(*runner.gather(runner.map(_types_and_rows, partitions)), strict=True)

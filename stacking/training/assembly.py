@@ -35,6 +35,8 @@ def assemble(
     stack = runner.submit(
         _complete, runner.share(outline), serving, hashes, sample.pool, levels[-1].predictions
     )
+    if plan.schema.segment:  # a column's part differs from segment to segment
+        return stack
     return runner.submit(_with_importance, stack, sample.pool, affordable_scores(plan))
 
 

@@ -28,8 +28,6 @@ def importance(stack: Stack, shard: Shard, scores: int) -> dict[str, float]:
 
     About `scores` rows are scored in all. The most important column comes first.
     """
-    if stack.schema.segment:  # a column's part differs from segment to segment
-        return {}
     columns = stack.schema.feature_columns
     count = min(max(scores // len(columns), FEWEST_ROWS), MOST_ROWS)
     # As many rows of each class, or a rare class's columns would seem not to matter.

@@ -42,6 +42,7 @@ EXCEPTIONS = {
     [StackClassifier(recipe=TINY), StackRegressor(recipe=TINY)],
     expected_failed_checks=lambda _: EXCEPTIONS,
 )
+@pytest.mark.filterwarnings("ignore::stacking.LeftOutWarning")  # some give rows no weight
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
