@@ -34,11 +34,15 @@ def _checked(name: str, value: object) -> object:
         return path_or_source(value, name)
     if name in PATHS:
         as_path(value, f"`{name}`")
+    elif name == "target" and not isinstance(value, str):
+        raise InputError("`target` must be a column's name. Put the labels in the table.")
     elif _holds_rows(value):
         raise InputError(
             f"`{name}` cannot hold a frame or a series. "
             "Put a column in the table and give its name, and give a table under its own keyword."
         )
+    elif hasattr(value, "tolist"):  # such as some of a frame's `columns`
+        return value.tolist()
     return value
 
 

@@ -58,6 +58,13 @@ from stacking.training.summary import summarise_run
 from stacking.training.train import TrainedStack, train_stack
 
 
+def _has_names(X: Frame) -> bool:
+    """A frame, dicts, or a row as a series. A series of numbered cells is a mistaken column."""
+    if isinstance(X, pd.Series):
+        return X.index.inferred_type == "string"
+    return is_frame(X) or isinstance(X, Mapping) or is_records(X)
+
+
 def _header(X: Frame) -> Frame:
     """Something with the columns of `X`, in which scikit-learn can find their names."""
     if isinstance(X, pa.Table):
@@ -93,7 +100,7 @@ class BaseStack(TransformerMixin, StackParameters):
     def _checked(self, X: Frame, reset: bool) -> Frame:
         """Frames keep their types, and a fitted stack finds their columns by name."""
         X = as_frame(X)
-        if not reset and (is_frame(X) or isinstance(X, Mapping) or is_records(X)):
+        if not reset and _has_names(X):
             return X
         if is_frame(X) or is_lazy(X):
             validate_data(self, _header(X), reset=reset, skip_check_array=True)

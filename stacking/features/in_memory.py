@@ -19,6 +19,7 @@ from stacking.tables.memory import (
     Frame,
     as_frame,
     column_names,
+    index_levels,
     index_names,
     is_frame,
     to_array,
@@ -72,10 +73,10 @@ def _select(frame: Frame, places: list[int]) -> Frame:
     if isinstance(frame, pa.Table):
         return frame.select(places)
     if max(places) >= frame.shape[1]:
-        levels = [frame.index.get_level_values(name) for name in index_names(frame)]
-        frame = frame.copy(deep=False)
-        for level in levels:
-            frame.insert(frame.shape[1], level.name, level)
+        levels = index_levels(frame)
+        frame = frame.assign(
+            **{name: frame.index.get_level_values(level) for name, level in levels.items()}
+        )
     return frame.iloc[:, places]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.tables.batch import BATCH_BYTES, Batch, Origin, compacted, text_bytes_of
-from stacking.tables.parquet.pieces import UNNAMED_INDEXES
+from stacking.tables.parquet.pieces import UNNAMED_INDEXES, _range_index
 from stacking.tables.table import BATCH_CELLS, batch_rows, check_names, match_columns, plain_type
 
 IN_MEMORY = "The input"
@@ -27,6 +27,9 @@ def as_frame(rows: Frame) -> Frame:
     if not hasattr(rows, "__arrow_c_stream__") or isinstance(rows, pa.ChunkedArray):
         return rows
     table = pa.table(rows)
+    if index := _range_index(table.schema, len(table)):
+        name, values = index
+        table = table.append_column(name, pa.array(values, pa.int64()))
     names = enumerate(table.column_names)
     return table.select([place for place, name in names if not name.startswith(UNNAMED_INDEXES)])
 
@@ -42,7 +45,7 @@ def column_names(frame: Frame) -> list[str]:
     return [str(name) for name in getattr(frame, "columns", ())]
 
 
-def _index_levels(frame: Frame) -> dict[str, int]:
+def index_levels(frame: Frame) -> dict[str, int]:
     """As in parquet, a level with a name is a column, unless a column has that name already."""
     if not hasattr(frame, "iloc"):
         return {}
@@ -53,7 +56,7 @@ def _index_levels(frame: Frame) -> dict[str, int]:
 
 
 def index_names(frame: Frame) -> list[str]:
-    return list(_index_levels(frame))
+    return list(index_levels(frame))
 
 
 def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -92,7 +95,7 @@ def to_arrow(frame: Frame, names: Sequence[str], where: str = IN_MEMORY) -> pa.T
         return pa.table([_plain(column) for column in frame.columns], list(names))
     if hasattr(frame, "iloc"):
         columns = [column for _, column in frame.items()]
-        levels = _index_levels(frame)
+        levels = index_levels(frame)
         for name in names[len(columns) :]:
             columns.append(frame.index.get_level_values(levels[name]))
     else:

@@ -107,6 +107,7 @@ def test_no_error_prints_rows(tmp_path):
     frame = pd.DataFrame({"name": ["Ada Secret", "Bo Secret"], "y": [0, 1]})
     mistakes = [
         {"table": frame, "target": frame.name},
+        {"table": frame, "target": list(frame.name)},
         {"table": frame, "target": "y", "recipe": {"test": frame}},
         {"table": frame.to_dict(), "target": "y"},
         {"table": frame.to_numpy(), "target": "y"},
