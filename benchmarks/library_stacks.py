@@ -56,8 +56,8 @@ def fit_with_libraries(x, y):
     estimators = {}
     to_form = EstimatorLearner.to_form.__func__
 
-    def remember(family, estimator, x, y, classifies):
-        converted = to_form(family, estimator, x, y, classifies)
+    def remember(family, estimator, x, y, classifies, frame=None):
+        converted = to_form(family, estimator, x, y, classifies, frame)
         estimators[converted.form] = estimator
         return converted
 

@@ -7,7 +7,9 @@ from sklearn.base import BaseEstimator, clone
 from stacking.errors import InputError, suggestion
 from stacking.learners.estimator import EstimatorLearner, Params
 from stacking.learners.families.other import OtherEstimator
+from stacking.learners.families.xgboost import XgBoost
 from stacking.learners.learner import Learner
+from stacking.model.opaque import round_trip
 from stacking.recipes.recipe import LearnerSpec
 
 # A recipe's name for each family, and its file and class in `families/`.
@@ -39,7 +41,7 @@ def family_named(name: str) -> type[Learner]:
 
 
 def family_of(estimator: BaseEstimator) -> type[EstimatorLearner]:
-    for family in map(family_named, FAMILIES):
+    for family in [*map(family_named, FAMILIES), XgBoost]:
         if issubclass(family, EstimatorLearner) and family.recognises(estimator):
             return family
     return OtherEstimator
@@ -61,6 +63,25 @@ def build_learner(spec: LearnerSpec, name: str, *, classifies: bool) -> Learner:
     estimator = _users_estimator(spec, name)
     family = family_of(estimator)
     return family.around(estimator, spec, name, classifies=classifies, is_built_in=False)
+
+
+def refuse_unloadable(learner: Learner) -> None:
+    """A user's estimator may have to be stored as it is, which must not fail after the fits."""
+    if learner.is_built_in or learner.estimator is None:
+        return
+    searched = learner.search.params if learner.search else {}
+    functions = [value for value in learner.estimator.get_params().values() if callable(value)]
+    is_opaque = isinstance(learner, OtherEstimator)
+    if not (is_opaque or functions):
+        return
+    try:
+        round_trip([learner.estimator if is_opaque else functions, searched])
+    except Exception as error:
+        raise InputError(
+            f"Learner {learner.name} could not be loaded again once saved ({error}). In place of "
+            "a lambda, or of a function or class inside a function, define one at the top of a "
+            "module."
+        ) from error
 
 
 def _users_estimator(spec: LearnerSpec, name: str) -> BaseEstimator:

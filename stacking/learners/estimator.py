@@ -5,9 +5,8 @@ places where a family may differ, and do what suits a plain scikit-learn estimat
 """
 
 import copy
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import ClassVar, Self
 
@@ -16,17 +15,24 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from stacking.errors import InputError, suggestion
+from stacking.learners.agreement import agree, predictions, some_rows
+from stacking.learners.class_weights import change_class_weights
 from stacking.learners.converted import Converted, NoForm
+from stacking.learners.frames import Spellings, with_stand_ins
 from stacking.learners.learner import FitSetting, FittedLearner, Learner
 from stacking.learners.search import best_parameters
+from stacking.model.frame import SINGLE_MAX, EstimatorInput, Frame
 from stacking.model.layers import Layers
 from stacking.model.opaque import Opaque
 from stacking.model.outputs import Rescaled
 from stacking.model.records import Array
+from stacking.model.schema import Label
 from stacking.recipes.recipe import LearnerSpec
-from stacking.steps.step import FitRows
+from stacking.steps.labels import by_class_index
+from stacking.steps.step import Columns, FitRows
 
-SINGLE_MAX = float(np.finfo(np.float32).max)
+# Parameters that have an entry for each column.
+PER_COLUMN_PARAMS = ("monotonic_cst", "monotone_constraints")
 # An opaque classifier is scored by the first of these methods that it has.
 LINK_OF_METHOD = {"predict_proba": "share", "decision_function": "margin", "predict": "label"}
 
@@ -36,6 +42,8 @@ Params = Mapping[str, object]
 @dataclass(eq=False)
 class EstimatorLearner(Learner):
     estimator: BaseEstimator
+    spellings: Spellings = field(default_factory=dict)
+    table_width: int = 0  # the columns that its level has, before any step
 
     # Import paths, so that a library is loaded only when a recipe uses it.
     classifier: ClassVar[str] = ""
@@ -115,6 +123,16 @@ class EstimatorLearner(Learner):
     def can_stop_early(self) -> bool:
         return False
 
+    def meet_table(self, columns: Columns, spellings: Spellings, labels: Sequence[Label]) -> None:
+        self.table_width = len(columns.names)
+        if not self.is_built_in and self.most_categories(columns):
+            self.spellings = spellings
+        where = f"Learner {self.name}, class_weight"
+        change_class_weights(self, lambda weights: by_class_index(weights, labels, where))
+
+    def settings(self) -> tuple[object, ...]:
+        return *super().settings(), self.spellings
+
     def _check_task(self, classifies: bool) -> None:
         if not hasattr(self.estimator, "__sklearn_tags__"):
             return
@@ -138,7 +156,7 @@ class EstimatorLearner(Learner):
     def _check_values(self) -> None:
         if self.patience and not self.can_stop_early():
             raise InputError(
-                f"Learner {self.name}: patience is for boosters such as lightgbm, "
+                f"Learner {self.name}: patience is for boosters such as lightgbm and XGBoost, "
                 "and for mlp with the adam or sgd solver."
             )
         if hasattr(self.estimator, "_parameter_constraints"):
@@ -167,29 +185,55 @@ class EstimatorLearner(Learner):
         if len(met) == 1:
             always_first = Layers([np.zeros((1, len(rows.x)))], [np.zeros(1)])
             return FittedLearner(always_first, "label", met)
+        learner = self if len(met) == rows.classes else self._for_classes(met.tolist())
         rows = replace(rows, y=np.searchsorted(met, rows.y), classes=len(met))
-        form, link = self._search_and_fit(rows, setting)
+        form, link = learner._frame_and_fit(rows, setting)
         return FittedLearner(form, link, met)
+
+    def _for_classes(self, met: list[int]) -> Self:
+        """A copy whose class weights are numbered as these classes will be."""
+        learner = replace(self, estimator=copy.deepcopy(self.estimator))
+        change_class_weights(
+            learner,
+            lambda weights: {place: weights.get(label, 1) for place, label in enumerate(met)},
+        )
+        return learner
 
     def _fit_values(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         no_classes = np.arange(0)
         if not self.needs_scaled_target(rows.y):
-            form, link = self._search_and_fit(rows, setting)
+            form, link = self._frame_and_fit(rows, setting)
             return FittedLearner(form, link, no_classes)
         centre = rows.y.mean()
         spread = rows.y.std() or 1
-        form, _ = self._search_and_fit(replace(rows, y=(rows.y - centre) / spread), setting)
+        form, _ = self._frame_and_fit(replace(rows, y=(rows.y - centre) / spread), setting)
         return FittedLearner(Rescaled(form, centre, spread), "value", no_classes)
 
-    def _search_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
+    def _frame_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
+        return self.search_and_fit(replace(rows, frame=self.frame(rows)), setting)
+
+    def search_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
         estimator = copy.deepcopy(self.estimator)
         estimator.set_params(**dict.fromkeys(self.unset_seeds(), setting.seed))
+        if not self.is_built_in:
+            self._leave_added_columns_free(estimator, len(rows.x))
         if self.search:
             best = best_parameters(
                 estimator, self.search, rows, setting=setting, fit_options=self.fit_options(rows)
             )
             estimator.set_params(**best)
         return self.fit_estimator(estimator, rows, setting)
+
+    def _leave_added_columns_free(self, estimator: BaseEstimator, width: int) -> None:
+        """`encode` puts its further columns last, where the user's constraints have no entry."""
+        for key, value in estimator.get_params(deep=False).items():
+            is_listed = key in PER_COLUMN_PARAMS and isinstance(value, list | tuple | np.ndarray)
+            if is_listed and len(value) == self.table_width < width:
+                estimator.set_params(**{key: (*value, *[0] * (width - len(value)))})
+
+    def frame(self, rows: FitRows) -> Frame | None:
+        """How the estimator gets the columns, if it can make use of their names."""
+        return None
 
     def needs_scaled_target(self, y: Array) -> bool:
         return False
@@ -199,8 +243,10 @@ class EstimatorLearner(Learner):
         params = self.estimator.get_params()
         return [key for key in params if key.endswith("random_state") and params[key] is None]
 
-    def matrix(self, rows: FitRows) -> Array:
+    def matrix(self, rows: FitRows) -> EstimatorInput:
         """(rows, columns), as the library wants it."""
+        if rows.frame:
+            return rows.frame.of(rows.x)
         if self.takes_missing:  # such libraries take NaN, but no infinity
             return rows.x.T.clip(-SINGLE_MAX, SINGLE_MAX)
         return rows.x.T
@@ -215,11 +261,14 @@ class EstimatorLearner(Learner):
         self, estimator: BaseEstimator, rows: FitRows, setting: FitSetting
     ) -> Converted:
         """`estimator` is this fit's own copy, seeded and with the searched parameters set."""
-        x = self.matrix(rows)
-        estimator.fit(x, rows.y, **self.fit_options(rows))
-        return self.to_form(estimator, x, rows.y, classifies=rows.classes > 0)
+        estimator.fit(self.matrix(rows), rows.y, **self.fit_options(rows))
+        return self.converted(estimator, rows)
 
     # Converting
+
+    def converted(self, estimator: BaseEstimator, rows: FitRows) -> Converted:
+        """The form of an estimator that was fitted on these rows."""
+        return self.to_form(estimator, rows.x.T, rows.y, rows.classes > 0, rows.frame)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
@@ -230,11 +279,38 @@ class EstimatorLearner(Learner):
         raise NoForm
 
     @classmethod
-    def to_form(cls, estimator: BaseEstimator, x: Array, y: Array, classifies: bool) -> Converted:
-        """The family's form if it covers this estimator, and else the opaque form."""
-        with suppress(NoForm):
-            return cls.convert(estimator, x, y)
+    def opaque(cls, estimator: BaseEstimator, classifies: bool, frame: Frame | None) -> Converted:
+        """The estimator itself, scored by its library."""
         if not classifies:
-            return Converted(Opaque.of(estimator, "predict"), "value")
+            return Converted(Opaque.of(estimator, "predict", frame), "value")
         method = next(method for method in LINK_OF_METHOD if hasattr(estimator, method))
-        return Converted(Opaque.of(estimator, method), LINK_OF_METHOD[method])
+        return Converted(Opaque.of(estimator, method, frame), LINK_OF_METHOD[method])
+
+    @classmethod
+    def rows_to_compare(cls, estimator: BaseEstimator, x: Array) -> Array:
+        """Some of the fit's rows, on which a form must predict what the library does."""
+        return some_rows(x).clip(-SINGLE_MAX, SINGLE_MAX)
+
+    @classmethod
+    def to_form(
+        cls,
+        estimator: BaseEstimator,
+        x: Array,
+        y: Array,
+        classifies: bool,
+        frame: Frame | None = None,
+    ) -> Converted:
+        """The family's form if it predicts what the library does, and else the opaque form."""
+        library = cls.opaque(estimator, classifies, frame)
+        try:
+            converted = cls.convert(estimator, x, y)
+            rows = cls.rows_to_compare(estimator, x)
+            classes = len(estimator.classes_) if classifies else 0
+            if len(rows):
+                expected = predictions(library, rows, classes)
+                if not agree(predictions(converted, rows, classes), expected, y, classes):
+                    raise NoForm
+        except NoForm:
+            assert isinstance(library.form, Opaque)
+            return Converted(with_stand_ins(library.form, x.T), library.link)
+        return converted

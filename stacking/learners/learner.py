@@ -1,5 +1,6 @@
 """What training knows of a learner, whatever its family."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self, final
 
@@ -7,8 +8,10 @@ from sklearn.base import BaseEstimator
 
 from stacking.model.form import Form
 from stacking.model.records import Array
+from stacking.model.schema import Label
 from stacking.recipes.recipe import LearnerSpec, Search
-from stacking.steps.step import FitRows
+from stacking.steps.chain import MOST_NATIVE_CATEGORIES
+from stacking.steps.step import Columns, FitRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +60,17 @@ class Learner:
     @property
     def stops_early(self) -> bool:
         return self.patience is not None
+
+    def most_categories(self, columns: Columns) -> int:
+        """A column with up to so many reaches it as categories. The others are encoded."""
+        if not self.takes_categories:
+            return 0
+        return MOST_NATIVE_CATEGORIES if self.is_built_in else max(columns.sizes)
+
+    def meet_table(
+        self, columns: Columns, spellings: Mapping[str, Sequence[Label]], labels: Sequence[Label]
+    ) -> None:
+        """Learn, before any fit, how the user writes the columns, categories and classes."""
 
     def settings(self) -> tuple[object, ...]:
         """All that decides a fit, other than its rows and the estimator."""

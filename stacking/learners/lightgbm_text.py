@@ -25,7 +25,7 @@ def read_trees(text: str) -> Trees:
     """The form gives values for a regression's objective, and margins for a classification's."""
     header, *trees = map(_section, text.partition("end of trees")[0].split("\nTree="))
     objective, *options = header.get("objective", "custom").split()
-    if objective not in (*VALUE_OBJECTIVES, *MARGIN_OBJECTIVES) or "sqrt" in options:
+    if objective not in (*VALUE_OBJECTIVES, *MARGIN_OBJECTIVES, "custom") or "sqrt" in options:
         raise NoForm
 
     decisions = _numbers(trees, "decision_type", np.int8)
@@ -70,7 +70,7 @@ def read_trees(text: str) -> Trees:
 
 def gives_margins(text: str) -> bool:
     header = _section(text.partition("\nTree=")[0])
-    return header["objective"].split()[0] in MARGIN_OBJECTIVES
+    return header.get("objective", "custom").split()[0] in MARGIN_OBJECTIVES
 
 
 def _section(text: str) -> Section:

@@ -56,7 +56,8 @@ def best_parameters(
             )
         else:
             searcher = GridSearchCV(estimator, search.params, **options)
-        searcher.fit(np.ascontiguousarray(rows.x.T), rows.y, **fit_options)
+        x = rows.frame.of(rows.x) if rows.frame else np.ascontiguousarray(rows.x.T)
+        searcher.fit(x, rows.y, **fit_options)
     best = np.nanargmax(searcher.cv_results_["mean_test_score"])
     return dict(searcher.cv_results_["params"][best])
 

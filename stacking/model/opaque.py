@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from stacking.errors import InputError
 from stacking.model.form import Form
+from stacking.model.frame import Frame
 from stacking.model.records import Array, Fields
 
 # Beyond the estimators and NumPy types that skops itself trusts. These run no code on loading,
@@ -41,21 +42,33 @@ def _major_and_minor(version: str) -> list[str]:
     return version.split(".")[:2]
 
 
+def round_trip(estimator: object) -> None:
+    """Store an estimator of this process and load it again. Raises whatever stops either."""
+    import skops.io
+
+    data = skops.io.dumps(estimator)
+    # The bytes were made just now, from an object that is already loaded.
+    skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+
+
 @dataclass(eq=False)
 class Opaque(Form, tag="opaque"):
     estimator: Any  # its skops bytes, in a file
     method: str
     versions: dict[str, str]  # by top-level module
+    frame: Frame | None = None  # with none, as in format 1, it gets a plain array
+    options: dict[str, bool] = field(default_factory=dict)  # keywords of the method
 
     @classmethod
-    def of(cls, estimator: Any, method: str) -> "Opaque":
+    def of(cls, estimator: Any, method: str, frame: Frame | None = None) -> "Opaque":
         modules = {"sklearn", type(estimator).__module__.partition(".")[0]}
         versions = {module: _version(module) for module in sorted(modules) if _version(module)}
-        return cls(estimator, method, versions)
+        return cls(estimator, method, versions, frame)
 
     def apply(self, x: Array) -> Array:
-        rows = x.T.copy()  # an estimator may write into its input
-        predictions = getattr(self.estimator, self.method)(rows)
+        # An estimator may write into its input.
+        rows = self.frame.of(x) if self.frame else x.T.copy()
+        predictions = getattr(self.estimator, self.method)(rows, **self.options)
         return np.asarray(predictions, float).reshape(len(rows), -1).T
 
     def stored(self) -> Fields:

@@ -183,6 +183,7 @@ class EncodeCategories(Form, tag="encode_categories"):
     indicators: Array  # (indicators, 2): a column and one of its slots
     looked_up: Array
     tables: list[Array]  # each (outputs, slots)
+    order: Array | None = None  # of the results, if it is another
 
     def apply(self, x: Array) -> Array:
         slots = {
@@ -199,7 +200,7 @@ class EncodeCategories(Form, tag="encode_categories"):
         for column, table in zip(self.looked_up, self.tables, strict=True):
             out[filled : filled + len(table)] = table.take(slots[column], axis=1)
             filled += len(table)
-        return out
+        return out if self.order is None else out[self.order]
 
 
 @dataclass(eq=False)

@@ -42,25 +42,48 @@ FittedSteps = dict[tuple[Chain, int], tuple[list[Form], Columns]]
 
 def parse_step(table: Mapping[str, object], where: str) -> Step:
     """`where` begins the message about a mistake."""
-    name = str(table.get("step", ""))
-    if name not in STEPS:
-        raise InputError(f"{where}: there is no step {name!r}. {suggestion(name, STEPS)}")
+    name = table.get("step", "")
+    if not isinstance(name, str) or name not in STEPS:
+        return _parse_sampler(table, where)
     step_class = resolve_name(f"stacking.steps.{STEPS[name]}")
     return validate(step_class, table, f"{where}, step {name}")
+
+
+def _parse_sampler(table: Mapping[str, object], where: str) -> Step:
+    """The sampler's own parameters are under `params`, as a learner's are."""
+    from stacking.steps.samplers import Sampler, build_sampler, sampler_classes
+
+    keys = dict(table)
+    given = keys.pop("step", "")
+    name = given if isinstance(given, str) else type(given).__name__
+    known = [*STEPS, *sampler_classes()]
+    if isinstance(given, str) and given not in known and "." not in given:
+        raise InputError(f"{where}: there is no step {name!r}. {suggestion(name, known)}")
+    where = f"{where}, step {name}"
+    params = keys.pop("params", {})
+    if not isinstance(params, Mapping) or keys.keys() - {"correct"}:
+        raise InputError(f"{where}: put the sampler's parameters in a table, `params`.")
+    sampler = build_sampler(given, params, where)
+    return validate(Sampler, keys | {"step": name, "sampler": sampler}, where)
 
 
 def complete_chain(
     steps: Sequence[Step],
     *,
     has_categories: bool,
-    takes_categories: bool,
+    most_categories: int,
     takes_missing: bool,
     scale: bool,
+    in_place: bool = False,
 ) -> Chain:
-    """Add the steps without which a later step, or the learner, could not take the columns."""
+    """Add the steps without which a later step, or the learner, could not take the columns.
+
+    The learner takes columns of up to `most_categories` as they are. With `in_place`, the steps
+    that are added move no column.
+    """
     chain = [step for step in steps if step.applies_to(has_categories)]
     impute = Impute(step="impute")
-    encode = Encode(step="encode")
+    encode = Encode(step="encode", in_place=in_place)
 
     if any(step.needs_numbers for step in chain):
         _ensure(chain, impute, before=_numeric_steps(chain)[0])
@@ -74,8 +97,8 @@ def complete_chain(
 
     if has_categories:
         end = _end_of_transforms(chain)
-        if takes_categories:
-            _ensure(chain, Encode(step="encode", keep=MOST_NATIVE_CATEGORIES), before=end)
+        if most_categories:
+            _ensure(chain, encode.model_copy(update={"keep": most_categories}), before=end)
         elif not any(isinstance(step, Encode) and not step.keep for step in chain):
             chain.insert(end, encode)
     return tuple(chain)

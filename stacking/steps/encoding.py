@@ -14,7 +14,8 @@ from stacking.steps.step import Columns, FitRows, Setting, Step
 
 ENCODING_FOLDS = 8
 MOST_ENCODED_CLASSES = 8
-# The slots of `category_slots`, after that of an unseen category.
+# The slots of `category_slots`.
+UNSEEN_SLOT = 0
 MISSING_SLOT = 1
 FIRST_KNOWN_SLOT = 2
 
@@ -26,6 +27,7 @@ class Encode(Step):
     keep: NonNegativeInt = 0  # columns with up to this many categories stay as they are
     indicators: NonNegativeInt = 48
     smoothing: PositiveFloat = 5
+    in_place: bool = False  # no column moves, so that a learner can name one by its position
 
     def applies_to(self, has_categories: bool) -> bool:
         return has_categories
@@ -42,6 +44,7 @@ class Encode(Step):
 
         indicators = _indicators(rows, small)
         names = [f"{columns.names[index]} #{slot}" for index, slot in indicators]
+        sources = [*kept, *indicators[:, 0]]
         form = EncodeCategories(kept, indicators, looked_up=large[:0], tables=[])
         parts = [form.apply(rows.x)]
 
@@ -53,12 +56,19 @@ class Encode(Step):
                 slots = category_slots(rows.x[index])
                 table, cross_fitted = encoder.encode(slots, FIRST_KNOWN_SLOT + sizes[index])
                 tables.append(table)
+                sources += [index] * len(table)
                 parts.append(cross_fitted)
                 names += [f"{columns.names[index]} ~{output}" for output in range(len(table))]
 
         form = replace(form, looked_up=large, tables=tables)
         columns = columns.take(kept) + Columns.numeric(names)
-        return form, replace(rows, x=np.vstack(parts), columns=columns)
+        x = np.vstack(parts)
+        if not self.in_place:
+            return form, replace(rows, x=x, columns=columns)
+        # Each column's first result takes its place, and the others come last.
+        _, firsts = np.unique(sources, return_index=True)
+        order = np.concatenate([firsts, np.setdiff1d(np.arange(len(x)), firsts)])
+        return replace(form, order=order), replace(rows, x=x[order], columns=columns.take(order))
 
 
 def _indicators(rows: FitRows, indices: Array) -> Array:

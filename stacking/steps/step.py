@@ -8,6 +8,7 @@ import numpy as np
 
 from stacking.errors import InputError, suggestion
 from stacking.model.form import Form
+from stacking.model.frame import Frame
 from stacking.model.records import Array
 from stacking.recipes.strict import Strict
 from stacking.tables.keys import name_key
@@ -80,7 +81,8 @@ class FitRows:
     # (classes,) the log-odds that undo sampling
     shifts: Array = field(default_factory=lambda: np.zeros(0))
     removed: tuple[tuple[str, int], ...] = ()  # how many rows each filter took out
-    parents: Array | None = None  # (2, rows) after SMOTE: the `inner` of each row's two sources
+    parents: Array | None = None  # (sources, rows) after SMOTE: the `inner` of each one's sources
+    frame: Frame | None = None  # how a user's estimator gets the columns
 
     @property
     def is_real(self) -> Array:
@@ -163,6 +165,10 @@ class Step(Strict):
     def stands_in_for(self, needed: "Step") -> bool:
         """Whether a chain that has this step can do without the other."""
         return type(self) is type(needed)
+
+    def for_labels(self, labels: Sequence[object]) -> Self:
+        """The step, with any classes that it names by their labels named by their indices."""
+        return self
 
     def check(self, columns: Columns, labels: Sequence[object]) -> None:
         """Refuse, before any work, what cannot succeed on the table's features and classes."""

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from stacking.model.form import in_blocks, sigmoid
 from stacking.model.records import Array
+from stacking.steps.logistic import in_todays_terms
 from stacking.steps.resampling import Resample
 from stacking.steps.scaling import Standardize
 from stacking.steps.step import Columns, FitRows, Setting
@@ -74,7 +75,8 @@ def _resemblance(x: Array, minority: Array, majority: Array) -> Array:
     minority = minority[:: len(minority) // MOST_PILOT_ROWS + 1]
     both = scale.apply(x[:, np.concatenate([majority, minority])])
     labels = np.repeat([0, 1], [len(majority), len(minority)])
-    pilot = LogisticRegression(C=0.1, tol=1e-3, max_iter=50).fit(both.T, labels)
+    params = in_todays_terms({"C": 0.1, "tol": 1e-3, "max_iter": 50})
+    pilot = LogisticRegression(**params).fit(both.T, labels)
     margins = in_blocks(lambda block: pilot.coef_ @ scale.apply(block), x, 2048)[0]
     return sigmoid(margins + pilot.intercept_)
 

@@ -107,7 +107,7 @@ class _Demand:
     def rates(self, counts: Array, max_cells: int) -> Array:
         """The share of each class to keep. Large classes are cut first, to one size."""
         room = max_cells / self.width / self.fitted_share
-        if counts.max() * len(counts) <= room:  # even if SMOTE grew every class to the largest
+        if self._most_rows(counts) <= room:
             return np.ones(len(counts))
         sizes = range(1, counts.max() + 1)
         quota = bisect_right(

@@ -33,6 +33,7 @@ class FitSpec:
     level: LevelSetting
     folds: Folds
     split: Split
+    keeps_range: bool = False  # it predicts no value of a kind that the target never has
     per_segment: bool = False  # it is made for each segment, and not once for all rows
     # For IQR filters that must measure more rows than the sample has, by their place among the
     # steps.

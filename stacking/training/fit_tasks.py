@@ -41,6 +41,7 @@ class FitTask:
             [
                 digests[spec.place],
                 repr(spec.steps),
+                spec.keeps_range,
                 self._split_key(spec),
                 list(spec.quartiles.values()),
             ]

@@ -66,6 +66,17 @@ class PreparedRows:
     rows: FitRows
 
 
+def natural_limits(y: Array) -> Array:
+    """A target that keeps to one sign, or to shares from 0 to 1, is taken to do so always.
+
+    Its own extremes are no limits, since a trend may pass them.
+    """
+    if y.min() >= 0:
+        is_share = 0.5 < y.max() <= 1
+        return np.array([0, 1 if is_share else np.inf])
+    return np.array([-np.inf, 0 if y.max() <= 0 else np.inf])
+
+
 class Fitter:
     """Makes fits of one level in one scope."""
 
@@ -121,6 +132,7 @@ class Fitter:
             link=fitted.link,
             classes=fitted.classes,
             shifts=prepared.rows.shifts[fitted.classes],
+            limits=natural_limits(prepared.rows.y) if spec.keeps_range else None,
         )
 
     def prepare(self, spec: FitSpec) -> PreparedRows:

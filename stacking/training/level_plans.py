@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
 from stacking.features.roles import dropped_by
-from stacking.learners.catalogue import build_learner, default_name
+from stacking.learners.catalogue import build_learner, default_name, refuse_unloadable
 from stacking.learners.learner import Learner
 from stacking.model.level import FEATURES, Level, output_names
 from stacking.model.schema import Schema
@@ -59,12 +59,13 @@ def _check_learner(spec: LearnerSpec) -> None:
     name = spec.name or default_name(spec.learner)
     _parse_steps(spec.steps, f"Learner {name}")
     try:
-        build_learner(spec, name, classifies=True)
+        learner = build_learner(spec, name, classifies=True)
     except InputError as as_classifier:
         try:
-            build_learner(spec, name, classifies=False)
+            learner = build_learner(spec, name, classifies=False)
         except InputError:
             raise as_classifier from None
+    refuse_unloadable(learner)
 
 
 def check_recipe(recipe: Recipe) -> None:
@@ -125,6 +126,7 @@ class _Planner:
                 level=setting,
                 folds=folds,
                 split=split,
+                keeps_range=is_meta and learner.is_built_in and not setting.labels,
                 per_segment=is_segmented,
             )
             for split in splits
@@ -224,7 +226,10 @@ class _Planner:
     ) -> tuple[Learner, Chain]:
         where = f"Learner {name}"
         learner = build_learner(spec, name, classifies=bool(setting.labels))
+        spellings = {feature.name: feature.spellings for feature in self.schema.features}
+        learner.meet_table(setting.columns, spellings, setting.labels)
         steps = [*level_steps, *_parse_steps(spec.steps, where)]
+        steps = [step.for_labels(setting.labels) for step in steps]
         if learner.combines_outputs:
             if FEATURES in reads or steps:
                 raise InputError(
@@ -245,9 +250,10 @@ class _Planner:
         chain = complete_chain(
             steps,
             has_categories=any(setting.columns.sizes),
-            takes_categories=learner.takes_categories,
+            most_categories=learner.most_categories(setting.columns),
             takes_missing=learner.takes_missing,
             scale=learner.scale,
+            in_place=not learner.is_built_in,
         )
         return learner, chain
 

@@ -31,10 +31,6 @@ class _SharedFilters:
             self._running_fits += 1
             # A learner that stops short of convergence still has a score to show.
             warnings.filterwarnings("ignore", category=ConvergenceWarning)
-            # Their replacements need scikit-learn 1.10, which Python 3.11 cannot have.
-            warnings.filterwarnings(
-                "ignore", "('C'|The solver 'liblinear') was deprecated", FutureWarning
-            )
 
     def __exit__(self, *error: object) -> None:
         with self._lock:

@@ -79,7 +79,7 @@ def test_its_traits_are_true(step, rows):
 
 def test_its_completed_chain_gives_a_linear_model_finite_numbers(step):
     chain = complete_chain(
-        [step], has_categories=True, takes_categories=False, takes_missing=False, scale=True
+        [step], has_categories=True, most_categories=0, takes_missing=False, scale=True
     )
     _, after = run_steps(chain, [], table(plain=False), SETTING, {})
     assert np.isfinite(after.x).all()

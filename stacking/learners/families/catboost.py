@@ -1,6 +1,7 @@
 """CatBoost's gradient-boosted trees. The library is an optional extra.
 
-It gets categories as `encode` leaves them, since its own statistics of them have no form.
+It gets categories as `encode` leaves them, since its own statistics of them have no form. A user's
+own that names `cat_features` gets them as they are, and is opaque.
 """
 
 import copy
@@ -15,13 +16,16 @@ from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, NoForm, margin_or_value
 from stacking.learners.early_stopping import BestRound, Booster
+from stacking.learners.frames import filled, frame_for
 from stacking.learners.learner import FitSetting
+from stacking.learners.parts import splits_on_categories
 from stacking.learners.tree_forms import before_rounding, concatenate
+from stacking.model.frame import Frame
 from stacking.model.layers import Layers
 from stacking.model.records import Array
 from stacking.model.trees import Trees
 from stacking.steps.inner_splits import ValidationSplit
-from stacking.steps.step import FitRows
+from stacking.steps.step import Columns, FitRows
 
 # CatBoost refuses two names for one parameter, and `get_params` lists only those that were set.
 ROUND_NAMES = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -57,6 +61,15 @@ class CatBoost(Booster):
         }
         self.estimator = type(self.estimator)(**params)
 
+    def most_categories(self, columns: Columns) -> int:
+        return max(columns.sizes) if splits_on_categories(self.estimator) else 0
+
+    def frame(self, rows: FitRows) -> Frame | None:
+        if self.is_built_in and not splits_on_categories(self.estimator):
+            return None
+        # It refuses a missing category.
+        return filled(frame_for(rows, self.spellings), rows.x, rows.columns.categories.tolist())
+
     def unset_seeds(self) -> list[str]:
         name = _name_in_use(self.estimator, SEED_NAMES)
         return [] if name in self.estimator.get_params() else [name]
@@ -86,7 +99,13 @@ class CatBoost(Booster):
         from catboost import Pool
 
         held_out = split.validation
-        pool = Pool(self.matrix(held_out), held_out.y, weight=held_out.weights, thread_count=1)
+        pool = Pool(
+            self.matrix(held_out),
+            held_out.y,
+            weight=held_out.weights,
+            cat_features=estimator.get_params().get("cat_features"),
+            thread_count=1,
+        )
         trial = copy.deepcopy(estimator)  # once fitted, it takes no new parameters
         converted = self._boost(trial, split.fitted, eval_set=pool, early_stopping_rounds=patience)
         # CatBoost picks its rate by the number of rounds, which a second fit is about to change.
@@ -94,14 +113,13 @@ class CatBoost(Booster):
         return BestRound(trial.tree_count_, converted)
 
     def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> Converted:
-        x = self.matrix(rows)
-        estimator.fit(x, rows.y, sample_weight=rows.weights, **options)
-        return self.to_form(estimator, x, rows.y, classifies=rows.classes > 0)
+        estimator.fit(self.matrix(rows), rows.y, sample_weight=rows.weights, **options)
+        return self.converted(estimator, rows)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
         loss = estimator.get_all_params()["loss_function"].partition(":")[0]
-        if loss not in (*MARGIN_LOSSES, *VALUE_LOSSES):
+        if loss not in (*MARGIN_LOSSES, *VALUE_LOSSES) or estimator.get_cat_feature_indices():
             raise NoForm
         with tempfile.TemporaryDirectory() as folder:  # it shows exact splits only in a file
             path = Path(folder, "model.json")

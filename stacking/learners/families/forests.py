@@ -5,12 +5,18 @@ from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, class_count, share_or_value
 from stacking.learners.estimator import EstimatorLearner
+from stacking.learners.parts import splits_on_categories
 from stacking.learners.tree_forms import concatenate, from_decision_tree
 from stacking.model.records import Array
 
 
 class Forest(EstimatorLearner):
     takes_missing = True
+
+    @classmethod
+    def recognises(cls, estimator: BaseEstimator) -> bool:
+        """A tree's thresholds do not show its splits on categories."""
+        return super().recognises(estimator) and not splits_on_categories(estimator)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:

@@ -45,7 +45,7 @@ class HistogramForest(EstimatorLearner):
         x = rows.x.T
         categories = rows.columns.categories.tolist()
         estimator.fit(x, rows.y, sample_weight=rows.weights, categorical_feature=categories)
-        return self.to_form(estimator, x, rows.y, classifies=rows.classes > 0)
+        return self.converted(estimator, rows)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:

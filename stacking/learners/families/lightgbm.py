@@ -1,14 +1,17 @@
 """LightGBM's gradient-boosted trees."""
 
+from dataclasses import replace
 from functools import cache
 
 from sklearn.base import BaseEstimator
 
-from stacking.learners.converted import Converted
+from stacking.learners.converted import Converted, margin_or_value
 from stacking.learners.early_stopping import BestRound, Booster
 from stacking.learners.estimator import Params
 from stacking.learners.learner import FitSetting
 from stacking.learners.lightgbm_text import gives_margins, read_trees
+from stacking.model.frame import Frame
+from stacking.model.opaque import Opaque
 from stacking.model.records import Array
 from stacking.steps.inner_splits import ValidationSplit
 from stacking.steps.step import FitRows
@@ -93,13 +96,23 @@ class LightGbm(Booster):
         estimator.fit(
             x, rows.y, sample_weight=rows.weights, categorical_feature=categories, **options
         )
-        return self.to_form(estimator, x, rows.y, classifies=rows.classes > 0)
+        return self.converted(estimator, rows)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
         text = estimator.booster_.model_to_string()
         trees = read_trees(text)
+        if callable(estimator.objective):
+            return Converted(trees, margin_or_value(estimator))
         return Converted(trees, "margin" if gives_margins(text) else "value")
+
+    @classmethod
+    def opaque(cls, estimator: BaseEstimator, classifies: bool, frame: Frame | None) -> Converted:
+        if not callable(estimator.objective):
+            return super().opaque(estimator, classifies, frame)
+        # It cannot know the link of the user's objective, so it has no probabilities.
+        form = replace(Opaque.of(estimator, "predict", frame), options={"raw_score": True})
+        return Converted(form, margin_or_value(estimator))
 
 
 @cache

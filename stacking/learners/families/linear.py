@@ -1,5 +1,7 @@
 """Logistic regression, and a ridge for a regression."""
 
+from typing import Self
+
 import numpy as np
 from sklearn.base import BaseEstimator
 
@@ -7,6 +9,8 @@ from stacking.learners.converted import Converted, margin_or_value
 from stacking.learners.estimator import EstimatorLearner, Params
 from stacking.model.layers import Layers
 from stacking.model.records import Array
+from stacking.recipes.recipe import LearnerSpec
+from stacking.steps.logistic import in_todays_terms
 
 
 class Linear(EstimatorLearner):
@@ -20,6 +24,16 @@ class Linear(EstimatorLearner):
     )
     needs_scaling = True
     is_quick_to_score = True
+
+    @classmethod
+    def build(cls, spec: LearnerSpec, name: str, *, classifies: bool) -> Self:
+        if classifies:
+            search = spec.search
+            if search:
+                search = search.model_copy(update={"params": in_todays_terms(search.params)})
+            params = in_todays_terms(spec.params)
+            spec = spec.model_copy(update={"params": params, "search": search})
+        return super().build(spec, name, classifies=classifies)
 
     @classmethod
     def defaults(cls, params: Params) -> Params:

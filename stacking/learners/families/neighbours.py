@@ -21,6 +21,15 @@ class NearestNeighbours(EstimatorLearner):
         return {"algorithm": "brute"}  # the form has no use for an index
 
     @classmethod
+    def rows_to_compare(cls, estimator: BaseEstimator, x: Array) -> Array:
+        """Only those with no tie for the last neighbour, which either side may break its way."""
+        rows = super().rows_to_compare(estimator, x)
+        if estimator.n_neighbors == len(x):
+            return rows
+        distances, _ = estimator.kneighbors(rows, estimator.n_neighbors + 1)
+        return rows[~np.isclose(distances[:, -1], distances[:, -2], rtol=1e-4, atol=1e-6)]
+
+    @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
         if estimator.effective_metric_ != "euclidean":
             raise NoForm

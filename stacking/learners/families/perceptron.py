@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from scipy.special import kl_div
 from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, NoForm, margin_or_value
@@ -42,7 +43,7 @@ class Perceptron(StopsEarly):
         return self.estimator.solver != "lbfgs"
 
     def needs_scaled_target(self, y: Array) -> bool:
-        return self.scale
+        return self.scale and not _is_poisson(self.estimator)  # which takes no negative target
 
     def matrix(self, rows: FitRows) -> Array:
         return np.ascontiguousarray(rows.x.T)  # it draws batches of rows
@@ -51,8 +52,8 @@ class Perceptron(StopsEarly):
         return estimator.max_iter
 
     def fit_rounds(self, estimator: BaseEstimator, rows: FitRows, rounds: int) -> Converted:
-        layers = next(islice(self._epochs(estimator, rows), rounds - 1, None))
-        return Converted(layers, margin_or_value(estimator))
+        network, layers = next(islice(self._epochs(estimator, rows), rounds - 1, None))
+        return self._with_weights(network, layers, rows)
 
     def fit_until_no_gain(
         self, estimator: BaseEstimator, split: ValidationSplit, patience: int
@@ -60,20 +61,28 @@ class Perceptron(StopsEarly):
         best = None
         least_loss = np.inf
         last_gain = 0
-        for epoch, layers in enumerate(self._epochs(estimator, split.fitted), start=1):
-            loss = _loss(layers, split.validation)
+        for epoch, (network, layers) in enumerate(self._epochs(estimator, split.fitted), start=1):
+            loss = _loss(layers, split.validation, is_poisson=_is_poisson(network))
             if loss < least_loss * (1 - LEAST_GAIN):
                 last_gain = epoch
             if best is None or loss <= least_loss:
-                best = BestRound(epoch, Converted(layers, margin_or_value(estimator)))
+                best = (epoch, layers)
                 least_loss = loss
             if epoch - last_gain >= patience:
                 break
         assert best is not None
-        return best
+        best_epoch, best_layers = best
+        return BestRound(best_epoch, self._with_weights(network, best_layers, split.fitted))
 
-    def _epochs(self, estimator: BaseEstimator, rows: FitRows) -> Iterator[Layers]:
-        """The running mean of the weights after each epoch. The estimator stays unfitted."""
+    def _with_weights(self, network: BaseEstimator, layers: Layers, rows: FitRows) -> Converted:
+        """The form of the fitted network, once it has these weights in place of its last."""
+        network.coefs_ = [weights.T for weights in layers.weights]
+        network.intercepts_ = list(layers.biases)
+        network.set_params(random_state=None)
+        return self.converted(network, rows)
+
+    def _epochs(self, estimator: BaseEstimator, rows: FitRows) -> Iterator[tuple[BaseEstimator, Layers]]:
+        """After each epoch, a fitted copy of the estimator and the running mean of its weights."""
         network = copy.deepcopy(estimator)
         # With a plain seed, every epoch would take the rows in the same order.
         network.set_params(random_state=np.random.RandomState(network.random_state))
@@ -95,16 +104,21 @@ class Perceptron(StopsEarly):
             for weights in network.coefs_:
                 weights[np.abs(weights) < 1e-12] = 0
             mean = newest if mean is None else _running_mean(mean, newest)
-            yield mean
+            yield network, mean
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
+        if _is_poisson(estimator):
+            raise NoForm
         return Converted(_layers(estimator), margin_or_value(estimator))
 
 
+def _is_poisson(network: BaseEstimator) -> bool:
+    """Its layers then give the logarithm of the prediction."""
+    return getattr(network, "loss", "") == "poisson"
+
+
 def _layers(network: BaseEstimator) -> Layers:
-    if getattr(network, "loss", "") == "poisson":
-        raise NoForm
     weights = [layer.T.copy() for layer in network.coefs_]
     biases = [layer.copy() for layer in network.intercepts_]
     return Layers(weights, biases, network.activation)
@@ -124,9 +138,12 @@ def _running_mean(mean: Layers, newest: Layers) -> Layers:
     return Layers(weights, biases, newest.activation)
 
 
-def _loss(layers: Layers, rows: FitRows) -> float:
-    """The mean squared error, or the log loss."""
+def _loss(layers: Layers, rows: FitRows, *, is_poisson: bool) -> float:
+    """The mean squared error, the log loss, or half the Poisson deviance."""
     outputs = layers.apply(rows.x)
+    if is_poisson:
+        deviances = kl_div(rows.y, np.exp(outputs[0].astype(float)))
+        return float(np.average(deviances, weights=rows.weights))
     if not rows.classes:
         return float(np.average((outputs[0] - rows.y) ** 2, weights=rows.weights))
     if rows.classes == 2:

@@ -4,8 +4,9 @@ from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
+from stacking.learners.agreement import agree, predictions, some_rows
 from stacking.learners.converted import Converted, NoForm, class_count, margin_or_value
 from stacking.learners.estimator import EstimatorLearner
 from stacking.learners.learner import FitSetting
@@ -23,6 +24,10 @@ class SupportVectors(EstimatorLearner):
     cost = 100
     most_rows = 100_000
 
+    def configure(self) -> None:
+        if "decision_function_shape" in self.estimator.get_params():
+            self.estimator.set_params(decision_function_shape="ovr")  # a score for each class
+
     def needs_scaled_target(self, y: Array) -> bool:
         return self.scale
 
@@ -31,7 +36,7 @@ class SupportVectors(EstimatorLearner):
     ) -> Converted:
         if setting.is_one_of_many and len(rows.y) <= MOST_GRAM_ROWS and rows.weights is None:
             with suppress(NoForm):
-                return _fit_on_gram(estimator, rows.x.T, rows.y)
+                return _fit_on_gram(clone(estimator), rows.x.T, rows.y)
         return super().fit_estimator(estimator, rows, setting)
 
     @classmethod
@@ -52,7 +57,13 @@ def _fit_on_gram(estimator: BaseEstimator, x: Array, y: Array) -> Converted:
     similarity = _similarity(estimator, x)
     gram = similarity.between(x, x.T, x @ x.T)
     estimator.set_params(kernel="precomputed").fit(gram, y)
-    return _kernel_form(estimator, x, similarity)
+    converted = _kernel_form(estimator, x, similarity)
+    classes = class_count(estimator)
+    library = SupportVectors.opaque(estimator, classes > 0, frame=None)
+    expected = predictions(library, some_rows(gram), classes)
+    if not agree(predictions(converted, some_rows(x), classes), expected, y, classes):
+        raise NoForm
+    return converted
 
 
 def _similarity(estimator: BaseEstimator, x: Array) -> Similarity:
