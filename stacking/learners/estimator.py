@@ -20,6 +20,7 @@ from stacking.learners.class_weights import change_class_weights
 from stacking.learners.converted import Converted, NoForm
 from stacking.learners.frames import Spellings, with_stand_ins
 from stacking.learners.learner import FitSetting, FittedLearner, Learner
+from stacking.learners.parts import parts_of
 from stacking.learners.search import best_parameters
 from stacking.model.frame import SINGLE_MAX, EstimatorInput, Frame
 from stacking.model.layers import Layers
@@ -117,8 +118,11 @@ class EstimatorLearner(Learner):
 
     def configure(self) -> None:
         """Set what no recipe may change: a fit runs on one thread, and quietly."""
-        threads = [key for key in self.estimator.get_params() if key.endswith("n_jobs")]
-        self.estimator.set_params(**dict.fromkeys(threads, 1))
+        for part in parts_of(self.estimator):
+            if "n_jobs" in part.get_params(deep=False):
+                # In scikit-learn None is one thread, and a logistic regression takes nothing else.
+                is_from_sklearn = type(part).__module__.startswith("sklearn.")
+                part.set_params(n_jobs=None if is_from_sklearn else 1)
 
     def can_stop_early(self) -> bool:
         return False
@@ -229,7 +233,7 @@ class EstimatorLearner(Learner):
         for key, value in estimator.get_params(deep=False).items():
             is_listed = key in PER_COLUMN_PARAMS and isinstance(value, list | tuple | np.ndarray)
             if is_listed and len(value) == self.table_width < width:
-                estimator.set_params(**{key: (*value, *[0] * (width - len(value)))})
+                estimator.set_params(**{key: (*map(int, value), *[0] * (width - len(value)))})
 
     def frame(self, rows: FitRows) -> Frame | None:
         """How the estimator gets the columns, if it can make use of their names."""

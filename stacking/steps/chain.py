@@ -56,8 +56,8 @@ def _parse_sampler(table: Mapping[str, object], where: str) -> Step:
     keys = dict(table)
     given = keys.pop("step", "")
     name = given if isinstance(given, str) else type(given).__name__
-    known = [*STEPS, *sampler_classes()]
-    if isinstance(given, str) and given not in known and "." not in given:
+    if isinstance(given, str) and given not in sampler_classes() and "." not in given:
+        known = [*STEPS, *(other for other in sampler_classes() if other.lower() not in STEPS)]
         raise InputError(f"{where}: there is no step {name!r}. {suggestion(name, known)}")
     where = f"{where}, step {name}"
     params = keys.pop("params", {})

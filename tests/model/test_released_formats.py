@@ -26,7 +26,8 @@ from tests.support.tables import mixed_table
 RELEASED = Path(__file__).parent.parent / "released"
 FOLDERS = sorted(path.parent for path in RELEASED.glob("*/*/rows.parquet"))
 THIS_FORMAT = RELEASED / f"format-{FORMAT_VERSION}"
-NEVER_IN_A_SAMPLE = {"opaque"}  # it depends on its library's version
+# An opaque form depends on its library's version, and only it has a frame.
+NEVER_IN_A_SAMPLE = {"opaque", "frame", "frame_categories"}
 
 for_each_sample = pytest.mark.parametrize(
     "folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}"

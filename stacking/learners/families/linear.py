@@ -40,7 +40,7 @@ class Linear(EstimatorLearner):
         return {"max_iter": 1000}
 
     def configure(self) -> None:
-        """It needs no `n_jobs`, which a logistic regression refuses."""
+        super().configure()
         if "copy_X" in self.estimator.get_params():
             self.estimator.set_params(copy_X=True)  # other fits read the same rows
 

@@ -81,7 +81,9 @@ class Perceptron(StopsEarly):
         network.set_params(random_state=None)
         return self.converted(network, rows)
 
-    def _epochs(self, estimator: BaseEstimator, rows: FitRows) -> Iterator[tuple[BaseEstimator, Layers]]:
+    def _epochs(
+        self, estimator: BaseEstimator, rows: FitRows
+    ) -> Iterator[tuple[BaseEstimator, Layers]]:
         """After each epoch, a fitted copy of the estimator and the running mean of its weights."""
         network = copy.deepcopy(estimator)
         # With a plain seed, every epoch would take the rows in the same order.

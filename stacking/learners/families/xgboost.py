@@ -35,7 +35,9 @@ class XgBoost(Booster):
         if frame.names is None:
             return frame
         # It refuses these three characters in a name.
-        names = [re.sub(r"[\[\]<]", lambda mark: f"%{ord(mark[0]):X}", name) for name in frame.names]
+        names = [
+            re.sub(r"[\[\]<]", lambda mark: f"%{ord(mark[0]):X}", name) for name in frame.names
+        ]
         return replace(frame, names=names)
 
     def most_rounds(self, estimator: BaseEstimator) -> int:
