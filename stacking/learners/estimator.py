@@ -6,6 +6,7 @@ places where a family may differ, and do what suits a plain scikit-learn estimat
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import ClassVar, Self
@@ -15,9 +16,9 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from stacking.errors import InputError, suggestion
-from stacking.learners.agreement import agree, predictions, some_rows
+from stacking.learners.agreement import agree, is_confirmed, predictions, some_rows
 from stacking.learners.class_weights import change_class_weights
-from stacking.learners.converted import Converted, NoForm
+from stacking.learners.converted import Converted, NoForm, class_count
 from stacking.learners.frames import Spellings, with_stand_ins
 from stacking.learners.learner import FitSetting, FittedLearner, Learner
 from stacking.learners.parts import parts_of
@@ -306,15 +307,18 @@ class EstimatorLearner(Learner):
     ) -> Converted:
         """The family's form if it predicts what the library does, and else the opaque form."""
         library = cls.opaque(estimator, classifies, frame)
-        try:
-            converted = cls.convert(estimator, x, y)
+        classes = class_count(estimator) if classifies else 0
+
+        def compare() -> bool:
             rows = cls.rows_to_compare(estimator, x)
-            classes = len(estimator.classes_) if classifies else 0
-            if len(rows):
-                expected = predictions(library, rows, classes)
-                if not agree(predictions(converted, rows, classes), expected, y, classes):
-                    raise NoForm
-        except NoForm:
-            assert isinstance(library.form, Opaque)
-            return Converted(with_stand_ins(library.form, x.T), library.link)
-        return converted
+            if not len(rows):
+                return True
+            expected = predictions(library, rows, classes)
+            return agree(predictions(converted, rows, classes), expected, y, classes)
+
+        with suppress(NoForm):
+            converted = cls.convert(estimator, x, y)
+            if is_confirmed(estimator, classes, compare):
+                return converted
+        assert isinstance(library.form, Opaque)
+        return Converted(with_stand_ins(library.form, x.T), library.link)

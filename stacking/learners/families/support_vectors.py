@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from stacking.learners.agreement import agree, predictions, some_rows
+from stacking.learners.agreement import agree, is_confirmed, predictions, some_rows
 from stacking.learners.converted import Converted, NoForm, class_count, margin_or_value
 from stacking.learners.estimator import EstimatorLearner
 from stacking.learners.learner import FitSetting
@@ -59,9 +59,13 @@ def _fit_on_gram(estimator: BaseEstimator, x: Array, y: Array) -> Converted:
     estimator.set_params(kernel="precomputed").fit(gram, y)
     converted = _kernel_form(estimator, x, similarity)
     classes = class_count(estimator)
-    library = SupportVectors.opaque(estimator, classes > 0, frame=None)
-    expected = predictions(library, some_rows(gram), classes)
-    if not agree(predictions(converted, some_rows(x), classes), expected, y, classes):
+
+    def compare() -> bool:
+        library = SupportVectors.opaque(estimator, classes > 0, frame=None)
+        expected = predictions(library, some_rows(gram), classes)
+        return agree(predictions(converted, some_rows(x), classes), expected, y, classes)
+
+    if not is_confirmed(estimator, classes, compare):
         raise NoForm
     return converted
 
