@@ -281,7 +281,7 @@ def profile(
 
     connection = _connection(options)
     formats = _formats(options)
-    source = source_of(table)
+    source = source_of(table).expecting([target] if target else [])
     refuse_to_replace(out, "profile", source.urls)
     with connect(connection, _local_for_reading(source.size)) as runner:
         result = profile_table(runner, source.open(runner, formats), target)

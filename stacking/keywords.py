@@ -10,11 +10,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import wraps
-from typing import Literal, ParamSpec, TypedDict, TypeVar, get_args
+from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
 
 from stacking.errors import InputError, suggestion
 
 Names = str | Sequence[str]  # one, or several
+# A path, or a pandas, Polars, Arrow or Dask frame. These share no type.
+TableLike = str | os.PathLike[str] | Any
 RecipeTable = Mapping[str, object]  # as TOML would give it
 
 Arguments = ParamSpec("Arguments")
@@ -50,8 +52,8 @@ class FormatKeywords(TypedDict, total=False):
 class ProblemKeywords(TypedDict, total=False):
     """What is to be learnt. Each is also a flag, and a key of a recipe."""
 
-    test: str | os.PathLike[str] | None
-    unlabeled: str | os.PathLike[str] | None
+    test: TableLike | None
+    unlabeled: TableLike | None
     id: Names | None
     drop: Names | None
     feature: Names | None

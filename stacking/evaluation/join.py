@@ -71,6 +71,11 @@ class Join:
         return rows
 
 
+def _numbered(index: int, partition: Partition) -> tuple[int, Partition]:
+    """A task, since a frame's partition is on a worker, and runners do not look inside a tuple."""
+    return index, partition
+
+
 def _split_labels(
     numbered: tuple[int, Partition], reader: LabelReader, stacks: list[Stack], buckets: int
 ) -> list[LabelledRows]:
@@ -122,7 +127,7 @@ def sum_joined(
         label_shuffle = shuffled(
             runner,
             _split_labels,
-            enumerate(labels.partitions),
+            [runner.submit(_numbered, *pair) for pair in enumerate(labels.partitions)],
             runner.share(join.labels),
             together(stacks),
             buckets,

@@ -17,13 +17,13 @@ from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
 from stacking.scoring.alerts import ROW_BITS
 from stacking.scoring.layout import passed_through, score_names
-from stacking.storage.files import File, Location
+from stacking.storage.files import File, Location, list_files
 from stacking.storage.parts import read_bytes
 from stacking.storage.publishing import MANIFEST, SingleFile, read_manifest
 from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids, label_codes, name_key
-from stacking.tables.sources import FileSource, source_of
+from stacking.tables.sources import FileSource
 from stacking.tables.table import Partition, Table
 from stacking.tables.writing import as_written, from_csv_text
 
@@ -93,7 +93,7 @@ class PastScores:
 
     @classmethod
     def find(cls, location: Location) -> "PastScores":
-        source = source_of(location)
+        source = FileSource(str(location), list_files(location))
         manifest_of_file = {file.url: _manifest_url(file) for file in source.files}
         urls = list(dict.fromkeys(manifest_of_file.values()))
         manifests = [_read_scores_manifest(url, location) for url in urls]

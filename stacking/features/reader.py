@@ -69,7 +69,8 @@ class CellReader:
         if feature not in self._categories:
             self._categories[feature] = pa.array(feature.categories, pa.large_string())
         cells = batch.column(feature.column)
-        return category_codes(cells, self._categories[feature], self.formats.missing)
+        categories = self._categories[feature]
+        return category_codes(cells, categories, self.formats.missing, feature.key_rule)
 
     def strictly(self, batch: Batch, name: str, kind: str = "number") -> Array:
         """A column of numbers or of dates, in which no cell may be unreadable."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from stacking.errors import InputError
 from stacking.features.choosing import choose_features
 from stacking.features.event_time import DateColumns
-from stacking.features.target import choose_classes, choose_task, in_order, merge_flag_spellings
+from stacking.features.target import choose_classes, choose_task, in_order, merge_label_spellings
 from stacking.features.timing import choose_timing
 from stacking.features.zones import zone_styles
-from stacking.model.schema import Feature, Schema
+from stacking.model.schema import Schema
 from stacking.model.stack import TrainingPeriod
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
@@ -119,8 +119,8 @@ class _NamedColumns:
         return [name for name in table.schema.names if name in allowed]
 
 
-def _keys_of(name: str, column: Column, table: Table, limit: int) -> list[str]:
-    """The values of the column that gives the segments or the folds, commonest first."""
+def _check_keys(name: str, column: Column, table: Table, limit: int) -> None:
+    """Of the column that gives the segments or the folds."""
     if not column.counts:
         raise InputError(
             f"Column {name!r} of {table.name} is empty, so it gives no segments or folds."
@@ -130,7 +130,6 @@ def _keys_of(name: str, column: Column, table: Table, limit: int) -> list[str]:
             f"Column {name!r} has {len(column.counts):,} values, "
             f"and the limit for its role is {limit:,}."
         )
-    return list(column.counts)
 
 
 def _is_zero_or_one(column: Column) -> bool:
@@ -166,7 +165,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
 
     target = columns[named.target]
     where = f"Column {named.target!r} of {table.name}"
-    merge_flag_spellings(target)
+    merge_label_spellings(target)
     task = choose_task(target, recipe.task, where)
 
     timing = choose_timing(
@@ -189,11 +188,12 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
 
     segment = None
     if named.segment:
-        segment_keys = _keys_of(named.segment, columns[named.segment], table, MOST_SEGMENTS)
-        segment = Feature(named.segment, "category", segment_keys)
+        _check_keys(named.segment, columns[named.segment], table, MOST_SEGMENTS)
+        segment = columns[named.segment].as_category(named.segment)
     fold_keys = []
     if named.fold:
-        fold_keys = in_order(_keys_of(named.fold, columns[named.fold], table, MOST_FOLDS))
+        _check_keys(named.fold, columns[named.fold], table, MOST_FOLDS)
+        fold_keys = in_order(list(columns[named.fold].counts))
 
     zero_or_one = [name for name, column in columns.items() if _is_zero_or_one(column)]
     orders = {name: column.date_order for name, column in columns.items() if column.date_order}

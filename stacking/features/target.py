@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 
+import pyarrow as pa
+
 from stacking.errors import InputError, suggestion
 from stacking.model.schema import Label
 from stacking.tables.column_types import Column
-from stacking.tables.keys import key_of
+from stacking.tables.keys import key_of, loose_keys
 from stacking.tables.limits import MOST_CLASSES, MOST_INFERRED_CLASSES
-from stacking.tables.parsing.numbers import FALSE_WORDS, TRUE_WORDS
+from stacking.tables.parsing.numbers import FALSE_WORDS, TRUE_WORDS, is_flag
 
 
 def in_order(keys: list[str]) -> list[str]:
@@ -18,14 +20,21 @@ def in_order(keys: list[str]) -> list[str]:
         return sorted(keys)
 
 
-def merge_flag_spellings(column: Column) -> None:
-    """Files of one table may write a flag in different ways. The commonest stands for all."""
-    if column.kind != "flag":
-        return
-    for words in (TRUE_WORDS, FALSE_WORDS):
-        spellings = [key for key in column.counts if key in words]
-        for rarer in spellings[1:]:
-            column.counts[spellings[0]] += column.counts.pop(rarer)
+def _meanings(keys: list[str]) -> list[str]:
+    """Equal for the spellings of one number, and in a flag for those of true and of false."""
+    meanings: list[str] = loose_keys(pa.array(keys, pa.large_string())).to_pylist()
+    if is_flag(set(meanings)):
+        return [str(meaning in TRUE_WORDS) for meaning in meanings]
+    return meanings
+
+
+def merge_label_spellings(column: Column) -> None:
+    """Files of one table may write a label in different ways. The commonest stands for all."""
+    keys = list(column.counts)
+    commonest: dict[str, str] = {}
+    for key, meaning in zip(keys, _meanings(keys), strict=True):
+        if commonest.setdefault(meaning, key) != key:
+            column.counts[commonest[meaning]] += column.counts.pop(key)
 
 
 def _inferred_task(column: Column) -> str:
@@ -75,8 +84,7 @@ def _as_json(label: object) -> Label:
     """Text that spells a whole number or a truth value becomes one."""
     if isinstance(label, bool | int | float):
         return label
-    if not isinstance(label, str):
-        return str(label)
+    label = str(label)
     key = key_of(label)
     with suppress(ValueError):
         return int(key) if str(int(key)) == key else label
@@ -87,11 +95,12 @@ def _positive_key(keys: list[str], column: Column, asked: object, where: str) ->
     """The one that was asked for, or else a "yes" beside a "no", or else the rarer."""
     if asked is not None:
         key = key_of(asked)
-        if key not in keys:
+        *meanings, meaning = _meanings([*keys, key])
+        if meaning not in meanings:
             raise InputError(
                 f"{where} has no label {asked!r} for --positive. {suggestion(key, keys)}"
             )
-        return key
+        return keys[meanings.index(meaning)]
     truths = [key for key in keys if key in TRUE_WORDS]
     if truths and set(keys) & {*FALSE_WORDS, "-1"}:
         return truths[0]

@@ -33,7 +33,7 @@ def _check_time(recipe: Recipe, name: str, column: Column) -> None:
         )
     if column.kind not in ("date", "number") or (column.kind == "number" and gap_has_unit):
         raise InputError(
-            f"--time {name} must hold dates, "
+            f"--time {name!r} must hold dates, "
             "or numbers with a --gap that is a plain number of them."
         )
     if column.kind == "date" and recipe.gap_length and not gap_has_unit:

@@ -20,6 +20,8 @@ class Feature(Record, tag="feature"):
     # Of a date: "hour", "weekday", "day", "month", "days", or "age" at the time column.
     part: str = ""
     key_rule: KeyRule = "folded"
+    # Each category as the table has it, for users' own learners. Format 1 has none.
+    spellings: list[Label] = field(default_factory=list)
 
     @property
     def name(self) -> str:

@@ -47,6 +47,8 @@ def _from_format_1(class_name: str, fields: Fields) -> tuple[str, Fields]:
         names = ("fill", "low", "high", "centre", "spread", "clip")
         settings = dict(zip(names, fields["settings"], strict=True))
         fields = settings | {"single": fields["single"]}
+    if tag == "feature":
+        fields = fields | {"key_rule": "format-1"}
     return tag, fields
 
 

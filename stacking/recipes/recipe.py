@@ -23,11 +23,18 @@ from stacking.errors import InputError, suggestion
 from stacking.recipes.strict import Names, Strict, one_or_more, validate
 
 Task = Literal["binary", "multiclass", "regression"]
-StepTables = tuple[dict[str, Any], ...]
 MOST_AUTO_REPEATS = 3
 AUTO_REPEATED_ROWS = 8000
 AUTO_REPEATED_COLUMNS = 1000  # however few the rows, a split searches every column
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _as_step_table(step: object) -> object:
+    """A sampler may stand for its step."""
+    return {"step": step} if hasattr(step, "fit_resample") else step
+
+
+StepTables = tuple[Annotated[dict[str, Any], BeforeValidator(_as_step_table)], ...]
 
 
 def _checked_threshold(rule: str) -> str:

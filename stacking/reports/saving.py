@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from stacking.credentials import without_credentials
 from stacking.errors import InputError
 from stacking.reports.pages import opening
-from stacking.storage.files import File
 from stacking.storage.locations import Location, filesystem, is_local, real_name
 from stacking.storage.parts import write_bytes
 from stacking.storage.publishing import refuse_overlap
 
 
-def refuse_to_replace(out: Location, kind: str, inputs: Sequence[File]) -> None:
+def refuse_to_replace(out: Location, kind: str, inputs: Sequence[str]) -> None:
     """Only an earlier page of the same kind may be replaced."""
-    refuse_overlap(out, [file.url for file in inputs])
+    refuse_overlap(out, inputs)
     if not str(out).lower().endswith((".html", ".htm")):
         raise InputError(f"--out names the page, so it must end in .html, and {out} does not.")
     system, path = filesystem(out)

@@ -32,6 +32,7 @@ COUNT_PHRASES = {
     "rejected": "set aside",
     "alerts": "alerts",
     "duplicate_ids": "repeated ids",
+    "merged_spellings": "further spellings of --per values merged (as 007 with 7)",
     "pooled": "by the pooled learner",
 }
 
@@ -93,6 +94,12 @@ def _show_night(night: NightResult) -> None:
     counts += [f"{cells:,} unseen in {column}" for column, cells in unseen]
     state = "Up to date" if night["unchanged"] else "Scores"
     say(f"{state}: {night['out']} ({', '.join(counts)})")
+    exclude = night.get("exclude")
+    if exclude and "listed" in exclude:
+        say(
+            f"Excluded {rows['excluded']:,} rows from the alerts: {exclude['matched']:,} of "
+            f"{exclude['listed']:,} listed values matched {', '.join(exclude['columns'])}."
+        )
     for accepted in night["checks"]:
         say(f"Accepted {accepted['check']}: {accepted['finding']}")
 
@@ -173,6 +180,13 @@ def show_evaluation(result: results.Evaluation) -> None:
     _show_scores(f"{result['rows']:,} rows", result)
     if result["decisions"]:
         _show_decisions(result["decisions"], result["classes"])
+    if "join" in result:
+        join = result["join"]
+        say(
+            f"Joined by id: {join['matched']:,} labels matched a score, "
+            f"{join['labels_without_score']:,} matched none, "
+            f"and {join['scores_without_label']:,} scores have no label."
+        )
     left_out = result["left_out"]
     if any(left_out.values()):
         say(

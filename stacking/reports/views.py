@@ -151,6 +151,11 @@ def concerns(rows: dict[str, int], drift: Result) -> list[str]:
         )
     if rows["duplicate_ids"]:
         notes.append(f"The table has {counted(rows['duplicate_ids'], 'repeated id')}.")
+    if rows.get("merged_spellings"):
+        notes.append(
+            f"The --per column has {counted(rows['merged_spellings'], 'further spelling')} of its "
+            "values, as 007 is of 7. Each value counts once, however it is spelt."
+        )
     if rows["scored"] < FEWEST_FOR_DRIFT:
         return notes
     if drift["score"]["psi"] >= LARGE_PSI:

@@ -63,6 +63,8 @@ def _memory_per_thread(worker: health.Report) -> float:
 
 
 class DaskRunner(Runner):
+    client: distributed.Client
+
     def __init__(self, link: Link, started_here: bool = False) -> None:
         """A cluster that this process started has our versions and paths, and needs no checks."""
         super().__init__()

@@ -10,9 +10,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
 from functools import reduce
 from types import SimpleNamespace
-from typing import Any, Protocol, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast, overload
 
 from stacking.progress import track
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 FAN_IN = 8
 URGENT = 1e9  # the priority of a tiny task that others wait for, or that frees memory
@@ -60,6 +63,7 @@ def _unboxed(box: SimpleNamespace) -> Any:
 class Runner(ABC):
     threads: int  # tasks that run at once
     memory_per_thread: float = float("inf")
+    client: "Client | None" = None  # for a user's Dask collection to be computed on
 
     def __init__(self) -> None:
         self.submitted: weakref.WeakSet[Future[object]] = weakref.WeakSet()

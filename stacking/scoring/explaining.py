@@ -1,5 +1,6 @@
 """Give the reasons of a night's alerts, or of one row that is looked up in a table."""
 
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict, cast
 
 import numpy as np
@@ -39,6 +40,14 @@ def _explain(batch: FeatureBatch, stack: Stack, passed: dict[str, str]) -> pa.Ta
     for name, column in reason_columns(stack, batch.raw.table, effects).items():
         table = table.append_column(name, column)
     return table
+
+
+def explain_batch(batch: FeatureBatch, stack: Stack, ids: Sequence[str] = ()) -> list[Explanation]:
+    explanations = []
+    for row in _explain(batch, stack, passed_through(stack.schema, ids)).to_pylist():
+        scores = {name: value for name, value in row.items() if not name.startswith("reason_")}
+        explanations.append(cast(Explanation, scores | {"reasons": reasons_of(row)}))
+    return explanations
 
 
 def _explain_partition(
@@ -129,6 +138,5 @@ def explain_row(
     )
     find = _find_by_id if schema.ids else _find_by_number
     batch = features.reader.read(find(runner, features, row))
-    [explained] = _explain(batch, stack, passed_through(schema, schema.ids)).to_pylist()
-    scores = {name: value for name, value in explained.items() if not name.startswith("reason_")}
-    return cast(Explanation, scores | {"reasons": reasons_of(explained)})
+    [explanation] = explain_batch(batch, stack, schema.ids)
+    return explanation

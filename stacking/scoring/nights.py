@@ -22,7 +22,7 @@ def parse_days(days: str | date) -> list[str]:
         end = date.fromisoformat(last or first)
     except ValueError:
         raise InputError(
-            f"--date {days} is not a day or a range of days, such as 2026-01-30..2026-02-02."
+            f"--date {str(days)!r} is not a day or a range of days, such as 2026-01-30..2026-02-02."
         ) from None
     if not 0 <= (end - start).days < MOST_DAYS:
         raise InputError(f"--date {days} must run forward, for at most {MOST_DAYS} days.")
@@ -32,7 +32,7 @@ def parse_days(days: str | date) -> list[str]:
 @dataclass
 class Night:
     day: str | None
-    location: str
+    location: Location | Source
     out: str
 
     def find_source(self) -> Source:
@@ -57,24 +57,30 @@ def _refuse_undated_content(out: str) -> None:
             )
 
 
-def plan_nights(table: Location, out: Location, days: str | date | None) -> list[Night]:
-    location = str(table)
+def _table_of(table: Location | Source, day: str) -> str | Source:
+    if isinstance(table, Source):
+        return table
+    return str(table).replace("{date}", day)
+
+
+def plan_nights(table: Location | Source, out: Location, days: str | date | None) -> list[Night]:
     out = str(out).rstrip("/")
-    if ("{date}" in location) != (days is not None):
+    if isinstance(table, Source):
+        if days is not None and len(parse_days(days)) > 1:
+            raise InputError("A frame is one night, so --date must be one day. Score each apart.")
+    elif ("{date}" in str(table)) != (days is not None):
         raise InputError(
             "--date fills {date} in the table's path, as in 'in/{date}.parquet'. "
             "Give both, or neither."
         )
     if days is None:
-        return [Night(None, location, out)]
+        return [Night(None, table, out)]
     if _is_csv(out):
         raise InputError(
             "--date writes a folder for each day, so --out must be a folder and not a CSV file."
         )
     _refuse_undated_content(out)
-    return [
-        Night(day, location.replace("{date}", day), f"{out}/date={day}") for day in parse_days(days)
-    ]
+    return [Night(day, _table_of(table, day), f"{out}/date={day}") for day in parse_days(days)]
 
 
 def night_bytes(nights: list[Night]) -> int:
@@ -91,7 +97,7 @@ def _score_night(job: ScoreJob, night: Night) -> NightResult:
     source = night.find_source()
     inputs: list[Location] = [*source.urls, job.model.url]
     if job.options.exclude:
-        inputs.append(job.options.exclude)
+        inputs += source_of(job.options.exclude).urls
     refuse_overlap(night.out, inputs)
     output = output_at(night.out, "scores", single_file=_is_csv(night.out))
     return job.run(source, output, night.day)

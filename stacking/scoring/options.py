@@ -8,6 +8,7 @@ from stacking.scoring.checks import CHECKS
 from stacking.storage.files import Location
 from stacking.storage.models import LoadedModel
 from stacking.tables.formats import Formats
+from stacking.tables.sources import Source
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class ScoreOptions:
     keep: Sequence[str] = ()
     alerts: int | None = None
     per: str | None = None
-    exclude: Location | None = None
+    exclude: Location | Source | None = None
     min_rows: int = 1
     max_rejected: float = 0.01
     accept: Sequence[str] = ()

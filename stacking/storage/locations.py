@@ -1,12 +1,9 @@
 """What may name a file or a folder, and the file system and the path that such a name means."""
 
-import inspect
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import fsspec
 from fsspec import AbstractFileSystem
@@ -16,11 +13,7 @@ from stacking.credentials import without_credentials
 from stacking.errors import InputError
 
 Location = str | os.PathLike[str]
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-REQUIRED_PATHS = ("table", "model", "judged")
-OPTIONAL_PATHS = ("out", "against", "exclude", "checkpoints", "test", "unlabeled")
 URL_ROOT = re.compile(r"([A-Za-z][\w+.-]*)://[^/]*")
 HADOOP_MARKER = "_$folder$"
 
@@ -35,25 +28,7 @@ def as_path(value: object, argument: str = "The location") -> str:
         given = "a text of several lines"
     else:
         return value
-    raise InputError(
-        f"{argument} must be one path or URL, and is {given}. "
-        "Save a table to a file first, as with `frame.to_parquet(path)`."
-    )
-
-
-def checks_paths(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Make a job refuse, before all else, an argument that should be a path and is not."""
-    positions = list(inspect.signature(job).parameters)
-
-    @wraps(job)
-    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        given = dict(zip(positions, arguments, strict=False)) | keywords
-        for name, value in given.items():
-            if name in REQUIRED_PATHS or (name in OPTIONAL_PATHS and value is not None):
-                as_path(value, f"`{name}`")
-        return job(*arguments, **keywords)
-
-    return checked
+    raise InputError(f"{argument} must be one path or URL, and is {given}.")
 
 
 @contextmanager

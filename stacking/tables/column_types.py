@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.model.schema import Feature, Label
 from stacking.runtime.runner import Runner
 from stacking.tables.declared import is_declared_category
 from stacking.tables.formats import Formats
@@ -39,11 +40,31 @@ class Column:
     kind: str  # "number", "flag", "category", "date" or "unusable"
     span: Span = field(default_factory=Span)
     counts: dict[str, int] = field(default_factory=dict)  # by key, commonest first
+    # Likewise, but in their own case. It is empty unless that tells two values apart.
+    cased_counts: dict[str, int] = field(default_factory=dict)
     spellings: dict[str, object] = field(default_factory=dict)  # each key as the table has it
     date_order: str | None = None
     currency: str | None = None  # the one that its amounts are written with
     too_many: bool = False  # distinct values to count
     doubt: str = ""  # why it makes no feature
+
+    def as_category(self, name: str) -> Feature:
+        if self.cased_counts:
+            keys = list(self.cased_counts)
+            return Feature(name, "category", keys, key_rule="cased", spellings=[*keys])
+        spellings = [_storable(self.spellings[key]) for key in self.counts]
+        return Feature(name, "category", list(self.counts), spellings=spellings)
+
+
+def _storable(value: object) -> Label:
+    """A value that a model file can hold."""
+    if isinstance(value, bool):
+        return int(value)
+    return value if isinstance(value, Label) else str(value)
+
+
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _real_words(keys: list[str]) -> set[str]:
@@ -69,13 +90,19 @@ def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Colum
     real = _real_words([word for word, gone in zip(words, absent, strict=True) if not gone])
     real -= {word.lower() for word in formats.missing}
     counts: Counter[str] = Counter()
-    for key, value, count, gone in zip(
-        words, distinct["value"].to_pylist(), distinct["count"].to_pylist(), absent, strict=True
+    cased_counts: Counter[str] = Counter()
+    cased_keys = as_keys(distinct["value"].combine_chunks(), "cased").to_pylist()
+    values = distinct["value"].to_pylist()
+    for key, cased_key, value, count, gone in zip(
+        words, cased_keys, values, distinct["count"].to_pylist(), absent, strict=True
     ):
         if not gone or key in real:
             counts[key] += count
+            cased_counts[cased_key] += count
             column.spellings.setdefault(key, value.strip() if isinstance(value, str) else value)
-    column.counts = dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+    column.counts = _commonest_first(counts)
+    if len(cased_counts) > len(counts):
+        column.cased_counts = _commonest_first(cased_counts)
     return column
 
 
@@ -189,7 +216,9 @@ def _lack_of_variety(column: Column, rows: int) -> str:
     if not present:
         return "it is empty"
     is_single = column.span.low == column.span.high
-    if column.kind in ("category", "flag"):
+    if column.kind == "category":
+        is_single = len(column.cased_counts or column.counts) == 1
+    elif column.kind == "flag":
         is_single = len(column.counts) == 1
     return "it is constant" if is_single and present == rows else ""
 

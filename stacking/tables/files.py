@@ -141,7 +141,7 @@ class _Opening:
             piece = self._as_text(file, start, sibling)
             check_names(piece.names, file.url)
             schema = pa.schema([(name, pa.string()) for name in piece.names])
-        columns = [(column.name, plain_type(column.type)) for column in schema]
+        columns = [column.with_type(plain_type(column.type)) for column in schema]
         names = set(schema.names)
         columns += [(key, pa.string()) for key, _ in file.keys if key not in names]
         return piece, pa.schema(columns)
@@ -179,7 +179,7 @@ def _in_partitions(pieces: Sequence[Piece], cells: int) -> list[FilePartition]:
     return [FilePartition(tuple(group)) for group in groups]
 
 
-def _learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, object]:
+def learnt_formats(pieces: Sequence[Piece], formats: Formats) -> dict[str, object]:
     def agreed(values: set[str]) -> str | None:
         return values.pop() if len(values) == 1 else None
 
@@ -266,7 +266,7 @@ def open_files(
         schema=common_schema([schema for _, schemas in opened for schema in schemas]),
         partitions=partitions,
         formats=formats,
-        learnt_formats=_learnt_formats(pieces, formats),
+        learnt_formats=learnt_formats(pieces, formats),
         about_rows=sum(piece.cells // len(piece.names) for piece in pieces),
         layout=[[(piece.start, piece.end) for piece in part.pieces] for part in partitions],
         folder_keys=frozenset(key for piece in pieces for key, _ in piece.file.keys),

@@ -10,7 +10,7 @@ from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
 from stacking.storage.locations import as_path
-from stacking.tables.files import _learnt_formats
+from stacking.tables.files import learnt_formats
 from stacking.tables.formats import Formats
 from stacking.tables.frames import FrameLayout, frame_table
 from stacking.tables.memory import (
@@ -60,7 +60,7 @@ class FrameSource(Source):
         return replace(
             frame_table(runner, self.frame, self.extras, layout),
             formats=formats,
-            learnt_formats=_learnt_formats([], formats),
+            learnt_formats=learnt_formats([], formats),
             batch_cells=batch_cells_for(schema),
         )
 

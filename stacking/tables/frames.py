@@ -11,6 +11,7 @@ import pyarrow as pa
 from stacking.errors import InputError
 from stacking.model.records import Array
 from stacking.runtime.runner import Future, Runner
+from stacking.tables.declared import declared_as_in
 from stacking.tables.memory import (
     Frame,
     MemoryPartition,
@@ -35,7 +36,7 @@ class FrameLayout:
     partition_rows: int | None = None  # a Dask collection keeps its own partitions
 
     def partition(self, frame: Frame, extras: Mapping[str, Values]) -> MemoryPartition:
-        table = to_arrow(frame, self.names, self.title)
+        table = declared_as_in(frame, to_arrow(frame, self.names, self.title))
         for name, values in extras.items():
             column = _as_column(values, name, rows=len(table))
             if name in self.classes:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.tables.batch import BATCH_BYTES, Batch, Origin, compacted, text_bytes_of
-from stacking.tables.parquet.pieces import UNNAMED_INDEXES, _range_index
+from stacking.tables.parquet.pieces import UNNAMED_INDEXES, range_index
 from stacking.tables.table import BATCH_CELLS, batch_rows, check_names, match_columns, plain_type
 
 IN_MEMORY = "The input"
@@ -27,7 +27,7 @@ def as_frame(rows: Frame) -> Frame:
     if not hasattr(rows, "__arrow_c_stream__") or isinstance(rows, pa.ChunkedArray):
         return rows
     table = pa.table(rows)
-    if index := _range_index(table.schema, len(table)):
+    if index := range_index(table.schema, len(table)):
         name, values = index
         table = table.append_column(name, pa.array(values, pa.int64()))
     names = enumerate(table.column_names)

@@ -1,15 +1,13 @@
 """Where a table comes from. A job finds its source first, and opens it once it has workers."""
 
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 import pyarrow as pa
 
 from stacking.credentials import without_credentials
-from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.progress import log
 from stacking.runtime.runner import Runner
@@ -18,8 +16,6 @@ from stacking.storage.locations import real_name
 from stacking.tables.delta import Snapshot, read_snapshot
 from stacking.tables.files import open_files
 from stacking.tables.formats import Formats
-from stacking.tables.frames import FrameLayout, frame_table
-from stacking.tables.memory import IN_MEMORY, Frame, Values, size_in_memory
 from stacking.tables.table import PARTITION_CELLS, Table, batch_cells_for, is_binary
 
 SHOWN_FILES = 5
@@ -139,37 +135,6 @@ class DeltaSource(FileSource):
             columns.append((column.name, stored.type))
         partition_columns = frozenset(self.snapshot.partition_columns)
         return replace(table, schema=pa.schema(columns), folder_keys=partition_columns)
-
-
-@dataclass(eq=False)
-class FrameSource(Source):
-    """An array or a data frame, in memory or on Dask, where it stays.
-
-    `names` are those of its columns. `extras` are further columns, such as the labels.
-    An extra column that is named in `classes` becomes indices into its sorted classes.
-    """
-
-    frame: Frame
-    names: Sequence[str]
-    extras: Mapping[str, Values] = field(default_factory=dict)
-    classes: Mapping[str, Array] = field(default_factory=dict)
-    # A frame has no lasting version, so it is never taken for one that an earlier job saw.
-    _version: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
-
-    @property
-    def name(self) -> str:
-        return IN_MEMORY
-
-    @property
-    def fingerprint(self) -> list[Version]:
-        return [Version(url=self.name, size=size_in_memory(self.frame), version=self._version)]
-
-    def has_changed(self) -> bool:
-        return False
-
-    def open(self, runner: Runner, formats: Formats, schema: Schema | None = None) -> Table:
-        # Formats say how files are written, and a frame has been read already.
-        return frame_table(runner, self.frame, self.extras, FrameLayout(self.names, self.classes))
 
 
 def _tell_of_skipped(location: Location, names: Sequence[str]) -> None:

@@ -13,14 +13,12 @@ from stacking.model.schema import Label
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner, add_up
 from stacking.training.fitter import Effort
-from stacking.training.importance import IMPORTANCE_SCORES, importance
 from stacking.training.meta_train import MetaTrainSet
 from stacking.training.out_of_fold import Predictions
 from stacking.training.plan import TrainingPlan
 from stacking.training.train import TrainedStack
 
 MOST_CORRELATED_ROWS = 50_000
-SLOW_TO_SCORE = 10  # a stack with such learners as an SVM gets so many times fewer trial rows
 VERDICTS = {
     "better": "Stacking helped",
     "worse": "Stacking did not help",
@@ -88,7 +86,7 @@ def summarise_run(
     weights = runner.submit(_meta_weights, trained.stack)
     first_level = plan.levels[0].empty_level()
     correlation = runner.submit(_correlation, trained.levels[0].predictions, first_level)
-    importances = _start_importance(runner, trained)
+    importances = runner.submit(_importance, trained.stack)
     effort = add_up(level.effort for level in trained.levels)
     summary = TrainingSummary(
         model=model,
@@ -120,7 +118,7 @@ def summarise_run(
         test=test,
         verdict=_verdict(trained.meta_train, schema.task),
         correlation=runner.result(correlation),
-        importance=runner.result(importances) if importances else {},
+        importance=runner.result(importances),
         notes=plan.journal.notes,
         seconds=plan.journal.seconds,
     )
@@ -131,13 +129,8 @@ def summarise_run(
     return summary
 
 
-def _start_importance(runner: Runner, trained: TrainedStack) -> Future[dict[str, float]] | None:
-    if trained.plan.schema.segment:  # a column's part differs from segment to segment
-        return None
-    scores = IMPORTANCE_SCORES
-    if not all(learner.is_quick_to_score for learner in trained.plan.levels[0].learners):
-        scores //= SLOW_TO_SCORE
-    return runner.submit(importance, trained.stack, trained.sample.pool, scores)
+def _importance(stack: Stack) -> dict[str, float]:
+    return stack.about.get("importance", {})
 
 
 def _learners(

@@ -63,7 +63,7 @@ def test_the_period_is_known_under_other_folds(tmp_path, options):
 
 def test_two_times_need_a_choice(tmp_path):
     columns = {"at": TIMES, "settled": TIMES + pd.Timedelta("5D")}
-    with pytest.raises(InputError, match="'at' and 'settled'.*--time"):
+    with pytest.raises(InputError, match="'at' and 'settled'.*time=COLUMN"):
         trained(tmp_path, columns)
     assert trained(tmp_path, columns, time="settled") == ("forward", "settled")
 

@@ -9,7 +9,8 @@ from stacking.features.in_memory import FrameReader
 from stacking.features.stage import open_features
 from stacking.runtime.runner import Threads
 from stacking.tables.formats import Formats
-from stacking.tables.sources import FrameSource, source_of
+from stacking.tables.frame_source import FrameSource
+from stacking.tables.sources import source_of
 from tests.support.reading import RUNNER, purchases, roles_of
 
 

@@ -124,7 +124,7 @@ def test_a_type_of_the_users_own_loads_only_if_trusted(tmp_path):
     stack = stacking.StackClassifier([("own", FirstColumn())]).fit(frame.drop(columns="y"), frame.y)
     stack.save(tmp_path / "model")
     with pytest.raises(
-        stacking.InputError, match="--trust tests.model.test_model_file.FirstColumn"
+        stacking.InputError, match='trust="tests.model.test_model_file.FirstColumn"'
     ):
         stacking.load(tmp_path / "model")
     loaded = stacking.load(tmp_path / "model", trust=["tests.model.test_model_file.FirstColumn"])

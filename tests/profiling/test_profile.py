@@ -159,7 +159,7 @@ def test_degenerate_columns_and_tables(tmp_path):
         assert profile_of(part, tmp_path)[0]["rows"] == len(part)
     with pytest.raises(InputError, match="no rows"):
         profile_of(table[:0], tmp_path)
-    with pytest.raises(InputError, match="another --target"):
+    with pytest.raises(InputError, match="another `target=`"):
         profile_of(table, tmp_path, "day")
 
 

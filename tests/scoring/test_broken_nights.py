@@ -140,7 +140,7 @@ def dates_only(frame):
 )
 def test_a_fault_stops_the_night_unless_it_is_accepted(score, tmp_path, model, fault, check):
     night = fault(payments(DAY))
-    with pytest.raises(stacking.CheckFailed, match=f"--accept {check}\\."):
+    with pytest.raises(stacking.CheckFailed, match=f'accept="{check}"'):
         score(night, model, partition_rows=1500)
     assert not list(tmp_path.glob("scores/date=*"))
     assert score(night, model, accept=check)["rows"]["scored"] == len(night)
@@ -184,7 +184,7 @@ def test_rows_that_are_alike_by_nature_are_neither_copies_nor_an_old_day(tmp_pat
 def test_an_old_day_is_known_without_times_whatever_its_order_and_format(score):
     yesterday = payments("2025-02-03")
     score(yesterday, "bare", day="2025-02-03")
-    with pytest.raises(stacking.CheckFailed, match=r"2025-02-03.*--accept repeated-day"):
+    with pytest.raises(stacking.CheckFailed, match=r"2025-02-03.*accept=.repeated-day"):
         score(yesterday[::-1], "bare", suffix="csv", partition_rows=700)
     assert score(payments(DAY, seed=2), "bare")["checks"] == []
 
@@ -192,7 +192,7 @@ def test_an_old_day_is_known_without_times_whatever_its_order_and_format(score):
 def test_a_short_delivery_does_not_replace_a_good_day(score, tmp_path):
     night = payments(DAY)
     score(night)
-    with pytest.raises(stacking.CheckFailed, match=r"would replace the 2,000.*--accept shrunk"):
+    with pytest.raises(stacking.CheckFailed, match=r"would replace the 2,000.*accept=.shrunk"):
         score(night[::10], replace=True)
     assert len(pd.read_parquet(tmp_path / "scores" / f"date={DAY}")) == 2000
     assert score(night[::10], accept="shrunk")["rows"]["scored"] == 200

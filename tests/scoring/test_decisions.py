@@ -123,7 +123,7 @@ def test_reasons_name_the_planted_causes(tmp_path):
     ],
 )
 def test_named_checks_stop_the_job_with_a_report(cards, night, tmp_path, change, options, check):
-    with pytest.raises(stacking.CheckFailed, match=f"--accept {check}"):
+    with pytest.raises(stacking.CheckFailed, match=f'accept="{check}"'):
         scored(cards / "model", change(night), tmp_path, **options)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "_scores.stopped.html",

@@ -137,7 +137,7 @@ def test_lease_stops_a_second_job_and_a_dead_one_runs_out(s3, cards, monkeypatch
 def test_objects_that_we_did_not_write_are_refused(s3, cards, foreign):
     s3.pipe_file(f"bank/notes/{foreign}", b"mine")
     for out in ("s3://bank/notes", "s3://bank"):
-        with pytest.raises(InputError, match="--out"):
+        with pytest.raises(InputError, match="`out=`"):
             stacking.score(cards / "model", cards / "night.parquet", out)
     assert s3.find("bank/notes") == [f"bank/notes/{foreign}"]
     s3.rm_file(f"bank/notes/{foreign}")

@@ -80,7 +80,8 @@ def test_categories_that_start_as_numbers_are_all_counted(tmp_path):
         (["NA", "red", "None"], ["none", "red"]),
         (["+", "-"], ["+", "-"]),
         (["00501", "10001"], ["00501", "10001"]),
-        (["Café", " cafe\u0301", "CAFÉ ", "tea"], ["café", "tea"]),
+        (["café", " cafe\u0301", "café ", "Tea"], ["café", "tea"]),
+        (["aB", "Ab", "ab "], ["Ab", "aB", "ab"]),
     ],
 )
 def test_categories_are_not_mistaken_for_flags_numbers_or_missing(cells, categories, tmp_path):

@@ -14,7 +14,7 @@ class Category(FeatureKind):
     def make(self, candidate: Candidate) -> list[Feature]:
         if not candidate.is_plain("category"):
             return []
-        return [Feature(candidate.name, "category", list(candidate.column.counts))]
+        return [candidate.column.as_category(candidate.name)]
 
     def read(self, feature: Feature, encoding: Encoding) -> Array:
         codes = encoding.cells.codes(encoding.batch, feature)

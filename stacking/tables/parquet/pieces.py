@@ -14,6 +14,7 @@ from stacking.errors import InputError
 from stacking.storage.files import File
 from stacking.tables import limits
 from stacking.tables.batch import BATCH_BYTES, Batch, Origin
+from stacking.tables.declared import with_declarations
 from stacking.tables.parquet.read_ahead import ReadAhead
 from stacking.tables.parquet.sizes import (
     BUFFER_BYTES,
@@ -70,7 +71,7 @@ def _row_bytes(file: File, source: IO[bytes], parquet: pq.ParquetFile) -> int:
     return int(average)
 
 
-def _range_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
+def range_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
     """pandas keeps an evenly spaced index, such as ids from 1, in the metadata and no column."""
     if b'"range"' in (schema.metadata or {}).get(b"pandas", b""):
         for index in schema.pandas_metadata["index_columns"]:
@@ -113,7 +114,8 @@ class ParquetPiece:
                 for index in range(parquet.num_row_groups)
             )
         schema = pa.schema(field for field in stored if not field.name.startswith(UNNAMED_INDEXES))
-        if index := _range_index(stored, sum(groups)):
+        schema = with_declarations(schema, stored)
+        if index := range_index(stored, sum(groups)):
             schema = schema.append(pa.field(index[0], pa.int64()))
         piece = cls(file, tuple(schema.names), groups, 0, sum(groups), index, row_bytes)
         for name in piece._text_in_bytes(schema):

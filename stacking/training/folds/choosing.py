@@ -107,9 +107,13 @@ def _refuse_rare_classes(table: Table, roles: Roles, census: Census, folds: int)
             if schema.classes
             else "labelled rows"
         )
+        remedy = "Add rows, merge rare classes, or lower folds.count in the recipe."
+        are_numbers = not any(isinstance(label, str) for label in schema.classes)
+        if schema.task == "multiclass" and are_numbers:
+            remedy += " If its numbers are counts or amounts, pass --task regression."
         raise InputError(
             f"Column {schema.target!r} of {table.name} has {totals.min()} {what}, fewer than the "
-            f"{folds} folds. Add rows, merge rare classes, or lower folds.count in the recipe."
+            f"{folds} folds. {remedy}"
         )
 
 
