@@ -5,6 +5,7 @@ from stacking.features.kinds.base import FeatureKind
 from stacking.features.kinds.category import Category
 from stacking.features.kinds.date_parts import DateParts
 from stacking.features.kinds.flag import Flag
+from stacking.features.kinds.history import Historical
 from stacking.features.kinds.number import Number
 from stacking.model.schema import Feature
 
@@ -14,6 +15,7 @@ KINDS: dict[str, FeatureKind] = {
     "flag": Flag(),
     "category": Category(),
     "date": DateParts(),
+    "history": Historical(),
 }
 
 
