@@ -61,6 +61,12 @@ class ProblemKeywords(TypedDict, total=False):
     group: str | None
     time: str | None
     gap: str | float | None
+    entity: Names | None
+    amount: Names | None
+    windows: Names | None
+    history: str | os.PathLike[str] | None
+    labels: str | os.PathLike[str] | None
+    label_time: str | None
     as_of: str | date | None
     seed: int | None
     threshold: str | float | None

@@ -55,6 +55,7 @@ def train(**arguments: Any) -> None:
 @click.option("--alerts", type=int, metavar="K", help="Write the K highest rows, with reasons.")
 @options.column("--per", "One alert for each of its values.")
 @click.option("--exclude", metavar="TABLE", help="Raise no alert for the cards or ids listed here.")
+@options.background
 @click.option("--min-rows", type=int, default=1, metavar="N", help="Stop if there are fewer.")
 @click.option(
     "--max-rejected",

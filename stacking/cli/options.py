@@ -74,6 +74,13 @@ formats = group(
     ),
 )
 
+background = group(
+    click.option("--history", metavar="TABLE", help="Earlier rows, which only feed the features."),
+    click.option(
+        "--labels", metavar="TABLE", help="Labels by id, or a list of the positives' ids."
+    ),
+)
+
 training = group(
     column("--target", "The label."),
     click.option("--test", metavar="TABLE", help="Also score this table, and judge by its labels."),
@@ -89,6 +96,13 @@ training = group(
     column("--group", "Rows with one value share a fold."),
     column("--time", "Split forward by it; 'none' never does."),
     click.option("--gap", metavar="7d", help="How late labels arrive."),
+    column(
+        "--entity", "Make features of each of its values' past; COL+COL for a pair.", multiple=True
+    ),
+    column("--amount", "Sum and compare it in that past [chosen by name].", multiple=True),
+    click.option("--windows", metavar="1h,1d,7d,30d,all", help="How far back those features look."),
+    background,
+    column("--label-time", "When each label became known."),
     click.option("--as-of", metavar="DAY", help="The day on which labels are known [today]."),
     click.option("--seed", type=int, metavar="N"),
     click.option(

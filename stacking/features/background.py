@@ -15,3 +15,6 @@ class Background:
     accept: Collection[str] = ()  # checks that do not stop the job
     summaries: Checkpoints | None = None  # where old rows are kept in brief, for the next night
     delivered_days: Collection[int] = ()  # since 1970: those that have a file, even an empty one
+
+
+NO_BACKGROUND = Background()

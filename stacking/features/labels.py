@@ -13,7 +13,7 @@ from stacking.model.schema import Label, Schema
 from stacking.runtime.runner import Future, Runner, together
 from stacking.tables.batch import Batch, Origin, compacted, refuse_broken_rows
 from stacking.tables.formats import Formats
-from stacking.tables.keys import as_keys, hash_ids, hash_text, is_absent, label_codes, name_key
+from stacking.tables.keys import as_keys, hash_ids, is_absent, label_codes, name_key
 from stacking.tables.parsing.numbers import FALSE_WORDS, TRUE_WORDS
 from stacking.tables.sources import Source
 from stacking.tables.table import BATCH_CELLS, Partition, Table
@@ -31,13 +31,6 @@ class LabelColumns:
     time: str | None = None  # when each label became known
     time_kind: str = "date"
     known_before: float = np.inf  # later labels are left out
-
-    @classmethod
-    def of(cls, schema: Schema, time_kind: str = "date") -> "LabelColumns":
-        """For a model that is trained already."""
-        return cls(
-            ids=schema.ids, target=schema.target, classes=schema.classes, time=schema.label_time, time_kind=time_kind
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,15 +66,22 @@ class LabelledPartition:
     target: str
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
-        joined = {name for name in schema.names if name_key(name) in (name_key(self.target), KNOWN_AT)}
+        joined = {
+            name for name in schema.names if name_key(name) in (name_key(self.target), KNOWN_AT)
+        }
         if not joined:
             yield from self.partition.batches(schema, cells)
             return
-        fields = {field.name: field for field in (*self.id_columns, *schema) if field.name not in joined}
+        fields = {
+            field.name: field for field in (*self.id_columns, *schema) if field.name not in joined
+        }
         for batch in self.partition.batches(pa.schema(fields.values()), cells):
-            places = self.index.places(hash_ids([batch.column(name) for name in self.id_columns.names]))
+            places = self.index.places(
+                hash_ids([batch.column(name) for name in self.id_columns.names])
+            )
             columns = [
-                self._joined(name, places) if name in joined else batch.table[name] for name in schema.names
+                self._joined(name, places) if name in joined else batch.table[name]
+                for name in schema.names
             ]
             decimals = {**batch.decimals, **self.index.decimals}
             yield replace(batch, table=pa.table(columns, schema=schema), decimals=decimals)
@@ -119,7 +119,9 @@ class Labels:
         """For `count_matches`: the listed ids that each partition has."""
         return runner.map(_listed_ids, table.partitions, self.index, table.select(self.columns.ids))
 
-    def count_matches(self, runner: Runner, listed_ids: Sequence[Future[Array]], table_name: str) -> int:
+    def count_matches(
+        self, runner: Runner, listed_ids: Sequence[Future[Array]], table_name: str
+    ) -> int:
         """How many of the labels' ids some row has. None at all is refused."""
         matched = runner.result(runner.submit(len, runner.reduce(distinct_ids, listed_ids)))
         if self.count and not matched:
@@ -139,14 +141,19 @@ def listed_among(ids: Array, index: LabelIndex) -> Array:
 
 
 def _listed_ids(partition: Partition, index: LabelIndex, id_columns: pa.Schema) -> Array:
-    hashes = (hash_ids([batch.column(name) for name in id_columns.names]) for batch in partition.batches(id_columns))
+    hashes = (
+        hash_ids([batch.column(name) for name in id_columns.names])
+        for batch in partition.batches(id_columns)
+    )
     return distinct_ids([listed_among(ids, index) for ids in hashes])
 
 
-def _read_entries(partition: Partition, stored: pa.Schema, wanted: LabelColumns, formats: Formats) -> Batch:
+def _read_entries(
+    partition: Partition, stored: pa.Schema, wanted: LabelColumns, formats: Formats
+) -> Batch:
     """The hash of each id, with its label and that label's time if the table has those."""
     cells = CellReader(Schema.without_features(wanted.target), formats)
-    parts = []
+    parts: list[Batch] = []
     for batch in (Batch(stored.empty_table(), []), *partition.batches(stored)):
         refuse_broken_rows(batch)
         entries = {"id": hash_ids([batch.column(name) for name in wanted.ids])}
@@ -165,13 +172,17 @@ def _two_classes(listed: pa.Array | None, wanted: LabelColumns, name: str) -> li
     if wanted.classes is None:
         key = "1" if listed is None else as_keys(listed)[0].as_py()
         if key in FALSE_WORDS:
-            raise InputError(f"{name} has one class, {key!r}. A table of one class must list the positives.")
+            raise InputError(
+                f"{name} has one class, {key!r}. A table of one class must list the positives."
+            )
         if key in TRUE_WORDS or listed is None:
             return [0, 1]
         text = str(listed[0].as_py()).strip()
         return [f"not {text}", text]
     if len(wanted.classes) != 2:
-        raise InputError(f"{name} has no column {wanted.target!r}. Only two classes can be given as a list.")
+        raise InputError(
+            f"{name} has no column {wanted.target!r}. Only two classes can be given as a list."
+        )
     if listed is not None and label_codes(listed, wanted.classes)[0] != 1:
         raise InputError(
             f"{name} has one class, {listed[0].as_py()!r}, and a table of one class must list the "
@@ -180,13 +191,15 @@ def _two_classes(listed: pa.Array | None, wanted: LabelColumns, name: str) -> li
     return list(wanted.classes)
 
 
-def _index(parts: list[Batch], wanted: LabelColumns, name: str, missing: Sequence[str]) -> LabelIndex:
+def _index(
+    parts: list[Batch], wanted: LabelColumns, name: str, missing: Sequence[str]
+) -> LabelIndex:
     entries = pa.concat_tables(part.table for part in parts).combine_chunks()
     values = None
     if "value" in entries.column_names:
         entries = entries.filter(~is_absent(as_keys(entries["value"].combine_chunks()), missing))
         values = entries["value"].combine_chunks()
-    keys = np.zeros(len(entries), np.uint64) if values is None else hash_text(as_keys(values))
+    keys = np.zeros(len(entries), np.uint64) if values is None else hash_ids([as_keys(values)])
     has_one_class = bool((keys == keys[:1]).all())
     may_be_binary = wanted.classes is None or len(wanted.classes) == 2
     lists_positives = values is None or (has_one_class and may_be_binary)
@@ -201,7 +214,9 @@ def _index(parts: list[Batch], wanted: LabelColumns, name: str, missing: Sequenc
     order = order[~is_repeat]
 
     if values is None or lists_positives:
-        classes = _two_classes(values[:1] if values is not None and len(values) else None, wanted, name)
+        classes = _two_classes(
+            values[:1] if values is not None and len(values) else None, wanted, name
+        )
         values = pa.array(classes).take(np.append(np.ones(len(order), np.int8), 0))
     else:
         values = pa.concat_arrays([values.take(order), pa.nulls(1, values.type)])
@@ -222,13 +237,37 @@ def _outline(index: LabelIndex) -> tuple[int, pa.DataType, Label | None]:
 def open_labels(runner: Runner, source: Source, wanted: LabelColumns, formats: Formats) -> Labels:
     """A table with no target column, or with one class only, lists the positives."""
     if not wanted.ids:
-        raise InputError("--labels are joined by the id, so the model needs one. Train it with --id.")
-    table = source.open(runner, formats)
+        raise InputError(
+            "--labels are joined by the id, so the model needs one. Train it with --id."
+        )
+    # It is seldom saved by the program that saved the table.
+    table = source.open(runner, replace(formats, delimiter=None, header=None, skip_rows=None))
     names = [*wanted.ids, *filter(table.has, [wanted.target]), *filter(None, [wanted.time])]
     stored = table.select(names, "A table of labels needs the id, and any --label-time column.")
     parts = runner.map(_read_entries, table.partitions, stored, wanted, formats)
     index = runner.submit(_index, together(parts), wanted, table.name, formats.missing)
     count, value_type, positive = runner.result(runner.submit(_outline, index))
     return Labels(
-        name=table.name, columns=wanted, index=index, count=count, value_type=value_type, positive=positive
+        name=table.name,
+        columns=wanted,
+        index=index,
+        count=count,
+        value_type=value_type,
+        positive=positive,
     )
+
+
+def labels_for(
+    runner: Runner, source: Source | None, schema: Schema, formats: Formats
+) -> Labels | None:
+    """For a model that is trained already."""
+    if source is None:
+        return None
+    wanted = LabelColumns(
+        ids=schema.ids,
+        target=schema.target,
+        classes=schema.classes,
+        time=schema.label_time if schema.history else None,
+        time_kind=schema.history.time_kind if schema.history else "date",
+    )
+    return open_labels(runner, source, wanted, formats.or_saved(schema.formats))

@@ -1,11 +1,13 @@
 """Give each column of the training table its role, and make the model's schema."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
 from stacking.features.choosing import choose_features
 from stacking.features.event_time import DateColumns
+from stacking.features.history.defining import entity_columns, propose_history
+from stacking.features.labels import KNOWN_AT
 from stacking.features.target import choose_classes, choose_task, in_order, merge_flag_spellings
 from stacking.features.timing import choose_timing
 from stacking.features.zones import zone_styles
@@ -38,6 +40,13 @@ class Roles:
     coded_labels: bool = False  # the table holds indices into the schema's classes
     has_copies: bool = False  # rows with the same features then make a group
 
+    @property
+    def stored_schema(self) -> Schema:
+        """With the labels as the table holds them."""
+        if not self.coded_labels:
+            return self.schema
+        return replace(self.schema, classes=list(range(len(self.schema.classes))))
+
 
 def dropped_by(step: Mapping[str, object]) -> list[str]:
     """The columns that a step for all learners drops by name. Scoring does not need them."""
@@ -64,6 +73,9 @@ class _NamedColumns:
     time: str | None
     amount: str | None
     categorical: list[str]
+    entities: list[list[str]]
+    amounts: list[str]  # of the history
+    label_time: str | None
 
     @classmethod
     def find(cls, table: Table, recipe: Recipe) -> "_NamedColumns":
@@ -85,8 +97,14 @@ class _NamedColumns:
             time=None if recipe.time == "none" else find_one(recipe.time),
             amount=find_one(recipe.miss_cost),  # which may be a number instead
             categorical=table.find(recipe.categorical),
+            entities=entity_columns(table, recipe.entity),
+            amounts=table.find(recipe.amount),
+            # A table of labels brings its own.
+            label_time=KNOWN_AT
+            if recipe.labels and recipe.label_time
+            else find_one(recipe.label_time),
         )
-        if named.target in {*named.features, *named.bookkeeping, named.time}:
+        if named.target in {*named.features, *named.bookkeeping, *named.amounts, named.time}:
             raise InputError(
                 f"Column {named.target!r} is the target, so it can have no other role."
             )
@@ -95,7 +113,9 @@ class _NamedColumns:
     @property
     def bookkeeping(self) -> set[str]:
         """Those whose role keeps them from being features, unless they are also `wanted`."""
-        return {*self.ids, *filter(None, [self.weight, self.group, self.segment, self.fold])}
+        single = [self.weight, self.group, self.segment, self.fold, self.label_time]
+        keys = [column for entity in self.entities for column in entity]
+        return {*self.ids, *keys, *filter(None, single)}
 
     @property
     def wanted(self) -> set[str]:
@@ -136,7 +156,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     candidates = named.candidates(table)
     timestamps = [field.name for field in table.schema if is_temporal(field.type)]
     keyed = [name for name in (named.segment, named.fold) if name]
-    surveyed = [*candidates, named.target, *timestamps, *keyed]
+    surveyed = [*candidates, named.target, *timestamps, *keyed, *named.amounts]
     if named.time:
         surveyed.append(named.time)
     rows, columns = type_columns(
@@ -159,7 +179,9 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         DateColumns(table, runner, columns, rows),
         named=named.time,
         candidates=candidates,
-        other_timestamps=[name for name in timestamps if name not in candidates],
+        other_timestamps=[
+            name for name in timestamps if name not in (*candidates, named.label_time)
+        ],
     )
     features, left_out = choose_features(
         {name: columns[name] for name in candidates},
@@ -167,7 +189,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         timing=timing,
         keep_numbers=keep_numbers,
     )
-    if not features:
+    if not features and not named.entities:
         raise InputError(
             f"{table.name} has no column that makes a feature. Name some with --feature."
         )
@@ -192,7 +214,17 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         time=timing.column,
         formats=table.learnt_formats | {"zero_or_one": zero_or_one},
         date_orders=orders,
+        gap=recipe.gap_length,
+        label_time=recipe.label_time if recipe.labels else named.label_time,
     )
+    if named.entities:
+        schema.history = propose_history(
+            recipe, schema, columns, entities=named.entities, amounts=named.amounts
+        )
+    elif recipe.amount or recipe.windows or recipe.history:
+        raise InputError(
+            "--amount, --windows and --history shape the features of an --entity. Name one."
+        )
     schema.formats["zones"] = zone_styles(runner, table, schema.clock_columns)
     return Roles(
         schema=schema,

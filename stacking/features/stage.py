@@ -5,13 +5,15 @@ On a worker, its `FeatureReader` turns each of its partitions into a stream of `
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.features.background import NO_BACKGROUND, Background
+from stacking.features.history.adding import HistoryUse, add_history
 from stacking.features.kinds import kind_of
 from stacking.features.kinds.base import Encoding
 from stacking.features.reader import CellReader
@@ -55,11 +57,12 @@ class FeatureBatch:
     def _encoded(self) -> tuple[Array, Encoding]:
         if self.reader.strict:
             refuse_broken_rows(self.raw)
-        features = self.reader.schema.features
+        schema = self.reader.schema
+        features = schema.features
         x = np.empty((len(features), len(self)))
         encoding = Encoding(self.reader.cells, self.raw)
         for index, feature in enumerate(features):
-            _refuse_nested_cells(self.raw, feature.column)
+            _refuse_nested_cells(self.raw, schema.stored_column(feature))
             x[index] = kind_of(feature).read(feature, encoding)
         if self.reader.strict:
             _refuse_unreadable_rows(encoding)
@@ -127,6 +130,8 @@ class FeatureReader:
 class FeatureTable:
     table: Table
     reader: FeatureReader
+    history: HistoryUse | None = None
+    accepted: dict[str, str] = field(default_factory=dict)  # findings about the history, by check
 
     @property
     def partitions(self) -> Sequence[Partition | Future[Partition]]:
@@ -137,7 +142,9 @@ def reader_of(
     table: Table, schema: Schema, *, also: Sequence[str] = (), remedy: str = "", strict: bool = True
 ) -> FeatureReader:
     """A further reader of a `FeatureTable`'s partitions, such as a second model needs."""
-    names = list(dict.fromkeys([*schema.columns, *also]))
+    names = list(
+        dict.fromkeys([*schema.columns, *map(schema.stored_column, schema.features), *also])
+    )
     if strict or table.schema.names:
         columns = table.select(names, remedy)
     else:
@@ -150,6 +157,7 @@ def features_of(
     table: Table,
     schema: Schema,
     *,
+    background: Background = NO_BACKGROUND,
     also: Sequence[str] = (),
     optional: Sequence[str] = (),
     remedy: str = "",
@@ -162,8 +170,17 @@ def features_of(
     the job must set aside each batch's `unreadable` and broken rows, and an empty file is a table
     with no rows.
     """
+    if background.labels and schema.target in (*also, *optional):
+        table = background.labels.join(runner, table)
     further = [*also, *filter(table.has, optional)]
-    return FeatureTable(table, reader_of(table, schema, also=further, remedy=remedy, strict=strict))
+    if strict or table.schema.names:  # before any work on its history
+        table.select([*schema.columns, *further], remedy)
+    use = None
+    accepted: dict[str, str] = {}
+    if schema.history:
+        table, use, accepted = add_history(runner, table, schema, background)
+    reader = reader_of(table, schema, also=further, remedy=remedy, strict=strict)
+    return FeatureTable(table, reader, use, accepted)
 
 
 def open_features(
@@ -172,6 +189,7 @@ def open_features(
     schema: Schema,
     formats: Formats,
     *,
+    background: Background = NO_BACKGROUND,
     also: Sequence[str] = (),
     optional: Sequence[str] = (),
     remedy: str = "",
@@ -180,5 +198,12 @@ def open_features(
     """Open a source for a model. `features_of` describes the keywords."""
     table = source.open(runner, formats, schema)
     return features_of(
-        runner, table, schema, also=also, optional=optional, remedy=remedy, strict=strict
+        runner,
+        table,
+        schema,
+        also=also,
+        background=background,
+        optional=optional,
+        remedy=remedy,
+        strict=strict,
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 
 from stacking.errors import InputError
 from stacking.features.event_time import DateColumns
@@ -64,11 +64,15 @@ def _inferred_time(
     return name
 
 
+def start_of(as_of: date | None) -> float:
+    """The moment up to which labels are known: by default, the start of today in UTC."""
+    return datetime.combine(as_of or datetime.now(UTC).date(), time(), UTC).timestamp()
+
+
 def _ripe_before(recipe: Recipe) -> float:
     if not (recipe.gap_length or recipe.as_of):
         return math.inf
-    as_of = recipe.as_of or datetime.now(UTC).date()
-    return datetime.combine(as_of, time(), UTC).timestamp() - recipe.gap_length
+    return start_of(recipe.as_of) - recipe.gap_length
 
 
 def _period(dates: DateColumns, event_times: list[str]) -> TrainingPeriod | None:

@@ -52,5 +52,8 @@ class History(Record, tag="history"):
         return digest(self)[:8]
 
     def column_for(self, group: str, part: str) -> str:
-        """A feature's name in a batch. Two models that are judged together may define it differently."""
+        """A feature's name in a batch.
+
+        Two models that are judged together may define it differently.
+        """
         return f"{group} ({part}) {self._mark}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from stacking.model.history import History
 from stacking.model.records import Array, Record
 
 Label = bool | int | float | str  # a class, as the user writes it
@@ -33,9 +34,18 @@ class Schema(Record, tag="schema"):
     time: str | None
     formats: dict[str, Any]  # how the training files were written, for files that leave it open
     date_orders: dict[str, str]  # "dmy" or "mdy", by column
+    gap: float = 0  # how late labels arrive, in the unit of the time
+    label_time: str | None = None  # the column that says when each label became known
+    history: History | None = None
+
+    @classmethod
+    def without_features(cls, target: str) -> "Schema":
+        """Enough to read plain cells by."""
+        return cls([], target, "", [], [], None, None, {}, {})
 
     @property
     def feature_columns(self) -> list[str]:
+        """What reasons and importances name: the table's columns, and the groups of history."""
         return list(dict.fromkeys(feature.column for feature in self.features))
 
     @property
@@ -45,13 +55,21 @@ class Schema(Record, tag="schema"):
 
     @property
     def columns(self) -> list[str]:
-        """All that is needed to score a row."""
-        names = self.feature_columns
+        """All that a table needs for its rows to be scored."""
+        names = [feature.column for feature in self.features if feature.kind != "history"]
+        if self.history and self.time:
+            names += [*self.history.columns, self.time]
         if self.segment:
             names.append(self.segment.column)
         if self.time and any(feature.part == "age" for feature in self.features):
             names.append(self.time)
         return list(dict.fromkeys(names))
+
+    def stored_column(self, feature: Feature) -> str:
+        """The column of a batch that the feature is read from."""
+        if self.history and feature.kind == "history":
+            return self.history.column_for(feature.column, feature.part)
+        return feature.column
 
 
 @dataclass(eq=False)

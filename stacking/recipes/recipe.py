@@ -45,6 +45,20 @@ def _checked_gap(gap: str) -> str:
     return gap
 
 
+def length_of(text: str) -> float:
+    """In seconds or, with no unit, in the time column's own."""
+    return float(text.rstrip("smhdw")) * SECONDS.get(text[-1], 1)
+
+
+def _listed_windows(windows: object) -> tuple[str, ...]:
+    items = windows if isinstance(windows, list | tuple) else str(windows).split(",")
+    names = tuple(str(item).strip() for item in items)
+    for name in names:
+        if name != "all" and not length_of(_checked_gap(name)):
+            raise ValueError(f"a window of {name} holds no rows.")
+    return names
+
+
 class When(Strict):
     """The tables that a learner takes part in. Rows are a table's effective size."""
 
@@ -127,6 +141,12 @@ class Recipe(LevelSpec):
     group: str | None = None
     time: str | None = None
     gap: Annotated[str, BeforeValidator(str), AfterValidator(_checked_gap)] = "0"
+    entity: Names = ()
+    amount: Names = ()
+    windows: Annotated[tuple[str, ...], BeforeValidator(_listed_windows)] = ()
+    history: str | None = None
+    labels: str | None = None
+    label_time: str | None = None
     as_of: date | None = None
     seed: int = Field(default=0, ge=0, lt=2**30)
     threshold: Annotated[str, BeforeValidator(str), AfterValidator(_checked_threshold)] = "f1"
@@ -156,8 +176,7 @@ class Recipe(LevelSpec):
 
     @property
     def gap_length(self) -> float:
-        """In seconds or, with no unit, in the time column's own."""
-        return float(self.gap.rstrip("smhdw")) * SECONDS.get(self.gap[-1], 1)
+        return length_of(self.gap)
 
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any]

@@ -14,8 +14,9 @@ import numpy as np
 from stacking.model.level import rows_by_code
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
-from stacking.runtime.runner import Future, Runner, Threads
+from stacking.runtime.runner import Future, Runner, Threads, together
 
+Block = TypeVar("Block")
 Rows = TypeVar("Rows", bound=PerRow)
 
 
@@ -53,8 +54,15 @@ class _Spill:
         return os.pread(self.file.fileno(), extent.size, extent.offset)
 
 
-def _block_of(blocks: Sequence[Rows], bucket: int) -> Rows:
+def _block_of(blocks: Sequence[Block], bucket: int) -> Block:
     return blocks[bucket]
+
+
+def transposed(
+    runner: Runner, parts: Sequence[Future[list[Block]]], buckets: int
+) -> list[Future[list[Block]]]:
+    """Each part has a block for each bucket. Gives each bucket its blocks, in the parts' order."""
+    return [together(runner.map(_block_of, parts, bucket)) for bucket in range(buckets)]
 
 
 @contextmanager

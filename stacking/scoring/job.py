@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
 import pyarrow as pa
 
 from stacking.errors import CheckFailed
+from stacking.features.background import NO_BACKGROUND, Background
+from stacking.features.labels import labels_for
 from stacking.features.stage import FeatureTable
 from stacking.model.records import digest
 from stacking.model.stack import Stack
 from stacking.progress import log
 from stacking.runtime.runner import Future, Runner
 from stacking.scoring.alerts import excluded_ids
+from stacking.scoring.background import night_background
+from stacking.scoring.checks import Finding
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
 from stacking.scoring.drift import describe_drift
 from stacking.scoring.explaining import explain_alerts
@@ -27,6 +31,7 @@ from stacking.scoring.manifest import (
     describe_job,
     now,
     published_at,
+    with_history,
 )
 from stacking.scoring.options import ScoreOptions
 from stacking.scoring.partitions import score_partition
@@ -57,29 +62,64 @@ class ScoreJob:
     options: ScoreOptions
     render: Render
 
-    def run(self, source: Source, output: Output, day: str | None) -> NightResult:
-        excluded = source_of(self.options.exclude) if self.options.exclude else None
-        heading = describe_job(self.model, self.options, day=day, source=source, excluded=excluded)
+    def run(
+        self, source: Source, output: Output, day: str | None, template: str | None
+    ) -> NightResult:
+        """`template` is the table's path with `{date}` in it, which also finds the earlier days."""
+        options = self.options
+        stack = self.model.stack
+        excluded = source_of(options.exclude) if options.exclude else None
+        heading = describe_job(self.model, options, day=day, source=source, excluded=excluded)
         with output.opened(), self.runner.scope():
             previous = published_at(output)
+            labels = source_of(options.labels) if options.labels else None
+            background = self._background(labels, template, day, output)
+
+            @cache
+            def open_features() -> FeatureTable:
+                with self._refusing_changes_on_error(source):
+                    return open_night(
+                        self.runner,
+                        source,
+                        stack,
+                        options,
+                        is_dated=bool(day),
+                        background=background,
+                    )
+
+            if stack.schema.history and (use := open_features().history):
+                heading = with_history(heading, use, labels)
             if previous and self._is_up_to_date(previous, heading):
                 log.info("%s is up to date.", output.url)
                 return {**previous, "out": output.url, "unchanged": True}
             if previous and day:
                 self._refuse_to_replace(previous, output)
 
-            with self._refusing_changes(source):
-                features = open_night(
-                    self.runner, source, self.model.stack, self.options, is_dated=bool(day)
-                )
+            features = open_features()
+            with self._refusing_changes_on_error(source):
                 plan = self._plan(features, output, heading)
                 scored = self._score(features, plan, excluded)
                 manifest = self._check(scored, plan, heading, output)
+                manifest["checks"] += [
+                    Finding(check=check, finding=text) for check, text in features.accepted.items()
+                ]
                 self._stop_if_broken(manifest, scored, source, output)
                 files = self._stage(scored, plan, manifest, output)
+            self._refuse_changes(source)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
         _remove_stopped_page(output)
         return {**published, "out": output.url, "unchanged": False}
+
+    def _background(
+        self, labels: Source | None, template: str | None, day: str | None, output: Output
+    ) -> Background:
+        schema = self.model.stack.schema
+        if not schema.history:
+            return NO_BACKGROUND
+        opened = labels_for(self.runner, labels, schema, self.options.formats)
+        return night_background(
+            schema.history, self.options, opened, template=template, day=day, output=output
+        )
 
     def _is_up_to_date(self, previous: Published, heading: Heading) -> bool:
         """The same job is not up to date if it no longer accepts what the checks found."""
@@ -93,13 +133,12 @@ class ScoreJob:
             )
 
     @contextmanager
-    def _refusing_changes(self, source: Source) -> Iterator[None]:
+    def _refusing_changes_on_error(self, source: Source) -> Iterator[None]:
         try:
             yield
         except Exception:  # a file that is being rewritten fails in many ways
             self._refuse_changes(source)
             raise
-        self._refuse_changes(source)
 
     def _refuse_changes(self, source: Source) -> None:
         if "changed-input" not in self.options.accept and source.has_changed():
@@ -111,7 +150,7 @@ class ScoreJob:
 
     def _plan(self, features: FeatureTable, output: Output, heading: Heading) -> ScoringPlan:
         # An earlier try's files are of use only if it cut the table in the same places.
-        key = digest([heading["job"], features.table.layout])
+        key = digest([heading["job"], features.table.layout, heading.get("labels")])
         folder = output.staging(self.runner.check_paths, key)
         return plan_scoring(self.model.stack, features.reader, self.options, folder)
 

@@ -7,6 +7,7 @@ from typing import NotRequired, TypedDict, cast, final
 import numpy as np
 import pyarrow as pa
 
+from stacking.features.history.adding import HistoryUse
 from stacking.model.records import digest
 from stacking.scoring.checks import Finding
 from stacking.scoring.drift import Drift
@@ -52,6 +53,8 @@ class Heading(TypedDict):
     inputs: list[Version]
     options: SavedOptions
     exclude: Exclusions | None
+    history: NotRequired[HistoryUse]
+    labels: NotRequired[list[Version]]
     started: str
     schema: SavedSchema
     threshold: float
@@ -151,3 +154,13 @@ def describe_job(
             "pyarrow": pa.__version__,
         },
     )
+
+
+def with_history(heading: Heading, use: HistoryUse, labels: Source | None) -> Heading:
+    """The rows of the history are part of the job. Labels are not, since more always arrive."""
+    return {
+        **heading,
+        "job": digest([heading["job"], use["checksum"]]),
+        "history": use,
+        "labels": labels.fingerprint if labels else [],
+    }

@@ -34,6 +34,7 @@ class Night:
     day: str | None
     location: str
     out: str
+    template: str | None = None  # the location with {date} in it
 
     def find_source(self) -> Source:
         try:
@@ -73,7 +74,8 @@ def plan_nights(table: Location, out: Location, days: str | date | None) -> list
         )
     _refuse_undated_content(out)
     return [
-        Night(day, location.replace("{date}", day), f"{out}/date={day}") for day in parse_days(days)
+        Night(day, location.replace("{date}", day), f"{out}/date={day}", location)
+        for day in parse_days(days)
     ]
 
 
@@ -90,11 +92,11 @@ def night_bytes(nights: list[Night]) -> int:
 def _score_night(job: ScoreJob, night: Night) -> NightResult:
     source = night.find_source()
     inputs: list[Location] = [*source.urls, job.model.url]
-    if job.options.exclude:
-        inputs.append(job.options.exclude)
+    options = job.options
+    inputs += [table for table in (options.exclude, options.history, options.labels) if table]
     refuse_overlap(night.out, inputs)
     output = output_at(night.out, "scores", single_file=_is_csv(night.out))
-    return job.run(source, output, night.day)
+    return job.run(source, output, night.day, night.template)
 
 
 def _one_error(failures: dict[str | None, StackingError], days: int) -> StackingError:

@@ -16,6 +16,8 @@ class ScoreOptions:
     alerts: int | None = None
     per: str | None = None
     exclude: Location | None = None
+    history: Location | None = None
+    labels: Location | None = None
     min_rows: int = 1
     max_rejected: float = 0.01
     accept: Sequence[str] = ()
@@ -36,6 +38,11 @@ class ScoreOptions:
             )
         if self.exclude and not (self.per or schema.ids):
             raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
+        if not schema.history and (self.history is not None or self.labels is not None):
+            raise InputError(
+                "The model was trained with no --entity, "
+                "so it has no use for --history or --labels."
+            )
         if not 0 <= self.max_rejected <= 1:
             raise InputError("--max-rejected is a share, from 0 to 1.")
 

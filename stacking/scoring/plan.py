@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from stacking.features.background import Background
 from stacking.features.stage import FeatureReader, FeatureTable, open_features
 from stacking.model.outputs import output_width
 from stacking.model.stack import Stack
@@ -42,7 +43,13 @@ def _time_column(stack: Stack) -> str | None:
 
 
 def open_night(
-    runner: Runner, source: Source, stack: Stack, options: ScoreOptions, *, is_dated: bool
+    runner: Runner,
+    source: Source,
+    stack: Stack,
+    options: ScoreOptions,
+    *,
+    is_dated: bool,
+    background: Background,
 ) -> FeatureTable:
     """Unless the time column makes a feature, only --date reads it, and a night may lack it."""
     time = _time_column(stack)
@@ -51,6 +58,7 @@ def open_night(
         source,
         stack.schema,
         options.formats,
+        background=background,
         also=options.passed_columns(stack.schema.ids),
         optional=[time] if time and is_dated else [],
         remedy="The model, --keep or --per needs it.",

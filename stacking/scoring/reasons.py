@@ -5,8 +5,8 @@ from typing import TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from stacking.features.kinds import kind_of
 from stacking.model.outputs import logit
 from stacking.model.records import Array
 from stacking.model.stack import Stack
@@ -67,18 +67,12 @@ def column_effects(stack: Stack, x: Array, segments: Array | None) -> Array:
     return effects / len(typical_rows)
 
 
-def _as_text(cells: pa.Array) -> pa.Array:
-    text = cells.cast(pa.string())
-    if pa.types.is_timestamp(cells.type):  # without the zeros of a whole second
-        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
-    return text
-
-
 def reason_columns(stack: Stack, cells: pa.Table, effects: Array) -> dict[str, pa.Array]:
     """`cells` has the rows as the user's table had them. `effects` is (columns, rows)."""
     names = stack.schema.feature_columns
     rows = np.arange(effects.shape[1])
-    text = pa.concat_arrays([_as_text(cells[name].combine_chunks()) for name in names])
+    kinds = {feature.column: kind_of(feature) for feature in stack.schema.features}
+    text = pa.concat_arrays([kinds[name].describe(stack.schema, name, cells) for name in names])
     strongest_first = np.argsort(-effects, axis=0, kind="stable")
     least_effect = LEAST_EFFECT * np.abs(effects).max(axis=0)
     columns = {}

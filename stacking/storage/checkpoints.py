@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from stacking.errors import StackingError
 from stacking.model.records import pack, unpack
@@ -27,20 +27,32 @@ class Checkpoints:
     folder: str
     trusted: Sequence[str] = ()
 
-    def get_or_compute(self, key: str, compute: Callable[[], Result]) -> tuple[Result, bool]:
-        """The result, and whether it was saved before. An unreadable one is computed again."""
-        url = f"{self.folder}/{key}.checkpoint"
-        system, path = filesystem(url)
+    def _url(self, key: str) -> str:
+        return f"{self.folder}/{key}.checkpoint"
+
+    def load(self, key: str) -> object:
+        """None if it is not there, or cannot be read."""
+        system, path = filesystem(self._url(key))
         with suppress(Exception):
-            saved = unpack(read_bytes(url), self.trusted)
+            saved = unpack(read_bytes(self._url(key)), self.trusted)
             if is_local(system):
                 with suppress(OSError):
                     os.utime(path)  # so that `prune` sees it as recently used
-            return saved, True
+            return saved
+        return None
+
+    def save(self, key: str, result: object) -> None:
+        system, _ = filesystem(self.folder)
+        access = self._prepare_folder() if is_local(system) else None
+        write_bytes(self._url(key), pack(result), access)
+
+    def get_or_compute(self, key: str, compute: Callable[[], Result]) -> tuple[Result, bool]:
+        """The result, and whether it was saved before."""
+        if (saved := self.load(key)) is not None:
+            return cast(Result, saved), True
         result = compute()
         try:
-            access = self._prepare_folder() if is_local(system) else None
-            write_bytes(url, pack(result), access)
+            self.save(key, result)
         except OSError as error:
             raise StackingError(
                 f"Cannot save a fit in {self.folder}: {error.strerror or error}. "

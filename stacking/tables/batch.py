@@ -77,6 +77,19 @@ class Batch:
         cell = str(self.table.column(name)[row].as_py())
         return f"{file}, row {number}: column {name!r} has {cell[:60]!r}"
 
+    def slice(self, start: int, end: int) -> "Batch":
+        """Its broken lines go with its first row."""
+        if start == 0 and end == len(self):
+            return self
+        origins = []
+        for origin, origin_start in zip(self.origins, self._starts, strict=False):
+            first = max(start - origin_start, 0)
+            last = min(end - origin_start, origin.rows)
+            if first < last:
+                origins.append(Origin(origin.file, origin.first_row + first, last - first))
+        broken = self.broken if start == 0 else []
+        return Batch(self.table.slice(start, end - start), origins, self.decimals, broken)
+
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
         if len(batches) == 1:

@@ -1,9 +1,14 @@
 """The tables that a training reads."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
+from stacking.features.background import Background
+from stacking.features.history.adding import HISTORY_CHECKS
+from stacking.features.labels import LabelColumns, Labels, open_labels
 from stacking.features.stage import FeatureTable, open_features
+from stacking.features.timing import start_of
 from stacking.model.schema import Label
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
@@ -11,9 +16,10 @@ from stacking.storage.files import Location
 from stacking.storage.publishing import refuse_overlap
 from stacking.tables.formats import Formats
 from stacking.tables.sources import Source, source_of
+from stacking.tables.table import Table
 from stacking.training.plan import TrainingPlan, TrainingRequest, plan_training
 
-CHECKS = ("leak",)
+CHECKS = ("leak", *HISTORY_CHECKS)
 SAME_COLUMNS = "It needs the columns of the training table."
 
 
@@ -33,6 +39,8 @@ class TrainingInput:
     table: Source
     test: Source | None = None
     unlabeled: Source | None = None
+    history: Source | None = None
+    labels: Source | None = None
 
     @classmethod
     def find(cls, table: Location, recipe: Recipe, name: str) -> "TrainingInput":
@@ -46,6 +54,8 @@ class TrainingInput:
             table=source_of(table),
             test=source_of(recipe.test) if recipe.test else None,
             unlabeled=source_of(recipe.unlabeled) if recipe.unlabeled else None,
+            history=source_of(recipe.history) if recipe.history else None,
+            labels=source_of(recipe.labels) if recipe.labels else None,
         )
 
     @property
@@ -55,14 +65,31 @@ class TrainingInput:
 
     @property
     def sources(self) -> list[Source]:
-        return [source for source in (self.table, self.test, self.unlabeled) if source]
+        return [
+            source
+            for source in (self.table, self.test, self.unlabeled, self.history, self.labels)
+            if source
+        ]
 
     def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
         formats = Formats(**Formats.take_from(dict(self.recipe)))
         table = self.table.open(runner, formats)
-        plan = plan_training(
-            runner, TrainingRequest(table, self.recipe, self.name, estimator_classes)
+        recipe = self.recipe
+        labels = self._open_labels(runner, table, formats)
+        if labels:
+            matched = labels.count_matches(runner, labels.ids_in(runner, table), table.name)
+            table = labels.join(runner, table)
+            if recipe.positive is None and labels.lists_positives:
+                recipe = recipe.model_copy(update={"positive": labels.positive})
+        background = Background(history=[self.history] if self.history else [], labels=labels)
+        request = TrainingRequest(table, recipe, self.name, estimator_classes, background)
+        plan = plan_training(runner, request)
+        if labels:
+            _tell_of_matches(plan, labels, matched)
+        # The training rows are the past of any other table.
+        background = replace(
+            background, history=[*background.history, self.table], accept=recipe.accept
         )
         schema = plan.schema
         test = unlabeled = None
@@ -75,11 +102,31 @@ class TrainingInput:
                 formats,
                 also=schema.ids,
                 optional=optional,
+                background=background,
                 remedy=SAME_COLUMNS,
             )
         if self.unlabeled:
-            unlabeled = open_features(runner, self.unlabeled, schema, formats, remedy=SAME_COLUMNS)
+            unlabeled = open_features(
+                runner, self.unlabeled, schema, formats, background=background, remedy=SAME_COLUMNS
+            )
         return PlannedTraining(plan, test, unlabeled)
+
+    def _open_labels(self, runner: Runner, table: Table, formats: Formats) -> Labels | None:
+        if not self.labels:
+            return None
+        recipe = self.recipe
+        if recipe.target is None:
+            raise InputError("Name the label with --target, even if no table has such a column.")
+        has_plain_gap = recipe.gap_length and not recipe.gap[-1].isalpha()
+        wanted = LabelColumns(
+            ids=table.find(recipe.id),
+            target=recipe.target,
+            classes=None,
+            time=recipe.label_time,
+            time_kind="number" if has_plain_gap else "date",
+            known_before=math.inf if has_plain_gap else start_of(recipe.as_of),
+        )
+        return open_labels(runner, self.labels, wanted, formats)
 
     def refuse_overlap(self, out: Location) -> None:
         refuse_overlap(out, [url for source in self.sources for url in source.urls])
@@ -90,3 +137,16 @@ class TrainingInput:
                 raise InputError(
                     f"{source.name} changed during the run. Train again once it is complete."
                 )
+
+
+def _tell_of_matches(plan: TrainingPlan, labels: Labels, matched: int) -> None:
+    if labels.lists_positives:
+        plan.journal.note(
+            f"{labels.name} lists the positives. "
+            "Any other row is negative once it is older than the gap."
+        )
+    if matched < labels.count:
+        plan.journal.note(
+            f"{labels.count - matched:,} of the {labels.count:,} ids in {labels.name} match no row "
+            f"of {plan.table.name}."
+        )

@@ -180,7 +180,7 @@ class _Planner:
             labels=schema.classes,
             seed=self.recipe.seed,
             # Only features can tell a level which card a row belongs to, so only they need the gap.
-            gap=self.recipe.gap_length if FEATURES in reads else 0,
+            gap=self.folds.gap if FEATURES in reads else 0,
         )
 
     def _level_steps(self, spec: LevelSpec) -> list[Step]:

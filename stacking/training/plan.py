@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from stacking.features.background import NO_BACKGROUND, Background
+from stacking.features.history.defining import settle_history
 from stacking.features.roles import Roles, assign_roles
 from stacking.model.schema import Label, Schema
 from stacking.recipes.recipe import Recipe
@@ -33,6 +35,7 @@ class TrainingRequest:
     recipe_name: str
     # An estimator passes its classes (none, for a regression), and a table of their indices.
     estimator_classes: list[Label] | None = None
+    background: Background = NO_BACKGROUND
 
     @property
     def is_lenient(self) -> bool:
@@ -63,6 +66,15 @@ def plan_training(runner: Runner, request: TrainingRequest) -> TrainingPlan:
         if request.estimator_classes:
             schema = replace(roles.schema, classes=request.estimator_classes)
             roles = replace(roles, schema=schema, coded_labels=True)
+        if roles.schema.history:
+            schema, notes = settle_history(
+                runner, request.table, roles.stored_schema, request.background
+            )
+            roles = replace(
+                roles,
+                schema=replace(schema, classes=roles.schema.classes),
+                notes=roles.notes + notes,
+            )
         plan = _plan_with_roles(runner, request, roles, journal)
     _tell_of_table(plan)
     return plan
@@ -83,7 +95,7 @@ def _plan_with_roles(
     runner: Runner, request: TrainingRequest, roles: Roles, journal: Journal
 ) -> TrainingPlan:
     schema = roles.schema
-    source, row_reader = open_rows(runner, request.table, roles)
+    source, row_reader = open_rows(runner, request.table, roles, request.background)
     reader = runner.share(row_reader)
     census, offsets = take_census(runner, source, reader)
     recipe = request.recipe.for_size(census.effective_rows, len(schema.features))
@@ -113,6 +125,12 @@ def _tell_of_table(plan: TrainingPlan) -> None:
         )
     for text in plan.roles.notes:
         note(text)
+    if plan.table.folds.gap < plan.recipe.gap_length:
+        note(
+            "The table spans too short a time to keep the gap between its folds, "
+            "so they have none, "
+            "and the out-of-fold figures may be too good. Judge the model on later rows."
+        )
     left_out = plan.roles.left_out
     for reason in dict.fromkeys(left_out.values()):
         columns = [column for column in left_out if left_out[column] == reason]

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.features.background import Background
+from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.roles import Roles
 from stacking.features.stage import FeatureBatch, FeatureReader, features_of
 from stacking.model.fitted_rows import content_hashes
@@ -67,12 +69,14 @@ class BatchRows:
     skipped: Counter[str]  # the others, by reason
 
 
-def open_rows(runner: Runner, table: Table, roles: Roles) -> tuple[Table, "RowReader"]:
+def open_rows(
+    runner: Runner, table: Table, roles: Roles, background: Background
+) -> tuple[Table, "RowReader"]:
     """Take the table through the feature stage, with the columns that training needs besides."""
-    schema = roles.schema
-    if roles.coded_labels:
-        schema = replace(schema, classes=list(range(len(schema.classes))))
-    features = features_of(runner, table, schema, also=[*_role_columns(roles), *schema.ids])
+    also = [*_role_columns(roles), *roles.schema.ids]
+    # The checks of a history compare it with this very one.
+    background = replace(background, accept=HISTORY_CHECKS)
+    features = features_of(runner, table, roles.stored_schema, background=background, also=also)
     return features.table, RowReader(features.reader, roles)
 
 

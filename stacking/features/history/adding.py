@@ -1,7 +1,10 @@
-"""Give a table its features of history. Training and every other job do so through `add_history`."""
+"""Give a table its features of history.
 
-from dataclasses import dataclass, replace
-from typing import TypedDict
+Training and every other job do so through `add_history`.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -18,7 +21,14 @@ from stacking.features.history.computing import (
 from stacking.features.history.coverage import Coverage
 from stacking.features.history.entity import Streams, feature_names
 from stacking.features.history.past_rows import PastReader, PastRows
-from stacking.features.history.summary import Folding, Outline, Summary, fold_bucket, fold_partition, save_summary
+from stacking.features.history.summary import (
+    Folding,
+    Outline,
+    Summary,
+    fold_bucket,
+    fold_partition,
+    save_summary,
+)
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.tables.parsing.dates import iso
@@ -37,19 +47,22 @@ class HistoryUse(TypedDict):
     labels_matched: int | None  # of the ids in a table of labels
 
 
-@dataclass(frozen=True)
-class WithHistory:
+class WithHistory(NamedTuple):
     table: Table
     use: HistoryUse
     accepted: dict[str, str]  # the finding of each check that failed and was accepted
 
 
-def add_history(runner: Runner, table: Table, schema: Schema, background: Background) -> WithHistory:
+def add_history(
+    runner: Runner, table: Table, schema: Schema, background: Background
+) -> WithHistory:
     reader = PastReader(runner, table, schema, background)
     past = reader.read()
     matched = None
     if reader.labels and past.parts:
-        matched = reader.labels.count_matches(runner, reader.listed_ids(past), f"{table.name} or its history")
+        matched = reader.labels.count_matches(
+            runner, reader.listed_ids(past), f"{table.name} or its history"
+        )
     findings = _findings(reader, past)
     for check, finding in findings.items():
         if check not in background.accept:
@@ -66,11 +79,16 @@ def _findings(reader: PastReader, past: PastRows) -> dict[str, str]:
     coverage = past.coverage
     findings = {}
     if last < history.origin:
-        findings["missing-history"] = "Its rows are older than any that the model's history began with."
-    elif not reader.background.history and first > history.origin + history.tick * (1 + history.longest_pause):
+        findings["missing-history"] = (
+            "Its rows are older than any that the model's history began with."
+        )
+    elif not reader.background.history and first > history.origin + history.tick * (
+        1 + history.longest_pause
+    ):
         findings["missing-history"] = (
             "The model uses the past of each "
-            f"{' and '.join(map(history.name_of, range(len(history.entities))))}, and there is none. "
+            f"{' and '.join(map(history.name_of, range(len(history.entities))))}, "
+            "and there is none. "
             "Name the earlier rows with --history, or score days with {date} in the path."
         )
     elif finding := coverage.missing_days(history, first, last, reader.background.delivered_days):
@@ -78,7 +96,8 @@ def _findings(reader: PastReader, past: PastRows) -> dict[str, str]:
     if history.uses_labels and (finding := coverage.stopped_labels(history, first, last)):
         if not coverage.news:
             finding = (
-                f"The model uses earlier labels, and there are none. Name them with --labels, or give "
+                "The model uses earlier labels, and there are none. Name them with --labels, "
+                "or give "
                 f"the history its column {reader.schema.target!r}."
             )
         findings["stopped-labels"] = finding
@@ -111,7 +130,9 @@ def _compute(reader: PastReader, past: PastRows) -> Table:
     if not past.parts:  # an empty file
         return reader.table
     slices = cut_into_slices(past.own.rows)
-    buckets = count_buckets(sum((past.own.coverage + past.older.coverage).rows.values()), runner.threads)
+    buckets = count_buckets(
+        sum((past.own.coverage + past.older.coverage).rows.values()), runner.threads
+    )
     folding = _next_folding(reader, past)
     answers = []
     folded = []
@@ -120,7 +141,6 @@ def _compute(reader: PastReader, past: PastRows) -> Table:
             EntityJob(
                 entity=entity,
                 counting=reader.counting,
-                classes=reader.schema.classes,
                 buckets=buckets,
                 slice_starts=np.array([cut.first_place for cut in slices]),
             )
@@ -131,7 +151,7 @@ def _compute(reader: PastReader, past: PastRows) -> Table:
         if folding:
             parts = [runner.submit(fold_bucket, *bucket, job, folding) for bucket in inputs]
             folded.append(runner.submit(Streams.concat, together(parts)))
-    names = [history.column_for(group, part) for group, part in feature_names(history, reader.schema.classes)]
+    names = [history.column_for(group, part) for group, part in feature_names(history)]
     table = extend_table(runner, reader.table, slices, names, answers)
     if folding:
         _save(reader, past, folding, folded)
@@ -148,7 +168,9 @@ def _next_folding(reader: PastReader, past: PastRows) -> Folding | None:
     return Folding(cutoff=cutoff, counting=reader.counting, replays_labels=bool(reader.labels))
 
 
-def _save(reader: PastReader, past: PastRows, folding: Folding, entities: list[Future[Streams]]) -> None:
+def _save(
+    reader: PastReader, past: PastRows, folding: Folding, entities: list[Future[Streams]]
+) -> None:
     runner = reader.runner
     earlier = past.outline or Outline(-np.inf, {}, [], Coverage(), 0)
     versions = dict(earlier.versions)
@@ -165,4 +187,6 @@ def _save(reader: PastReader, past: PastRows, folding: Folding, entities: list[F
     index = reader.labels.index if reader.labels else None
     assert reader.store is not None
     place = reader.store, reader.summary_key(folding.cutoff)
-    runner.result(runner.submit(save_summary, runner.share(outline), together(entities), folded, index, place))
+    runner.result(
+        runner.submit(save_summary, runner.share(outline), together(entities), folded, index, place)
+    )

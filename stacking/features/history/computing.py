@@ -1,4 +1,4 @@
-"""Compute the features over partitions: events go to a bucket by their key, and features come back."""
+"""Compute features over partitions: events go to a bucket by their key, and features return."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,6 @@ from stacking.features.history.events import NO_KEY, NOT_ASKED, Counting, Events
 from stacking.features.history.reading import ROW_BITS, ReadPartition
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
-from stacking.model.schema import Label
 from stacking.runtime.runner import Future, Runner, together
 from stacking.runtime.shuffle import in_buckets, transposed
 from stacking.tables.batch import Batch
@@ -27,12 +26,11 @@ MOST_PARTITION_ROWS = 500_000  # with their features, rows are far wider than in
 class EntityJob:
     entity: int
     counting: Counting
-    classes: Sequence[Label]
     buckets: int
     slice_starts: Array  # the place of the first row of each partition that comes out
 
     def history_of(self, events: Events, summaries: Sequence[Streams]) -> EntityHistory:
-        return EntityHistory(events, summaries, self.entity, self.counting, self.classes)
+        return EntityHistory(events, summaries, self.entity, self.counting)
 
 
 @dataclass(eq=False)
@@ -60,11 +58,17 @@ def _split_summary(summary: Streams, job: EntityJob) -> list[Streams]:
 
 
 def bucket_inputs(
-    runner: Runner, parts: Sequence[Future[ReadPartition]], summary: Future[Streams] | None, job: Future[EntityJob], buckets: int
+    runner: Runner,
+    parts: Sequence[Future[ReadPartition]],
+    summary: Future[Streams] | None,
+    job: Future[EntityJob],
+    buckets: int,
 ) -> list[tuple[Future[list[Events]], Future[list[Streams]]]]:
     """For each bucket, all that is known of its keys."""
     events = transposed(runner, runner.map(_split_events, parts, job), buckets)
-    summaries = transposed(runner, runner.map(_split_summary, [summary] if summary else [], job), buckets)
+    summaries = transposed(
+        runner, runner.map(_split_summary, [summary] if summary else [], job), buckets
+    )
     return list(zip(events, summaries, strict=True))
 
 
@@ -96,7 +100,10 @@ def cut_into_slices(rows_by_partition: Sequence[int]) -> list[Slice]:
     for partition, rows in enumerate(rows_by_partition):
         count = max(-(-rows // MOST_PARTITION_ROWS), 1)
         edges = [rows * index // count for index in range(count + 1)]
-        slices += [Slice(partition, start, end - start) for start, end in zip(edges, edges[1:], strict=False)]
+        slices += [
+            Slice(partition, start, end - start)
+            for start, end in zip(edges, edges[1:], strict=False)
+        ]
     return slices
 
 
@@ -142,7 +149,9 @@ def _gather_answers(answers: list[_Answers], rows: int) -> Array:
     return features.T
 
 
-def _extend(partition: Partition, start: int, names: list[str], by_entity: list[Array]) -> ExtendedPartition:
+def _extend(
+    partition: Partition, start: int, names: list[str], by_entity: list[Array]
+) -> ExtendedPartition:
     features = np.empty((len(names), by_entity[0].shape[1]), np.float32)
     for first in range(0, features.shape[1], 2048):  # turning a block at a time stays in the cache
         block = slice(first, first + 2048)
@@ -151,7 +160,11 @@ def _extend(partition: Partition, start: int, names: list[str], by_entity: list[
 
 
 def extend_table(
-    runner: Runner, table: Table, slices: list[Slice], names: list[str], answers: list[list[Future[list[_Answers]]]]
+    runner: Runner,
+    table: Table,
+    slices: list[Slice],
+    names: list[str],
+    answers: list[list[Future[list[_Answers]]]],
 ) -> Table:
     """`answers` has each entity's buckets."""
     by_entity = [transposed(runner, buckets, len(slices)) for buckets in answers]
@@ -160,6 +173,8 @@ def extend_table(
     for index, cut in enumerate(slices):
         features = [runner.submit(_gather_answers, entity[index], cut.rows) for entity in by_entity]
         partition = table.partitions[cut.partition]
-        partitions.append(runner.submit(_extend, partition, cut.start, shared_names, together(features)))
+        partitions.append(
+            runner.submit(_extend, partition, cut.start, shared_names, together(features))
+        )
     schema = pa.schema([*table.schema, *((name, pa.float32()) for name in names)])
     return replace(table, schema=schema, partitions=partitions)

@@ -35,7 +35,9 @@ class Coverage(Record):
     @classmethod
     def of(cls, events: Events, history: History) -> "Coverage":
         times = events.times[~events.is_folded]
-        is_news = events.labels == 1 if len(history.label_classes) == 1 else ~np.isnan(events.labels)
+        is_news = (
+            events.labels == 1 if len(history.label_classes) == 1 else ~np.isnan(events.labels)
+        )
         return cls(
             rows=_count_by_tick(times, history.tick),
             ripened=_count_by_tick(times + history.gap, history.tick),
@@ -44,41 +46,69 @@ class Coverage(Record):
 
     def __add__(self, other: "Coverage") -> "Coverage":
         return Coverage(
-            _plus(self.rows, other.rows), _plus(self.ripened, other.ripened), _plus(self.news, other.news)
+            _plus(self.rows, other.rows),
+            _plus(self.ripened, other.ripened),
+            _plus(self.news, other.news),
         )
 
-    def _holes(self, first: int, last: int, delivered: Collection[int]) -> Iterator[tuple[int, int]]:
+    def _holes(
+        self, first: int, last: int, delivered: Collection[int]
+    ) -> Iterator[tuple[int, int]]:
         """The first and the last tick of each stretch that has no rows."""
-        filled = sorted(tick for tick in {*map(int, self.rows), *delivered} if first <= tick <= last)
+        filled = sorted(
+            tick for tick in {*map(int, self.rows), *delivered} if first <= tick <= last
+        )
         for before, after in zip([first - 1, *filled], [*filled, last + 1], strict=True):
             if after - before > 1:
                 yield before + 1, after - 1
 
     def longest_pause(self) -> int:
         ticks = list(map(int, self.rows))
-        return max((end - start + 1 for start, end in self._holes(min(ticks), max(ticks), ())), default=0)
+        return max(
+            (end - start + 1 for start, end in self._holes(min(ticks), max(ticks), ())), default=0
+        )
 
     def _rows_per_tick_near(self, start: int, end: int) -> float:
         """On the quieter side of a hole, of those that have rows."""
-        sides = range(start - NEIGHBOURING_TICKS, start), range(end + 1, end + 1 + NEIGHBOURING_TICKS)
-        counts = [[self.rows[str(tick)] for tick in side if str(tick) in self.rows] for side in sides]
+        sides = (
+            range(start - NEIGHBOURING_TICKS, start),
+            range(end + 1, end + 1 + NEIGHBOURING_TICKS),
+        )
+        counts = [
+            [self.rows[str(tick)] for tick in side if str(tick) in self.rows] for side in sides
+        ]
         return min((sum(side) / NEIGHBOURING_TICKS for side in counts if side), default=0)
 
-    def missing_days(self, history: History, first: float, last: float, delivered: Collection[int]) -> str:
-        """For rows from `first` to `last`. A tick in `delivered` came with a file, even if an empty one."""
-        needed_from = history.origin if history.all_time else max(history.origin, first - history.reach)
+    def missing_days(
+        self, history: History, first: float, last: float, delivered: Collection[int]
+    ) -> str:
+        """For rows from `first` to `last`.
+
+        A tick in `delivered` came with a file, even if an empty one.
+        """
+        needed_from = (
+            history.origin if history.all_time else max(history.origin, first - history.reach)
+        )
         tolerated = 2 * history.longest_pause + 1 if history.longest_pause else 0
-        for start, end in self._holes(int(needed_from // history.tick), int(last // history.tick), delivered):
+        for start, end in self._holes(
+            int(needed_from // history.tick), int(last // history.tick), delivered
+        ):
             ticks = end - start + 1
-            if ticks > tolerated and ticks * self._rows_per_tick_near(start, end) >= FEWEST_EXPECTED:
-                return f"The history has no rows {_stretch(history, start, end)}, and the model needs them."
+            if (
+                ticks > tolerated
+                and ticks * self._rows_per_tick_near(start, end) >= FEWEST_EXPECTED
+            ):
+                days = _stretch(history, start, end)
+                return f"The history has no rows {days}, and the model needs them."
         return ""
 
     def _droughts(self, last: int) -> Iterator[tuple[int, int, int]]:
-        """The first and last tick of each stretch that brought no news, and the rows that ripened."""
+        """The first and last tick of each stretch with no news, and the rows that ripened."""
         start = None
         rows = 0
-        for tick in sorted(tick for tick in map(int, self.ripened.keys() | self.news.keys()) if tick <= last):
+        for tick in sorted(
+            tick for tick in map(int, self.ripened.keys() | self.news.keys()) if tick <= last
+        ):
             if str(tick) in self.news:
                 start = None
                 rows = 0
@@ -107,7 +137,8 @@ class Coverage(Record):
         rows, start, end = max(droughts)
         what = "positive label" if len(history.label_classes) == 1 else "label"
         return (
-            f"No {what} became known {_stretch(history, start, end)}, although {rows:,} rows passed "
+            f"No {what} became known {_stretch(history, start, end)}, "
+            f"although {rows:,} rows passed "
             "the gap. Have the labels stopped arriving?"
         )
 

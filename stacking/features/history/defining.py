@@ -21,7 +21,9 @@ from stacking.tables.parsing.dates import DAY
 from stacking.tables.table import Table
 
 DEFAULT_WINDOWS = ("1h", "1d", "7d", "30d", ALL)
-AMOUNT_NAME = re.compile(r"am(oun)?t|value|price|cost|total|spend|montant|betrag|importe|금액", re.IGNORECASE)
+AMOUNT_NAME = re.compile(
+    r"am(oun)?t|value|price|cost|total|spend|montant|betrag|importe|금액", re.IGNORECASE
+)
 MOST_DEFAULT_AMOUNTS = 2
 MOST_LABEL_CLASSES = 8
 TICKS_OF_NUMBERS = 100  # a time that is no date is cut into so many
@@ -30,7 +32,9 @@ FULL_SHARE = 0.75  # of the time that the rows span: a longer window is full for
 
 def entity_columns(table: Table, entities: Sequence[str]) -> list[list[str]]:
     """`card+shop` is two columns, unless the table has one by that name."""
-    names = [[entity] if table.has(entity) else entity.split("+") for entity in dict.fromkeys(entities)]
+    names = [
+        [entity] if table.has(entity) else entity.split("+") for entity in dict.fromkeys(entities)
+    ]
     return [table.find(columns) for columns in names]
 
 
@@ -39,7 +43,11 @@ def _default_amounts(quantities: Mapping[str, Column]) -> list[str]:
     named = [name for name in quantities if AMOUNT_NAME.search(name)]
     if named:
         return sorted(named, key=len)[:MOST_DEFAULT_AMOUNTS]
-    return [name for name, column in quantities.items() if not column.span.whole and column.span.low >= 0][:1]
+    return [
+        name
+        for name, column in quantities.items()
+        if not column.span.whole and column.span.low >= 0
+    ][:1]
 
 
 def _windows(recipe: Recipe, is_dated: bool) -> dict[str, float]:
@@ -76,7 +84,11 @@ def propose_history(
     time = columns[schema.time]
     is_dated = time.kind == "date"
     windows = _windows(recipe, is_dated)
-    quantities = {feature.column: columns[feature.column] for feature in schema.features if feature.kind == "number"}
+    quantities = {
+        feature.column: columns[feature.column]
+        for feature in schema.features
+        if feature.kind == "number"
+    }
     quantities.pop(schema.time, None)
     return History(
         entities=entities,
@@ -92,7 +104,9 @@ def propose_history(
     )
 
 
-def settle_history(runner: Runner, table: Table, schema: Schema, background: Background) -> tuple[Schema, list[str]]:
+def settle_history(
+    runner: Runner, table: Table, schema: Schema, background: Background
+) -> tuple[Schema, list[str]]:
     """The schema with its features of history, and notes on any that the rows cannot support.
 
     A feature that no training row has in full would meet values at night that the model never saw.
@@ -106,13 +120,19 @@ def settle_history(runner: Runner, table: Table, schema: Schema, background: Bac
     windows = {name: length for name, length in asked.windows.items() if length <= room}
     if too_long := [name for name in asked.windows if name not in windows]:
         notes.append(
-            f"The rows span too short a time for the windows {', '.join(too_long)}, which are left out. "
+            f"The rows span too short a time for the windows {', '.join(too_long)}, "
+            "which are left out. "
             "--history can give earlier rows."
         )
     coverage = past.coverage
-    uses_labels = asked.uses_labels and bool(coverage.news) and (bool(schema.label_time) or asked.gap <= room)
+    uses_labels = (
+        asked.uses_labels and bool(coverage.news) and (bool(schema.label_time) or asked.gap <= room)
+    )
     if not asked.uses_labels:
-        notes.append("The history uses no labels. They need --gap or --label-time, to say when each was known.")
+        notes.append(
+            "The history uses no labels. They need --gap or --label-time, "
+            "to say when each was known."
+        )
     elif not uses_labels:
         notes.append("The history uses no labels, since too few rows came a whole gap after any.")
     history = replace(
@@ -124,5 +144,5 @@ def settle_history(runner: Runner, table: Table, schema: Schema, background: Bac
         longest_pause=coverage.longest_pause(),
         tolerable_drought=coverage.tolerable_drought(),
     )
-    features = [Feature(group, "history", part=part) for group, part in feature_names(history, schema.classes)]
+    features = [Feature(group, "history", part=part) for group, part in feature_names(history)]
     return replace(schema, features=[*schema.features, *features], history=history), notes

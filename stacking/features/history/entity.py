@@ -11,7 +11,6 @@ from stacking.features.history.partners import Partners
 from stacking.features.history.timeline import Past, Stream, Timeline, entity_codes
 from stacking.model.history import History
 from stacking.model.records import Array, Record
-from stacking.model.schema import Label
 
 ROWS_AT_ONCE = 2**14  # so that a formula's arrays stay in the cache
 
@@ -31,17 +30,18 @@ class Streams(Record):
     @classmethod
     def concat(cls, parts: Sequence["Streams"]) -> "Streams":
         return cls(
-            Stream.concat([part.rows for part in parts]), Stream.concat([part.labels for part in parts])
+            Stream.concat([part.rows for part in parts]),
+            Stream.concat([part.labels for part in parts]),
         )
 
 
 class EntityHistory:
     def __init__(
-        self, events: Events, summaries: Sequence[Streams], entity: int, counting: Counting, classes: Sequence[Label]
+        self, events: Events, summaries: Sequence[Streams], entity: int, counting: Counting
     ) -> None:
         """`summaries` stand for older events. No event may lack its key or its time."""
         self._events = events
-        self._formulas = Formulas(counting.history, entity, classes)
+        self._formulas = Formulas(counting.history, entity)
         # The rows come first, so that a row's place in the stream is its place in `events`.
         streams = Streams.concat([Streams.of(events, entity, counting), *summaries])
         codes, count = entity_codes(np.append(streams.rows.keys, streams.labels.keys))
@@ -53,7 +53,9 @@ class EntityHistory:
         for partner in counting.history.partners_of(entity):
             partner_keys = np.full(len(order), NO_KEY)
             partner_keys[: len(events)] = events.keys[partner]
-            self._partners[partner] = Partners(streams.rows.keys[order], partner_keys[order], self._rows.times)
+            self._partners[partner] = Partners(
+                streams.rows.keys[order], partner_keys[order], self._rows.times
+            )
 
     def computed(self, places: Array) -> Iterator[Computed]:
         """For the rows at these places of the timeline, which must rise."""
@@ -89,9 +91,14 @@ class EntityHistory:
         return features
 
 
-def feature_names(history: History, classes: Sequence[Label]) -> list[tuple[str, str]]:
-    """The group and the part of every feature, entity by entity. The formulas are their only list."""
+def feature_names(history: History) -> list[tuple[str, str]]:
+    """The group and the part of every feature, entity by entity.
+
+    The formulas are their only list.
+    """
     counting = Counting(history=history, has_ids=True, lists_positives=False)
     nothing = Events.none(history)
     entities = range(len(history.entities))
-    return [name for entity in entities for name in EntityHistory(nothing, [], entity, counting, classes).names()]
+    return [
+        name for entity in entities for name in EntityHistory(nothing, [], entity, counting).names()
+    ]

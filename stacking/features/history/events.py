@@ -112,4 +112,6 @@ def known_times(events: Events, gap: float) -> Array:
     ripe = events.times + gap
     if events.label_times is None:
         return ripe
-    return np.where(np.isnan(events.label_times), ripe, np.maximum(events.label_times, events.times))
+    return np.where(
+        np.isnan(events.label_times), ripe, np.maximum(events.label_times, events.times)
+    )

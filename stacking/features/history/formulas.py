@@ -3,7 +3,7 @@
 Models store these names, so a formula that changes its meaning needs a new name.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from stacking.features.history.partners import Partners
 from stacking.features.history.timeline import Past
 from stacking.model.history import History
 from stacking.model.records import Array
-from stacking.model.schema import Label
 
 ALL = "all"
 LEAST_RELATIVE_VARIANCE = 1e-12  # below it, the amounts are equal but for rounding
@@ -42,6 +41,10 @@ class Groups:
         return f"{self._name} with {self._history.name_of(entity)}"
 
 
+def class_name(history: History, index: int) -> str:
+    return "positive" if len(history.label_classes) == 1 else f"class {index}"
+
+
 def _ratio(above: Array, below: Array) -> Array:
     """NaN where there is nothing to divide by."""
     return above / np.where(below != 0, below, np.nan)
@@ -51,7 +54,6 @@ def _ratio(above: Array, below: Array) -> Array:
 class Formulas:
     history: History
     entity: int
-    classes: Sequence[Label]
 
     @property
     def _groups(self) -> Groups:
@@ -89,7 +91,9 @@ class Formulas:
     def of_rows(self, past: Past) -> Iterator[Computed]:
         group = self._groups.activity
         for name, window in self._windows.items():
-            yield Computed(group, f"rows {name}", self._if_full(past.sums(window)[ROWS], past, window))
+            yield Computed(
+                group, f"rows {name}", self._if_full(past.sums(window)[ROWS], past, window)
+            )
         yield Computed(group, "since last", self._age(past, past.mark(LAST_ROW)))
         if self.history.all_time:
             yield Computed(group, "since first", self._age(past, -past.mark(MINUS_FIRST_ROW)))
@@ -125,7 +129,9 @@ class Formulas:
             count, total, _ = sums(longest) - sums(recent)
             yield Computed(group, "over older mean", _ratio(amounts, _ratio(total, count)))
 
-    def of_partner(self, past: Past, partner: int, links: Partners, places: Array) -> Iterator[Computed]:
+    def of_partner(
+        self, past: Past, partner: int, links: Partners, places: Array
+    ) -> Iterator[Computed]:
         """`places` are the rows' own, in the timeline."""
         group = self._groups.partner(partner)
         for name, window in self._long_windows.items():
@@ -147,10 +153,12 @@ class Formulas:
                 yield Computed(group, f"mean {name}", _ratio(total, count))
             yield Computed(group, "since last", self._age(past, past.mark(0)))
         for place, index in enumerate(history.label_classes):
-            label = self.classes[index]
+            label = class_name(history, index)
             for name, window in self._long_windows.items():
                 sums = past.sums(window)
-                yield Computed(group, f"rate of {label} {name}", _ratio(sums[1 + place], sums[LABELS]))
+                yield Computed(
+                    group, f"rate of {label} {name}", _ratio(sums[1 + place], sums[LABELS])
+                )
             yield Computed(group, f"since {label}", self._age(past, past.mark(place)))
             if len(history.label_classes) > 1:
                 continue

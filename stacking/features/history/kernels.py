@@ -113,7 +113,10 @@ def places_before(times: Array, starts: Array, entities: Array, limits: Array) -
 
 @compiled
 def sums_between(sums: Array, firsts: Array, starts: Array, ends: Array) -> Array:
-    """(series, rows), over the events from `starts` up to `ends`. `firsts` is each entity's first."""
+    """(series, rows), over the events from `starts` up to `ends`.
+
+    `firsts` is each entity's first.
+    """
     between = np.zeros((sums.shape[1], len(ends)))
     for row in range(len(ends)):
         start = starts[row]
@@ -131,7 +134,9 @@ def sums_between(sums: Array, firsts: Array, starts: Array, ends: Array) -> Arra
 
 
 @compiled
-def distinct_between(previous: Array, following: Array, counts: Array, starts: Array, ends: Array) -> Array:
+def distinct_between(
+    previous: Array, following: Array, counts: Array, starts: Array, ends: Array
+) -> Array:
     """How many distinct values the events from `starts` up to `ends` have. Both must rise.
 
     `previous` and `following` link the events that have one value. Only those that `counts` do.

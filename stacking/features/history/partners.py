@@ -19,4 +19,6 @@ class Partners:
         self.earlier_times = kernels.earlier_times(self._previous, times)
 
     def distinct(self, starts: Array, ends: Array) -> Array:
-        return kernels.distinct_between(self._previous, self._following, self.is_present, starts, ends)
+        return kernels.distinct_between(
+            self._previous, self._following, self.is_present, starts, ends
+        )

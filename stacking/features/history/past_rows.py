@@ -19,7 +19,7 @@ from stacking.features.history.summary import (
     load_summary,
     unplaced_ids,
 )
-from stacking.features.labels import Labels, LabelIndex, distinct_ids, listed_among
+from stacking.features.labels import LabelIndex, Labels, distinct_ids, listed_among
 from stacking.features.reader import CellReader
 from stacking.model.history import History
 from stacking.model.records import Array, digest
@@ -71,13 +71,14 @@ class PastReader:
     @property
     def counting(self) -> Counting:
         lists_positives = bool(self.labels and self.labels.lists_positives)
-        return Counting(history=self.history, has_ids=bool(self.schema.ids), lists_positives=lists_positives)
+        return Counting(
+            history=self.history, has_ids=bool(self.schema.ids), lists_positives=lists_positives
+        )
 
     @property
     def store(self) -> Checkpoints | None:
         """Only a history of plain files can be read in part."""
-        sources = self.background.history
-        is_of_files = len(sources) == 1 and isinstance(sources[0], FileSource)
+        is_of_files = all(isinstance(source, FileSource) for source in self.background.history)
         return self.background.summaries if is_of_files else None
 
     @property
@@ -92,15 +93,24 @@ class PastReader:
         schema = self.schema
         labels = self.labels and ("listed" if self.labels.lists_positives else "joined")
         formats = replace(self.table.formats, partition_rows=None)
-        reading = [schema.time, schema.ids, schema.target, schema.classes, schema.label_time, repr(formats)]
+        reading = [
+            schema.time,
+            schema.ids,
+            schema.target,
+            schema.classes,
+            schema.label_time,
+            repr(formats),
+        ]
         return digest([self.history, reading, labels, cutoff, __version__])
 
     def read(self) -> PastRows:
-        parts, own = read_events(self.runner, self.table, self.schema, self.labels, Wanted(asks=True))
+        parts, own = read_events(
+            self.runner, self.table, self.schema, self.labels, Wanted(asks=True)
+        )
         past = PastRows(parts, own)
         if own.first > own.last:  # no row has a time
             return past
-        with_summary = self._read_after_summary(past) if self.store else None
+        with_summary = self._read_after_summary(past, self.store) if self.store else None
         return with_summary or self._read_more(past, self.background.history)
 
     def _read_more(self, past: PastRows, sources: Sequence[Source]) -> PastRows:
@@ -113,31 +123,41 @@ class PastReader:
         return past
 
     def _only(self, urls: Sequence[str]) -> list[Source]:
-        [source] = self.background.history
-        assert isinstance(source, FileSource)
         wanted = set(urls)
-        files = [file for file in source.files if file.url in wanted]
-        return [replace(source, files=files)] if files else []
+        sources: list[Source] = []
+        for source in self.background.history:
+            assert isinstance(source, FileSource)
+            if files := [file for file in source.files if file.url in wanted]:
+                sources.append(replace(source, files=files))
+        return sources
 
-    def _read_after_summary(self, past: PastRows) -> PastRows | None:
+    def _read_after_summary(self, past: PastRows, store: Checkpoints) -> PastRows | None:
         runner = self.runner
         newest = self.cutoff(past.own.first)
         cutoffs = [newest - days * self.history.tick for days in range(MOST_DAYS_BACK)]
         keys = tuple(map(self.summary_key, cutoffs))
-        loaded = runner.submit(load_summary, self.store, keys, runner.share(self.files))
+        loaded = runner.submit(load_summary, store, keys, runner.share(self.files))
         outline = runner.result(runner.submit(_outline_of, loaded))
         if outline is None:
             return None
         summary = runner.submit(_present, loaded)
         past = replace(past, summary=summary, outline=outline)
         finished = set(outline.finished)
-        past = self._read_more(past, self._only([file["url"] for file in self.files if file["url"] not in finished]))
+        past = self._read_more(
+            past, self._only([file["url"] for file in self.files if file["url"] not in finished])
+        )
         for url, (first, last) in past.older.spans.items():
-            if url not in outline.versions and first < outline.cutoff and last >= self.history.origin:
+            if (
+                url not in outline.versions
+                and first < outline.cutoff
+                and last >= self.history.origin
+            ):
                 return None  # a new file has old rows
         return self._with_old_labels(past, summary, outline) if self.labels else past
 
-    def _with_old_labels(self, past: PastRows, summary: Future[Summary], outline: Outline) -> PastRows:
+    def _with_old_labels(
+        self, past: PastRows, summary: Future[Summary], outline: Outline
+    ) -> PastRows:
         """Old files are searched, the newest first, for as long as a new label has no row."""
         runner = self.runner
         assert self.labels is not None

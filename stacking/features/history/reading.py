@@ -90,7 +90,9 @@ class EventReader:
         return keys
 
     def _times(self, batch: Batch, name: str) -> Array:
-        """A cell that cannot be read counts as missing, or one bad row would stop every later night."""
+        """A cell that cannot be read counts as missing, or one bad row would stop every later
+        night.
+        """
         is_date = self.history.time_kind == "date" and name != KNOWN_AT
         reading = self.cells.dates(batch, name) if is_date else self.cells.numbers(batch, name)
         return np.where(np.isfinite(reading.values), reading.values + 0.0, np.nan)
@@ -112,13 +114,17 @@ class EventReader:
         label_times = None
         if schema.label_time:
             name = KNOWN_AT if self.replays_labels else schema.label_time
-            label_times = self._times(batch, name) if name in self.columns.names else np.full(size, np.nan)
+            label_times = (
+                self._times(batch, name) if name in self.columns.names else np.full(size, np.nan)
+            )
         return Events(
             keys=keys,
             times=times,
             amounts=np.reshape(amounts, (len(amounts), size)),
             ids=ids,
-            labels=self.cells.labels(batch) if schema.target in self.columns.names else np.full(size, np.nan),
+            labels=self.cells.labels(batch)
+            if schema.target in self.columns.names
+            else np.full(size, np.nan),
             label_times=label_times,
             places=first_place + np.arange(size) if self.wanted.asks else np.full(size, NOT_ASKED),
             is_folded=times < self.wanted.folded_before,
@@ -140,7 +146,9 @@ class EventReader:
             rows += len(batch)
         events = Events.concat(parts)
         coverage = Coverage.of(events, self.history)
-        return ReadPartition(events, replace(contents, rows=[rows], coverage=coverage, checksum=checksum_of(events)))
+        return ReadPartition(
+            events, replace(contents, rows=[rows], coverage=coverage, checksum=checksum_of(events))
+        )
 
 
 def is_listed(events: Events, lists_positives: bool) -> Array:
@@ -190,6 +198,7 @@ def read_events(
     )
     shared = runner.share(reader)
     parts = [
-        runner.submit(_read, partition, number, shared) for number, partition in enumerate(table.partitions)
+        runner.submit(_read, partition, number, shared)
+        for number, partition in enumerate(table.partitions)
     ]
     return parts, runner.total(runner.map(_contents, parts))

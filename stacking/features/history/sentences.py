@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from stacking.features.history.formulas import ALL, Groups
+from stacking.features.history.formulas import ALL, Groups, class_name
 from stacking.model.history import History
 from stacking.model.schema import Schema
 
@@ -15,7 +15,10 @@ Parts = Mapping[str, float]  # by `Feature.part`; a missing value is left out
 
 def _noun(history: History, entity: int) -> str:
     """`CUSTOMER_ID` and `customerId` both give `customer`."""
-    nouns = [re.sub(r"(?<=.)[_ -](id|ID|Id)$|(?<=[a-z])I[dD]$", "", name) for name in history.entities[entity]]
+    nouns = [
+        re.sub(r"(?<=.)[_ -](id|ID|Id)$|(?<=[a-z])I[dD]$", "", name)
+        for name in history.entities[entity]
+    ]
     return " and ".join(noun.lower().replace("_", " ") for noun in nouns)
 
 
@@ -86,22 +89,26 @@ def _partner(noun: str, partner: str, parts: Parts) -> str:
 def _labels(schema: Schema, history: History, noun: str, parts: Parts) -> str:
     for window, mean in _by_window(parts, "mean").items():
         return f"this {noun}'s mean {schema.target} is {mean:.4g}, of those known {_during(window)}"
-    labels = [schema.classes[index] for index in history.label_classes]
     rates = [
-        (rate, label, window) for label in labels for window, rate in _by_window(parts, f"rate of {label}").items()
+        (rate, schema.classes[index], window)
+        for index in history.label_classes
+        for window, rate in _by_window(parts, f"rate of {class_name(history, index)}").items()
     ]
     if not rates:
         return f"no {schema.target} of this {noun} is known yet"
     rate, label, window = max(rates, key=lambda entry: entry[0])
     if not rate:
         return f"no known {schema.target} of this {noun} is {label}"
-    return f"{schema.target} is {label} in {rate:.0%} of this {noun}'s rows whose label came {_during(window)}"
+    rows = f"this {noun}'s rows whose label came {_during(window)}"
+    return f"{schema.target} is {label} in {rate:.0%} of {rows}"
 
 
 def describe(schema: Schema, group: str, values: Mapping[str, float | None]) -> str:
     history = schema.history
     assert history is not None
-    parts = {part: value for part, value in values.items() if value is not None and not math.isnan(value)}
+    parts = {
+        part: value for part, value in values.items() if value is not None and not math.isnan(value)
+    }
     for entity in range(len(history.entities)):
         groups = Groups(history, entity)
         noun = _noun(history, entity)

@@ -6,6 +6,7 @@ into it, since they can arrive for a row of any age: it keeps the few old rows t
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,7 +47,9 @@ class Summary(Record):
     searched: Array  # the ids that the table of labels had
 
 
-def load_summary(store: Checkpoints, keys: Sequence[str], files: Sequence[Version]) -> Summary | None:
+def load_summary(
+    store: Checkpoints, keys: Sequence[str], files: Sequence[Version]
+) -> Summary | None:
     """The first that is there and still true."""
     for key in keys:
         summary = store.load(key)
@@ -55,7 +58,9 @@ def load_summary(store: Checkpoints, keys: Sequence[str], files: Sequence[Versio
     return None
 
 
-def labelled_rows(summary: Summary, index: LabelIndex, class_indices: Array, counting: Counting) -> ReadPartition:
+def labelled_rows(
+    summary: Summary, index: LabelIndex, class_indices: Array, counting: Counting
+) -> ReadPartition:
     """The summary's rows that have a label, with what the table of labels says of them today."""
     places = index.places(summary.labelled.ids)
     events = replace(
@@ -87,7 +92,9 @@ class Folding:
         return replace(events, labels=np.full(len(events), label), label_times=None)
 
 
-def fold_bucket(blocks: list[Events], summaries: list[Streams], job: EntityJob, folding: Folding) -> Streams:
+def fold_bucket(
+    blocks: list[Events], summaries: list[Streams], job: EntityJob, folding: Folding
+) -> Streams:
     events = folding.to_fold(Events.concat(blocks))
     streams = Streams.concat([Streams.of(events, job.entity, job.counting), *summaries])
     gap = job.counting.history.gap
@@ -104,27 +111,38 @@ class FoldedPart:
 
     def __add__(self, other: "FoldedPart") -> "FoldedPart":
         labelled = Events.concat([self.labelled, other.labelled])
-        return FoldedPart(labelled, self.coverage + other.coverage, (self.checksum + other.checksum) % 2**64)
+        return FoldedPart(
+            labelled, self.coverage + other.coverage, (self.checksum + other.checksum) % 2**64
+        )
 
 
 def fold_partition(read: ReadPartition, folding: Folding) -> FoldedPart:
     events = read.events
     is_kept = (events.times < folding.cutoff) & is_listed(events, folding.counting.lists_positives)
     labelled = events.where(is_kept & folding.replays_labels)
-    labelled = replace(labelled, is_folded=np.ones(len(labelled), bool), places=np.full(len(labelled), NOT_ASKED))
+    labelled = replace(
+        labelled, is_folded=np.ones(len(labelled), bool), places=np.full(len(labelled), NOT_ASKED)
+    )
     folded = folding.to_fold(events)
     return FoldedPart(labelled, Coverage.of(folded, folding.counting.history), checksum_of(folded))
 
 
 def save_summary(
-    outline: Outline, entities: list[Streams], folded: FoldedPart, index: LabelIndex | None, place: tuple[Checkpoints, str]
+    outline: Outline,
+    entities: list[Streams],
+    folded: FoldedPart,
+    index: LabelIndex | None,
+    place: tuple[Checkpoints, str],
 ) -> None:
     """`outline` has the counts of the earlier summary, and `folded` those of the rows since."""
     outline = replace(
-        outline, coverage=outline.coverage + folded.coverage, checksum=(outline.checksum + folded.checksum) % 2**64
+        outline,
+        coverage=outline.coverage + folded.coverage,
+        checksum=(outline.checksum + folded.checksum) % 2**64,
     )
     labelled = folded.labelled.take(np.unique(folded.labelled.ids, return_index=True)[1])
     searched = np.empty(0, np.uint64) if index is None else index.ids
     store, key = place
-    store.save(key, Summary(outline, entities, labelled, searched))
+    with suppress(OSError):  # the next night then reads more
+        store.save(key, Summary(outline, entities, labelled, searched))
     store.prune()

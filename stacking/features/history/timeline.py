@@ -86,7 +86,9 @@ class Past:
         """(series, rows). An infinite window is all of the past."""
         if window not in self._sums:
             sums = self._timeline.sums
-            self._sums[window] = kernels.sums_between(sums, self._firsts, self.starts(window), self.ends)
+            self._sums[window] = kernels.sums_between(
+                sums, self._firsts, self.starts(window), self.ends
+            )
         return self._sums[window]
 
     def mark(self, series: int) -> Array:

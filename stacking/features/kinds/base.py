@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from stacking.features.reader import CellReader
 from stacking.model.records import Array
-from stacking.model.schema import Feature
+from stacking.model.schema import Feature, Schema
 from stacking.tables.batch import Batch
 from stacking.tables.column_types import Column
 from stacking.tables.parsing.numbers import Reading
@@ -66,3 +69,10 @@ class FeatureKind(ABC):
     @abstractmethod
     def read(self, feature: Feature, encoding: Encoding) -> Array:
         """(rows,), with NaN for a missing value. No row's value may depend on another row."""
+
+    def describe(self, schema: Schema, column: str, cells: pa.Table) -> pa.Array:
+        """For each row, the text that a reason shows of one of `schema.feature_columns`."""
+        text = cells[column].combine_chunks().cast(pa.string())
+        if pa.types.is_timestamp(cells[column].type):  # without the zeros of a whole second
+            return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
+        return text

@@ -2,11 +2,14 @@
 
 from typing import TypedDict
 
+from stacking.features.history.adding import HISTORY_CHECKS
+
 CHECKS = (
     "empty",
     "min-rows",
     "rejected",
     "changed-input",
+    *HISTORY_CHECKS,
     "replace",
     "duplicates",
     "wrong-day",

@@ -86,6 +86,7 @@ class Folds(ABC):
     count: int
     repeats: int
     seed: int
+    gap: float = 0  # in time, between the rows of a fit and those that it predicts
     holdout: float | None = None  # blending: the first level holds out this share once
 
     @property

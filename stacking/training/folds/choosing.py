@@ -59,7 +59,7 @@ def choose_folds(
         )
 
     if roles.schema.time:
-        starts = block_starts(
+        starts, gap = block_starts(
             runner,
             table,
             reader,
@@ -72,6 +72,7 @@ def choose_folds(
             repeats=repeats,
             seed=seed,
             first_time=census.first_time,
+            gap=gap,
             starts=starts,
         )
 

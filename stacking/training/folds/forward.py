@@ -14,6 +14,7 @@ from stacking.tables.table import Partition, Table
 from stacking.training.folds.base import REFIT, Folds, LevelNeeds, Split
 from stacking.training.rows import RowReader, Rows
 
+LEAST_PREDICTED_SHARE = 0.25  # of the rows: if the gap would leave fewer, the folds do without it
 FEWEST_FIRST_ROWS = 10  # of the rare class, for the first fit in time
 
 
@@ -75,10 +76,11 @@ def block_starts(
     class_totals: Array,
     folds: int,
     gap: float,
-) -> list[float]:
-    """The first block has its share of the rows, some of the rare class, and then the gap.
+) -> tuple[list[float], float]:
+    """Where the blocks start, and the gap that they can keep.
 
-    The rest are equal.
+    The first block has its share of the rows, some of the rare class, and then the gap. The rest
+    are equal.
     """
 
     def quantiles(
@@ -88,9 +90,11 @@ def block_starts(
         return exact_quantiles(runner, table.partitions, times, reader, 1, shares)[0]
 
     first_share = 1 / (folds + 1)
-    first_end = quantiles([first_share])[0]
+    first_end, latest_start = quantiles([first_share, 1 - LEAST_PREDICTED_SHARE])
     if len(class_totals) == 2 and class_totals.min():
         rare_share = min(FEWEST_FIRST_ROWS / class_totals.min(), first_share)
         first_end = max(first_end, quantiles([rare_share], label=int(class_totals.argmin()))[0])
+    if first_end + gap > latest_start:
+        gap = 0
     starts = quantiles([fold / folds for fold in range(folds)], after=first_end + gap)
-    return np.unique(starts[np.isfinite(starts)]).tolist()
+    return np.unique(starts[np.isfinite(starts)]).tolist(), gap
