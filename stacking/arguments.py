@@ -12,7 +12,8 @@ from stacking.storage.locations import as_path
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-TABLES = ("table", "test", "unlabeled", "exclude")  # each is a path or a frame
+# Each is a path or a frame.
+TABLES = ("table", "test", "unlabeled", "exclude", "history", "labels")
 PATHS = ("model", "judged", "out", "against", "checkpoints")
 REQUIRED = ("table", "model", "judged")
 

@@ -66,6 +66,12 @@ class ProblemKeywords(TypedDict, total=False):
     group: str | None
     time: str | None
     gap: str | float | None
+    entity: Names | None
+    amount: Names | None
+    windows: Names | None
+    history: TableLike | None
+    labels: TableLike | None
+    label_time: str | None
     as_of: str | date | None
     seed: int | None
     threshold: str | float | None

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from stacking.errors import InputError
 from stacking.features.choosing import choose_features
 from stacking.features.event_time import DateColumns
+from stacking.features.history.defining import entity_columns, propose_history
+from stacking.features.labels import KNOWN_AT
 from stacking.features.target import choose_classes, choose_task, in_order, merge_label_spellings
 from stacking.features.timing import choose_timing
 from stacking.features.zones import zone_styles
@@ -38,6 +40,13 @@ class Roles:
     coded_labels: bool = False  # the table holds indices into the schema's classes
     has_copies: bool = False  # rows with the same features then make a group
 
+    @property
+    def stored_schema(self) -> Schema:
+        """With the labels as the table holds them."""
+        if not self.coded_labels:
+            return self.schema
+        return replace(self.schema, classes=list(range(len(self.schema.classes))))
+
 
 def dropped_by(step: Mapping[str, object]) -> list[str]:
     """The columns that a step for all learners drops by name. Scoring does not need them."""
@@ -66,6 +75,9 @@ class _NamedColumns:
     categorical: list[str]
     numbers: list[str]
     dated: list[str]  # by --date-format
+    entities: list[list[str]]
+    amounts: list[str]  # of the history
+    label_time: str | None
 
     @classmethod
     def find(cls, table: Table, recipe: Recipe) -> "_NamedColumns":
@@ -75,6 +87,7 @@ class _NamedColumns:
         if recipe.target is None:
             raise InputError("Name the label's column with --target.")
         dropped_by_steps = [name for step in recipe.steps for name in dropped_by(step)]
+        has_joined_label_time = recipe.labels and recipe.label_time
         named = cls(
             target=table.find([recipe.target])[0],
             ids=table.find(recipe.id),
@@ -89,6 +102,9 @@ class _NamedColumns:
             categorical=table.find(recipe.categorical),
             numbers=table.find(recipe.number),
             dated=table.find(list(recipe.date_format or {})),
+            entities=entity_columns(table, recipe.entity),
+            amounts=table.find(recipe.amount),
+            label_time=KNOWN_AT if has_joined_label_time else find_one(recipe.label_time),
         )
         typed = [*set(named.categorical), *set(named.numbers), *set(named.dated)]
         for name in typed:
@@ -97,7 +113,7 @@ class _NamedColumns:
                     f"Column {name!r} can have only one of --categorical, --number and "
                     "--date-format."
                 )
-        if named.target in {*named.features, *named.bookkeeping, named.time}:
+        if named.target in {*named.features, *named.bookkeeping, *named.amounts, named.time}:
             raise InputError(
                 f"Column {named.target!r} is the target, so it can have no other role."
             )
@@ -106,7 +122,9 @@ class _NamedColumns:
     @property
     def bookkeeping(self) -> set[str]:
         """Those whose role keeps them from being features, unless they are also `wanted`."""
-        return {*self.ids, *filter(None, [self.weight, self.group, self.segment, self.fold])}
+        single = [self.weight, self.group, self.segment, self.fold, self.label_time]
+        keys = [column for entity in self.entities for column in entity]
+        return {*self.ids, *keys, *filter(None, single)}
 
     @property
     def wanted(self) -> set[str]:
@@ -148,7 +166,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
     candidates = named.candidates(table)
     timestamps = [field.name for field in table.schema if is_temporal(field.type)]
     keyed = [name for name in (named.segment, named.fold) if name]
-    surveyed = [*candidates, named.target, *timestamps, *keyed]
+    surveyed = [*candidates, named.target, *timestamps, *keyed, *named.amounts]
     if named.time:
         surveyed.append(named.time)
     rows, columns = type_columns(
@@ -173,7 +191,9 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         DateColumns(table, runner, columns, rows),
         named=named.time,
         candidates=candidates,
-        other_timestamps=[name for name in timestamps if name not in candidates],
+        other_timestamps=[
+            name for name in timestamps if name not in (*candidates, named.label_time)
+        ],
     )
     features, left_out = choose_features(
         {name: columns[name] for name in candidates},
@@ -181,7 +201,7 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         timing=timing,
         keep_numbers=keep_numbers,
     )
-    if not features:
+    if not features and not named.entities:
         raise InputError(
             f"{table.name} has no column that makes a feature. Name some with --feature."
         )
@@ -207,12 +227,22 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         time=timing.column,
         formats=table.learnt_formats | {"zero_or_one": zero_or_one},
         date_orders=orders,
+        gap=recipe.gap_length,
+        label_time=recipe.label_time if recipe.labels else named.label_time,
     )
     currencies = {name: column.currency for name, column in columns.items() if column.currency}
     if currencies:
         schema.formats["currencies"] = currencies
     if recipe.date_format:
         schema.formats["date_format"] = recipe.date_format
+    if named.entities:
+        schema.history = propose_history(
+            recipe, schema, columns, entities=named.entities, amounts=named.amounts
+        )
+    elif recipe.amount or recipe.windows or recipe.history:
+        raise InputError(
+            "--amount, --windows and --history shape the features of an --entity. Name one."
+        )
     schema.formats["zones"] = zone_styles(runner, table, schema.clock_columns)
     return Roles(
         schema=schema,

@@ -34,6 +34,7 @@ class Night:
     day: str | None
     location: Location | Source
     out: str
+    template: str | None = None  # the location with {date} in it
 
     def find_source(self) -> Source:
         try:
@@ -80,7 +81,10 @@ def plan_nights(table: Location | Source, out: Location, days: str | date | None
             "--date writes a folder for each day, so --out must be a folder and not a CSV file."
         )
     _refuse_undated_content(out)
-    return [Night(day, _table_of(table, day), f"{out}/date={day}") for day in parse_days(days)]
+    template = None if isinstance(table, Source) else str(table)
+    return [
+        Night(day, _table_of(table, day), f"{out}/date={day}", template) for day in parse_days(days)
+    ]
 
 
 def night_bytes(nights: list[Night]) -> int:
@@ -96,11 +100,12 @@ def night_bytes(nights: list[Night]) -> int:
 def _score_night(job: ScoreJob, night: Night) -> NightResult:
     source = night.find_source()
     inputs: list[Location] = [*source.urls, job.model.url]
-    if job.options.exclude:
-        inputs += source_of(job.options.exclude).urls
+    for table in (job.options.exclude, job.options.history, job.options.labels):
+        if table is not None:
+            inputs += table.urls if isinstance(table, Source) else [table]
     refuse_overlap(night.out, inputs)
     output = output_at(night.out, "scores", single_file=_is_csv(night.out))
-    return job.run(source, output, night.day)
+    return job.run(source, output, night.day, night.template)
 
 
 def _one_error(failures: dict[str | None, StackingError], days: int) -> StackingError:
