@@ -1,7 +1,7 @@
-"""Learners that are fitted in rounds, and stop when their validation rows show no more gain."""
+"""Learners that are fitted in rounds. A trial finds how many, and the fit then takes all rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from sklearn.base import BaseEstimator
 
@@ -12,10 +12,7 @@ from stacking.model.records import Array
 from stacking.steps.inner_splits import ValidationSplit, split_for_validation
 from stacking.steps.step import FitRows
 
-
-class BestRound(NamedTuple):
-    number: int  # from 1
-    converted: Converted
+MORE_ROUNDS = 1.1  # than the trial's best, since the fit has more rows
 
 
 class StopsEarly(EstimatorLearner):
@@ -33,12 +30,11 @@ class StopsEarly(EstimatorLearner):
         split = split_for_validation(rows)
         if split is None:
             return self.fit_rounds(estimator, rows, min(self.rounds_without_validation, limit))
-        best = self.fit_until_no_gain(estimator, split, self.patience)
-        if rows.times is None:
-            return best.converted
-        # Forward in time the validation rows are the newest, so a second fit takes them in. If
-        # they hold a new pattern, the first fit stops at once, and the second needs more rounds.
-        rounds = max(best.number, self.patience)
+        rounds = round(self.best_round(estimator, split, self.patience) * MORE_ROUNDS)
+        if rows.times is not None:
+            # The validation rows are the newest. If they hold a new pattern, the trial stops at
+            # once, and the fit that takes them in needs more rounds.
+            rounds = max(rounds, self.patience)
         return self.fit_rounds(estimator, rows, min(rounds, limit))
 
     def most_rounds(self, estimator: BaseEstimator) -> int:
@@ -54,10 +50,11 @@ class StopsEarly(EstimatorLearner):
         """Fit from the start, for exactly so many rounds."""
         raise NotImplementedError
 
-    def fit_until_no_gain(
-        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
-    ) -> BestRound:
-        """Stop after `patience` rounds with no gain. `fit_rounds` may get the estimator next."""
+    def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
+        """From 1, by a trial that stops after `patience` rounds with no gain.
+
+        `fit_rounds` gets the estimator next.
+        """
         raise NotImplementedError
 
 

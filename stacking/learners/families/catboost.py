@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, NoForm, margin_or_value
-from stacking.learners.early_stopping import BestRound, Booster
+from stacking.learners.early_stopping import Booster
 from stacking.learners.frames import filled, frame_for
 from stacking.learners.learner import FitSetting
 from stacking.learners.parts import splits_on_categories
@@ -93,9 +93,7 @@ class CatBoost(Booster):
         estimator.set_params(**{_name_in_use(estimator, ROUND_NAMES): rounds})
         return self._boost(estimator, rows)
 
-    def fit_until_no_gain(
-        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
-    ) -> BestRound:
+    def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
         from catboost import Pool
 
         held_out = split.validation
@@ -107,10 +105,10 @@ class CatBoost(Booster):
             thread_count=1,
         )
         trial = copy.deepcopy(estimator)  # once fitted, it takes no new parameters
-        converted = self._boost(trial, split.fitted, eval_set=pool, early_stopping_rounds=patience)
+        self._boost(trial, split.fitted, eval_set=pool, early_stopping_rounds=patience)
         # CatBoost picks its rate by the number of rounds, which a second fit is about to change.
         estimator.set_params(**{_name_in_use(estimator, RATE_NAMES): trial.learning_rate_})
-        return BestRound(trial.tree_count_, converted)
+        return trial.tree_count_
 
     def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> Converted:
         estimator.fit(self.matrix(rows), rows.y, sample_weight=rows.weights, **options)

@@ -1,12 +1,14 @@
 """LightGBM's gradient-boosted trees."""
 
+import math
 from dataclasses import replace
 from functools import cache
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn.base import BaseEstimator, clone
 
 from stacking.learners.converted import Converted, margin_or_value
-from stacking.learners.early_stopping import BestRound, Booster
+from stacking.learners.early_stopping import Booster
 from stacking.learners.estimator import Params
 from stacking.learners.learner import FitSetting
 from stacking.learners.lightgbm_text import gives_margins, read_trees
@@ -24,6 +26,9 @@ PATIENCE_NAMES = (
     "early_stopping",
     "n_iter_no_change",
 )
+RATE_ALIASES = {"eta", "shrinkage_rate"}
+LONGEST_STRIDE = 4
+FASTEST_TRIAL_RATE = 0.16  # beyond it, a trial overfits sooner than the fit would
 THREAD_NAMES = ("num_threads", "num_thread", "nthread", "nthreads")
 
 
@@ -69,34 +74,44 @@ class LightGbm(Booster):
     def fit_all_rounds(
         self, estimator: BaseEstimator, rows: FitRows, setting: FitSetting
     ) -> Converted:
-        return self._boost(estimator, rows)
+        return self.converted(self._boost(estimator, rows), rows)
 
     def fit_rounds(self, estimator: BaseEstimator, rows: FitRows, rounds: int) -> Converted:
-        return self._boost(estimator.set_params(n_estimators=rounds), rows)
+        estimator.set_params(n_estimators=rounds)
+        return self.converted(self._boost(estimator, rows), rows)
 
-    def fit_until_no_gain(
-        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
-    ) -> BestRound:
+    def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
+        """The trial takes longer strides, so that it costs a part of what the fit does."""
         import lightgbm
 
-        converted = self._boost(
-            estimator,
+        stride = self._stride(estimator)
+        trial = clone(estimator).set_params(
+            learning_rate=estimator.learning_rate * stride,
+            n_estimators=math.ceil(estimator.n_estimators / stride),
+        )
+        self._boost(
+            trial,
             split.fitted,
             eval_X=(split.validation.x.T,),
             eval_y=(split.validation.y,),
             eval_sample_weight=[split.validation.weights],
-            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
+            callbacks=[lightgbm.early_stopping(math.ceil(patience / stride), verbose=False)],
         )
         # Dart never stops early, and has no best round.
-        return BestRound(estimator.best_iteration_ or estimator.n_estimators, converted)
+        return round((trial.best_iteration_ or trial.n_estimators) * stride)
 
-    def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> Converted:
+    def _stride(self, estimator: BaseEstimator) -> float:
+        """How many of the fit's rounds one of the trial's stands for."""
+        if estimator.get_params().keys() & RATE_ALIASES:
+            return 1
+        return float(np.clip(FASTEST_TRIAL_RATE / estimator.learning_rate, 1, LONGEST_STRIDE))
+
+    def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> BaseEstimator:
         x = rows.x.T
         categories = rows.columns.categories.tolist()
-        estimator.fit(
+        return estimator.fit(
             x, rows.y, sample_weight=rows.weights, categorical_feature=categories, **options
         )
-        return self.converted(estimator, rows)
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:

@@ -13,7 +13,7 @@ from scipy.special import kl_div
 from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, NoForm, margin_or_value
-from stacking.learners.early_stopping import BestRound, StopsEarly
+from stacking.learners.early_stopping import StopsEarly
 from stacking.learners.estimator import Params
 from stacking.model.form import sigmoid, softmax
 from stacking.model.layers import Layers
@@ -55,24 +55,20 @@ class Perceptron(StopsEarly):
         network, layers = next(islice(self._epochs(estimator, rows), rounds - 1, None))
         return self._with_weights(network, layers, rows)
 
-    def fit_until_no_gain(
-        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
-    ) -> BestRound:
-        best = None
+    def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
+        best_epoch = 1
         least_loss = np.inf
         last_gain = 0
         for epoch, (network, layers) in enumerate(self._epochs(estimator, split.fitted), start=1):
             loss = _loss(layers, split.validation, is_poisson=_is_poisson(network))
             if loss < least_loss * (1 - LEAST_GAIN):
                 last_gain = epoch
-            if best is None or loss <= least_loss:
-                best = (epoch, layers)
+            if loss <= least_loss:
+                best_epoch = epoch
                 least_loss = loss
             if epoch - last_gain >= patience:
                 break
-        assert best is not None
-        best_epoch, best_layers = best
-        return BestRound(best_epoch, self._with_weights(network, best_layers, split.fitted))
+        return best_epoch
 
     def _with_weights(self, network: BaseEstimator, layers: Layers, rows: FitRows) -> Converted:
         """The form of the fitted network, once it has these weights in place of its last."""

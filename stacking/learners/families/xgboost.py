@@ -6,7 +6,7 @@ from dataclasses import replace
 from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted
-from stacking.learners.early_stopping import BestRound, Booster
+from stacking.learners.early_stopping import Booster
 from stacking.learners.frames import frame_for
 from stacking.model.frame import Frame
 from stacking.steps.inner_splits import ValidationSplit
@@ -48,9 +48,7 @@ class XgBoost(Booster):
         estimator.fit(self.matrix(rows), rows.y, sample_weight=rows.weights)
         return self.converted(estimator, rows)
 
-    def fit_until_no_gain(
-        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
-    ) -> BestRound:
+    def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
         fitted, validation = split
         trial = type(estimator)(**estimator.get_params() | {"early_stopping_rounds": patience})
         trial.fit(
@@ -61,4 +59,4 @@ class XgBoost(Booster):
             sample_weight_eval_set=[validation.weights],
             verbose=False,
         )
-        return BestRound(trial.best_iteration + 1, self.converted(trial, fitted))
+        return trial.best_iteration + 1
