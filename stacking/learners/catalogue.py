@@ -19,6 +19,7 @@ FAMILIES = {
     "histogram_forest": "histogram_forest:HistogramForest",
     "logistic": "linear:Linear",
     "mlp": "perceptron:Perceptron",
+    "net": "net:Net",
     "decision_tree": "forests:DecisionTree",
     "random_forest": "forests:RandomForest",
     "extra_trees": "forests:ExtraTrees",

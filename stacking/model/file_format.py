@@ -12,8 +12,10 @@ from stacking.errors import InputError
 
 # A form can be loaded once its module is imported, so each module of forms has a line here.
 from stacking.model import (  # noqa: F401
+    embedded,
     frame,
     gaussians,
+    generated,
     kernel,
     layers,
     neighbours,

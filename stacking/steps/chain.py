@@ -25,6 +25,7 @@ STEPS = {
     "spread": "selection:Spread",
     "pairs": "pairs:Pairs",
     "encode": "encoding:Encode",
+    "generate": "generating:Generate",
     "pca": "unsupervised:Pca",
     "kernel_pca": "unsupervised:KernelPca",
     "mixture": "unsupervised:Mixture",
@@ -110,7 +111,8 @@ def _numeric_steps(chain: Sequence[Step]) -> list[int]:
 
 def _end_of_transforms(chain: Sequence[Step]) -> int:
     """The place for the learner's own needs: before the resampling that ends the chain, if any."""
-    start = max(_numeric_steps(chain), default=-1) + 1
+    encodings = [place for place, step in enumerate(chain) if isinstance(step, Encode)]
+    start = max([*_numeric_steps(chain), *encodings], default=-1) + 1
     resampling = (place for place in range(start, len(chain)) if chain[place].resamples)
     return next(resampling, len(chain))
 

@@ -51,7 +51,7 @@ class Encode(Step):
         # The fit's own rows do not get the form's tables, which know their labels.
         tables = []
         if len(large):
-            encoder = _TargetEncoder(rows, self.smoothing, setting.gap)
+            encoder = TargetEncoder(rows, self.smoothing, setting.gap)
             for index in large:
                 slots = category_slots(rows.x[index])
                 table, cross_fitted = encoder.encode(slots, FIRST_KNOWN_SLOT + sizes[index])
@@ -81,7 +81,7 @@ def _indicators(rows: FitRows, indices: Array) -> Array:
     return np.array(indicators, np.int64).reshape(-1, 2)
 
 
-def _targets(rows: FitRows) -> Array:
+def encoded_targets(rows: FitRows) -> Array:
     """(targets, rows): the standardized value, the positive class, or the commonest classes."""
     if not rows.classes:
         return ((rows.y - rows.y.mean()) / (rows.y.std() or 1))[None]
@@ -95,14 +95,14 @@ def _logit(shares: Array) -> Array:
     return np.log(shares / (1 - shares))
 
 
-class _TargetEncoder:
+class TargetEncoder:
     """How the target differs in each category from the whole, and how common the category is."""
 
     def __init__(self, rows: FitRows, smoothing: float, gap: float) -> None:
         self.smoothing = smoothing
         self.classifies = rows.classes > 0
         weights = rows.relative_weights()
-        weighted_targets = _targets(rows) * weights
+        weighted_targets = encoded_targets(rows) * weights
         self.terms = np.vstack([weights, weighted_targets])  # what is summed for each category
         self.priors = weighted_targets.sum(axis=1, keepdims=True) / weights.sum()
         if self.classifies:

@@ -12,6 +12,7 @@ from stacking.errors import InputError, StackingError
 from stacking.learners.learner import FitSetting
 from stacking.model.fit import Fit
 from stacking.model.form import Form
+from stacking.model.generated import without_unused
 from stacking.model.records import Array, Record
 from stacking.steps.chain import Chain, FittedSteps, SharedSteps, run_steps
 from stacking.steps.step import FitRows, Setting
@@ -117,6 +118,7 @@ class Fitter:
         with self.naming_failures(spec):
             prepared = self.prepare(spec)
             fitted = spec.learner.fit(prepared.rows, setting)
+        steps, form = without_unused(prepared.forms, fitted.form, width=len(prepared.rows.x))
         name = spec.learner.name
         self.effort += Effort(
             fits=1,
@@ -127,8 +129,8 @@ class Fitter:
             learner=place,
             scheme=spec.split.scheme,
             fold=spec.split.fold,
-            steps=prepared.forms,
-            form=fitted.form,
+            steps=steps,
+            form=form,
             link=fitted.link,
             classes=fitted.classes,
             shifts=prepared.rows.shifts[fitted.classes],

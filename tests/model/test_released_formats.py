@@ -42,9 +42,14 @@ def record_listing():
     ]
 
 
+def score_sample(model, folder, out):
+    history = next(folder.glob("history.parquet"), None)
+    stacking.score(model, folder / "rows.parquet", out, history=history)
+
+
 @for_each_sample
 def test_it_scores_as_it_did_and_its_scores_can_be_judged(folder, tmp_path):
-    stacking.score(folder / "model.npz", folder / "rows.parquet", tmp_path / "scores")
+    score_sample(folder / "model.npz", folder, tmp_path / "scores")
     then = pd.read_parquet(folder / "scores")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "scores"), then, atol=1e-5, rtol=1e-5)
     assert jobs.evaluate(folder / "scores", folder / "rows.parquet")["rows"] == len(then)
@@ -54,7 +59,7 @@ def test_it_scores_as_it_did_and_its_scores_can_be_judged(folder, tmp_path):
 def test_saved_again_in_this_format_it_scores_the_same(folder, tmp_path):
     stack = Stack.from_bytes((folder / "model.npz").read_bytes(), "model.npz")
     (tmp_path / "model.npz").write_bytes(stack.to_bytes())
-    stacking.score(tmp_path / "model.npz", folder / "rows.parquet", tmp_path / "scores")
+    score_sample(tmp_path / "model.npz", folder, tmp_path / "scores")
     now = pd.read_parquet(tmp_path / "scores")
     then = pd.read_parquet(folder / "scores")
     pd.testing.assert_frame_equal(
@@ -95,6 +100,8 @@ def sample_recipes():
     learners = [
         trees | {"steps": [{"step": "pairs", "min_categories": 2}]},
         {"learner": "mlp", "params": {"hidden_layer_sizes": [3]}, "steps": [{"step": "rank"}]},
+        trees | {"steps": [{"step": "generate", "formulas": 2, "crosses": 8}]},
+        {"learner": "net", "params": {"hidden": [3], "knots": 4, "min_steps": 10}},
         *({"learner": name, "steps": shapes} for name in ("knn", "svc", "qda")),
     ]
     return {
@@ -109,17 +116,20 @@ def sample_recipes():
             "meta": {"learner": "mean"},
         },
         "regression": {"learners": [trees, {"learner": "svc"}], "segment": "side"},
+        "history": {"learners": [trees], "time": "at", "entity": "side", "gap": "1h"},
     }
 
 
 def write_sample(folder, frame, recipe):
     folder.mkdir(parents=True)
     frame[200:].to_parquet(folder / "rows.parquet")
+    if "entity" in recipe:
+        frame[:200].to_parquet(folder / "history.parquet")
     with tempfile.TemporaryDirectory() as scratch:
         summary = train_on(frame[:200], Path(scratch), recipe=recipe, id="key", drop="shop")
         shutil.copy(Path(summary["model"]) / "model.npz", folder)
     scores = folder / "scores"
-    stacking.score(folder / "model.npz", folder / "rows.parquet", scores)
+    score_sample(folder / "model.npz", folder, scores)
     (scores / "_report.html").unlink()
     manifest = (scores / "_manifest.json").read_text().replace(str(folder.resolve()), ".")
     (scores / "_manifest.json").write_text(json.dumps(json.loads(manifest) | {"drift": None}))
@@ -133,11 +143,15 @@ def write_samples():
         "binary": frame.y,
         "multiclass": frame.y + (frame.b > 0),
         "regression": frame.a + frame.b,
+        "history": frame.y,
     }
     shutil.rmtree(THIS_FORMAT, ignore_errors=True)
     for task, recipe in sample_recipes().items():
         two_folds = recipe | {"folds": {"count": 2}}
-        write_sample(THIS_FORMAT / task, frame.assign(y=targets[task]), two_folds)
+        table = frame.assign(y=targets[task])
+        if "time" in recipe:
+            table["at"] = pd.date_range("2024-01-01", periods=len(table), freq="2h")
+        write_sample(THIS_FORMAT / task, table, two_folds)
     (THIS_FORMAT / "records.txt").write_text("\n".join(record_listing()) + "\n")
 
 

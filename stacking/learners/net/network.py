@@ -99,7 +99,9 @@ class Pass:
         self.inputs[: len(x)] = x
         embed(places, parameters.points(), self.inputs[len(x) :])
         self.layers = [self.inputs * parameters.scales[:, None]]
-        for weights, biases, mask in zip(parameters.weights, parameters.biases, masks, strict=False):
+        for weights, biases, mask in zip(
+            parameters.weights, parameters.biases, masks, strict=False
+        ):
             values = weights @ self.layers[-1]
             rectify(values, biases, mask)
             self.layers.append(values)

@@ -26,7 +26,7 @@ def calculate(operation: int, first: Array, second: Array, out: Array) -> None:
             value = left - right
         else:
             value = left + right
-        value = LARGEST if value > LARGEST else value
+        value = np.float64(LARGEST) if value > LARGEST else value
         out[row] = np.float32(-LARGEST if value < -LARGEST else value)
 
 
