@@ -1,8 +1,4 @@
-"""Which features to generate: the candidates that gain most, and some drawn at random.
-
-Gains find what one feature can do alone. The random ones make the fits differ from each other,
-and give trees what helps only in a part of the table.
-"""
+"""Which features to generate: the candidates that gain most, and then some drawn at random."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +8,7 @@ import numpy as np
 
 from stacking.model.kernels.generated import OPERATORS, hash_cells
 from stacking.model.records import Array
+from stacking.steps.encoding import MOST_INDICATORS
 from stacking.steps.gains import Errors
 from stacking.steps.step import Columns
 
@@ -28,12 +25,9 @@ Cross = tuple[int, ...]
 class Chooser:
     """`x` is (columns, rows): some of a fit's rows, on which `errors` were made."""
 
-    def __init__(
-        self, x: Array, columns: Columns, errors: Errors, worth: Array, share: float, seed: int
-    ) -> None:
+    def __init__(self, x: Array, columns: Columns, errors: Errors, worth: Array, seed: int) -> None:
         self.x = x
         self.errors = errors
-        self.share = share
         self.random = np.random.default_rng(seed)
         self.distinct = np.array([len(np.unique(values)) for values in x])
         is_category = np.array(columns.sizes) > 0
@@ -42,8 +36,11 @@ class Chooser:
         is_operand = ~is_category & (self.distinct > 2)
         self.operands: list[int] = by_worth[is_operand[by_worth]][:MOST_OPERANDS].tolist()
         self.keys: list[int] = by_worth[is_key[by_worth]][:MOST_KEYS].tolist()
+        # A larger category has its target encoding already.
         self.single_keys = [
-            key for key in self.keys if self.distinct[key] > 2 and columns.sizes[key] <= 48
+            key
+            for key in self.keys
+            if self.distinct[key] > 2 and columns.sizes[key] <= MOST_INDICATORS
         ]
 
     def formulas(self, count: int) -> Array:
@@ -101,12 +98,11 @@ class Chooser:
 
     def _choose(self, candidates: Sequence[Sequence[int]], gains: Array, count: int) -> list[int]:
         """The places of the chosen. No column is in most of the best, which would all be alike."""
-        best_count = round(count * self.share)
-        most_uses = max(3, best_count // 4)
+        most_uses = max(3, count // 4)
         uses: Counter[int] = Counter()
         chosen: list[int] = []
         for place in np.argsort(-gains, kind="stable").tolist():
-            if len(chosen) == best_count or gains[place] <= 0:
+            if len(chosen) == count or gains[place] <= 0:
                 break
             if all(uses[column] < most_uses for column in candidates[place]):
                 chosen.append(place)

@@ -119,11 +119,14 @@ def _end_of_transforms(chain: Sequence[Step]) -> int:
 
 def _ensure(chain: list[Step], needed: Step, before: int) -> None:
     """Insert a step before a place, unless an earlier one stands in for it."""
-    earlier = chain[:before]
-    if any(step.stands_in_for(needed) for step in earlier):
+    earlier = dict(enumerate(chain[:before]))
+    if isinstance(needed, Impute | Standardize):  # what came before raw numbers did not treat them
+        raw = [place for place, step in earlier.items() if step.makes_raw_numbers]
+        earlier = {place: step for place, step in earlier.items() if place > max(raw, default=-1)}
+    if any(step.stands_in_for(needed) for step in earlier.values()):
         return
     if needed.shared == "always":  # ahead of any encoding, it can be fitted once for all folds
-        encodings = (place for place, step in enumerate(earlier) if isinstance(step, Encode))
+        encodings = (place for place, step in earlier.items() if isinstance(step, Encode))
         before = next(encodings, before)
     chain.insert(before, needed)
 

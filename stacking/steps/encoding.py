@@ -13,6 +13,7 @@ from stacking.steps.inner_splits import InnerFolds
 from stacking.steps.step import Columns, FitRows, Setting, Step
 
 ENCODING_FOLDS = 8
+MOST_INDICATORS = 48
 MOST_ENCODED_CLASSES = 8
 # The slots of `category_slots`.
 UNSEEN_SLOT = 0
@@ -25,7 +26,7 @@ class Encode(Step):
 
     makes_columns: ClassVar = True
     keep: NonNegativeInt = 0  # columns with up to this many categories stay as they are
-    indicators: NonNegativeInt = 48
+    indicators: NonNegativeInt = MOST_INDICATORS
     smoothing: PositiveFloat = 5
     in_place: bool = False  # no column moves, so that a learner can name one by its position
 

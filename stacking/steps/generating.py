@@ -1,9 +1,10 @@
 """Generate features that trees would need many splits to imitate."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from stacking.model.form import Form, for_kernel
 from stacking.model.generated import CellTable, Generated
@@ -18,17 +19,17 @@ from stacking.steps.step import Columns, FitRows, Setting, Step
 MOST_CHOOSING_ROWS = 8000
 FEWEST_CHOOSING_ROWS = 40
 MOST_PILOT_TARGETS = 3
-MOST_ADDED_CELLS = 40_000_000  # generated features times rows; a long table gets fewer features
+MOST_ADDED_CELLS = 20_000_000  # generated features times rows; a long table gets fewer features
 CROSS_SMOOTHING = 10
 
 
 class Generate(Encode):
     """Encodes the categories, and adds features that are made from the columns as they came."""
 
+    makes_raw_numbers: ClassVar = True
     formulas: NonNegativeInt = 120  # ratios, products, differences and sums
     centrings: NonNegativeInt = 12  # numbers against the means of their categories
     crosses: NonNegativeInt = 24  # target encodings of two or three columns together
-    chosen: float = Field(default=0.5, ge=0, le=1)  # the share that is not drawn at random
 
     def applies_to(self, has_categories: bool) -> bool:
         return True
@@ -59,7 +60,7 @@ class Generate(Encode):
             parts.append(cross_fitted)
 
         columns = encoded.columns + Columns.numeric(_names(rows.columns, formulas, tables))
-        generated = replace(encoded, x=np.vstack(parts, dtype=np.float32), columns=columns)
+        generated = replace(encoded, x=np.vstack(parts), columns=columns)
         return Generated(encoding, formulas, tables), generated
 
     def _chooser(self, rows: FitRows, encoded: FitRows, setting: Setting) -> Chooser | None:
@@ -76,7 +77,7 @@ class Generate(Encode):
         )
         x = for_kernel(rows.x.take(places, axis=1))
         worth = _worth(x, rows.columns, targets, weights)
-        return Chooser(x, rows.columns, errors, worth, self.chosen, setting.seed)
+        return Chooser(x, rows.columns, errors, worth, setting.seed)
 
 
 def _worth(x: Array, columns: Columns, targets: Array, weights: Array) -> Array:

@@ -150,6 +150,7 @@ class Step(Strict):
     differs_by_repeat: ClassVar[bool] = False  # so it is shared only among one repeat's folds
     cleans: ClassVar[bool] = False  # it mends the table, so the pooled learner takes it too
     makes_columns: ClassVar[bool] = False  # of numbers, so later steps cannot be checked ahead
+    makes_raw_numbers: ClassVar[bool] = False  # on any scale, and perhaps missing
     resamples: ClassVar[bool] = False
     reads_features: ClassVar[bool] = True
     needs_numbers: ClassVar[bool] = False  # with no category, NaN or infinity among them

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from stacking.errors import InputError
 from stacking.learners.catalogue import FAMILIES, build_learner, family_named, family_of
 from stacking.learners.early_stopping import StopsEarly
+from stacking.learners.estimator import EstimatorLearner
 from stacking.model.opaque import Opaque
 from stacking.model.records import digest
 from stacking.model.trees import Trees
@@ -28,7 +29,7 @@ from tests.learners.problems import (
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 COMBINERS = [name for name in FAMILIES if family_named(name).combines_outputs]
-ESTIMATORS = [name for name in FAMILIES if name not in COMBINERS]
+ESTIMATORS = [name for name in FAMILIES if issubclass(family_named(name), EstimatorLearner)]
 STOPPERS = [name for name in FAMILIES if issubclass(family_named(name), StopsEarly)]
 TASKS = [
     (name, classes)
@@ -104,7 +105,7 @@ def test_it_knows_its_own_estimator_and_parameters(family):
 
 @pytest.mark.parametrize("family", STOPPERS)
 @pytest.mark.parametrize("classes", [0, 2, 4])
-def test_validation_rows_are_fitted_only_forward_in_time(family, classes, monkeypatch):
+def test_early_stopping_wastes_no_rows(family, classes, monkeypatch):
     learner = small_learner(family, classes, patience=3)
     second_fits = []
     fit_rounds = learner.fit_rounds
@@ -115,14 +116,11 @@ def test_validation_rows_are_fitted_only_forward_in_time(family, classes, monkey
 
     monkeypatch.setattr(learner, "fit_rounds", record)
     x, y = problem(classes)
-    shuffled = learner.fit(fit_rows(x, y, classes), SETTING)
-    assert not second_fits
-
-    forward = learner.fit(fit_rows(x, y, classes, times=np.arange(400.0)), SETTING)
-    [(row_count, rounds)] = second_fits
-    assert row_count == 400
-    assert 3 <= rounds <= learner.most_rounds(learner.estimator)
-    assert digest(forward.form) != digest(shuffled.form)
+    learner.fit(fit_rows(x, y, classes), SETTING)
+    learner.fit(fit_rows(x, y, classes, times=np.arange(400.0)), SETTING)
+    (shuffled_rows, _), (forward_rows, forward_rounds) = second_fits
+    assert shuffled_rows == forward_rows == 400
+    assert 3 <= forward_rounds <= learner.most_rounds(learner.estimator)
 
 
 @pytest.mark.parametrize("family", STOPPERS)

@@ -18,6 +18,7 @@ KEYS = {
     "spread": {"limit": 1.5},
     "iqr": {"most_correlated": 1},
     "pairs": {"min_categories": 3},
+    "generate": {"crosses": 0},  # a fit's own rows get cross-fitted values, and not the form's
 }
 SETTING = Setting(seed=0, repeat=0, labels=[0, 1])
 

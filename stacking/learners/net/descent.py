@@ -33,10 +33,10 @@ class NetParams(Strict):
     hidden: tuple[PositiveInt, ...] = Field(default=(128, 64), min_length=1)
     dimensions: PositiveInt = 3  # of each number's embedding
     knots: int = Field(default=24, ge=2)
-    learning_rate: PositiveFloat = 0.006
-    embedding_rate: NonNegativeFloat = 0.5  # times the learning rate
-    dropout: float = Field(default=0.15, ge=0, lt=1)
-    decay: NonNegativeFloat = 0.05
+    learning_rate: PositiveFloat = 0.01
+    embedding_rate: NonNegativeFloat = 0.25  # times the learning rate
+    dropout: float = Field(default=0.25, ge=0, lt=1)
+    decay: NonNegativeFloat = 0.2
     batch_size: PositiveInt = 256
     epochs: PositiveFloat = 12
     min_steps: PositiveInt = 500
