@@ -198,42 +198,45 @@ def score(
 @spell_out_keywords
 def evaluate(
     judged: Location,
-    table: TableLike,
+    table: TableLike | None = None,
     *,
+    labels: TableLike | None = None,
+    label_time: str | None = None,
+    as_of: str | Day | None = None,
+    history: TableLike | None = None,
     against: Location | None = None,
     alerts: int | None = None,
     per: str | None = None,
     require_better: bool = False,
+    accept: Names = (),
     trust: Names = (),
     **options: Unpack[ReadingKeywords],
 ) -> "Evaluation":
-    """Judge a model, or past scores, by a table's labels. `against` is the champion to beat."""
-    from stacking.evaluation.engine import ModelSide, Side
-    from stacking.evaluation.job import evaluate_sides
-    from stacking.evaluation.past_scores import PastScores
-    from stacking.storage.models import LoadedModel, load_model, model_file
-    from stacking.tables.sources import source_of
+    """Judge a model, or past scores, by a table's labels. `against` is the champion to beat.
 
-    def find(location: Location) -> LoadedModel | PastScores:
-        if model_file(location):
-            return load_model(location, as_names(trust))
-        return PastScores.find(location)
+    `labels` has the labels by id, or lists the positives. Past scores then need no `table`.
+    """
+    from stacking.evaluation.inputs import EvaluationInput, as_day, find_contender
+    from stacking.evaluation.job import evaluate_sides
+    from stacking.tables.sources import source_of
 
     connection = _connection(options)
     formats = _formats(options)
     if require_better and against is None:
         raise InputError("--require-better needs a champion to beat. Name it with --against.")
-    contenders = [find(location) for location in (judged, against) if location is not None]
-    source = source_of(table)
+    locations = [location for location in (judged, against) if location is not None]
+    inputs = EvaluationInput(
+        contenders=[find_contender(location, as_names(trust)) for location in locations],
+        table=source_of(table) if table else None,
+        labels=source_of(labels) if labels else None,
+        history=source_of(history) if history else None,
+        label_time=label_time,
+        as_of=as_day(as_of),
+        accept=as_names(accept),
+        formats=formats,
+    )
     with connect(connection, "inline") as runner:
-        sides: list[Side] = []
-        for contender in contenders:
-            if isinstance(contender, PastScores):
-                sides.append(contender)
-            else:
-                sides.append(ModelSide.on_workers(runner, runner.share(contender.stack)))
-        labelled = source.open(runner, formats, sides[0].schema)
-        result = cast("Evaluation", evaluate_sides(runner, sides, labelled, alerts, per))
+        result = cast("Evaluation", evaluate_sides(runner, inputs.open(runner), alerts, per))
     if require_better and not result["against"]["beaten"]:
         metric = result["against"]["metric"]
         gap = result["against"]["differences"][metric]

@@ -76,7 +76,9 @@ def score(**arguments: Any) -> None:
 
 @main.command()
 @click.argument("judged", metavar="MODEL|SCORES")
-@click.argument("table")
+@click.argument("table", required=False)
+@options.background
+@options.label_timing
 @click.option("--against", metavar="MODEL|SCORES", help="The champion.")
 @click.option(
     "--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten."
@@ -85,10 +87,11 @@ def score(**arguments: Any) -> None:
     "--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day [as scored, or 100]."
 )
 @options.column("--per", "Also count each of its values once.")
+@options.accept
 @options.trust
 @job_options
 def evaluate(**arguments: Any) -> None:
-    """Judge a model, or past scores, by a table's labels."""
+    """Judge a model, or past scores, by a table's labels. Scores with --labels need no TABLE."""
     run(jobs.evaluate, terminal.show_evaluation, **arguments)
 
 

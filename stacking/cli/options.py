@@ -101,6 +101,11 @@ background = group(
     ),
 )
 
+label_timing = group(
+    column("--label-time", "When each label became known."),
+    click.option("--as-of", metavar="DAY", help="The day on which labels are known [today]."),
+)
+
 training = group(
     column("--target", "The label."),
     click.option("--test", metavar="TABLE", help="Also score this table, and judge by its labels."),
@@ -123,8 +128,7 @@ training = group(
     column("--amount", "Sum and compare it in that past [chosen by name].", multiple=True),
     click.option("--windows", metavar="1h,1d,7d,30d,all", help="How far back those features look."),
     background,
-    column("--label-time", "When each label became known."),
-    click.option("--as-of", metavar="DAY", help="The day on which labels are known [today]."),
+    label_timing,
     click.option("--seed", type=int, metavar="N"),
     click.option(
         "--threshold",

@@ -4,46 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stacking.errors import InputError
+from stacking.evaluation.inputs import OpenEvaluation
 from stacking.evaluation.join import Join, sum_joined
 from stacking.evaluation.labelled import REMEDY, LabelReader
 from stacking.evaluation.outcome import Outcome, settle
 from stacking.evaluation.past_scores import PastScores, ScoreReader
-from stacking.evaluation.rows import Period
+from stacking.evaluation.sides import ModelSide, Side
 from stacking.evaluation.sums import Measures, Sums
 from stacking.features.stage import features_of
-from stacking.metrics.learners import predictor_names
 from stacking.metrics.tally import is_coarse
-from stacking.model.schema import Schema
 from stacking.model.stack import Stack
-from stacking.runtime.runner import Future, Runner, add_up, together
+from stacking.runtime.runner import Runner, add_up, together
 from stacking.tables.keys import key_of
 from stacking.tables.table import Partition, Table
 
 ROWS_PER_BUCKET = 1_000_000
-
-
-def _describe(stack: Stack) -> tuple[Schema, Period | None, float, list[str]]:
-    twin_share = stack.fitted_rows.twin_share if stack.fitted_rows else 0.0
-    learners = predictor_names(stack.levels)[:-1]
-    return stack.schema, Period.of(stack.training_period), twin_share, learners
-
-
-@dataclass
-class ModelSide:
-    """A model on the workers, and the little that the driver needs to know of it."""
-
-    stack: Future[Stack]
-    schema: Schema
-    period: Period | None
-    twin_share: float
-    learners: list[str]  # with their plain mean
-
-    @classmethod
-    def on_workers(cls, runner: Runner, stack: Future[Stack]) -> "ModelSide":
-        return cls(stack, *runner.result(runner.submit(_describe, stack)))
-
-
-Side = ModelSide | PastScores
 
 
 @dataclass(frozen=True)
@@ -70,10 +45,12 @@ def _refuse_other_targets(sides: Sequence[Side]) -> None:
         )
 
 
-def _periods(side: Side) -> list[Period]:
-    if isinstance(side, ModelSide):
-        return [side.period] if side.period else []
-    return [night.period for night in side.nights if night.period]
+def _with_features(runner: Runner, table: Table, model: ModelSide) -> Table:
+    """Models that define their history alike share its columns."""
+    schema = model.schema
+    if schema.history and all(map(table.has, map(schema.stored_column, schema.features))):
+        return table
+    return features_of(runner, table, schema, background=model.background, remedy=REMEDY).table
 
 
 def _open_scores(
@@ -91,10 +68,10 @@ def _open_scores(
     return opened
 
 
-def judge(
-    runner: Runner, sides: Sequence[Side], table: Table, budget: Budget | None = None
-) -> Outcome:
+def judge(runner: Runner, opened: OpenEvaluation, budget: Budget | None = None) -> Outcome:
     """Models score the table partition by partition. Past scores are joined to it by id."""
+    sides = opened.sides
+    table = opened.table
     _refuse_other_targets(sides)
     schema = sides[0].schema
     models = [side for side in sides if isinstance(side, ModelSide)]
@@ -110,16 +87,19 @@ def judge(
 
     scores = _open_scores(runner, past, budget, per_in_scores)
     for model in models:
-        table = features_of(runner, table, model.schema, remedy=REMEDY).table
+        table = _with_features(runner, table, model)
+    if opened.labels:
+        table = opened.labels.join(runner, table)
     reader = LabelReader.of(
         table,
         schema,
         models=[model.schema for model in models],
-        periods=[period for side in sides for period in _periods(side)],
+        periods=[period for side in sides for period in side.periods],
         join_ids=next((side.schema.ids for side in past.values()), []),
         per=per_in_labels,
+        cutoffs=opened.cutoffs,
     )
-    most_rows = max([table.about_rows, *(opened.about_rows for opened, _ in scores.values())])
+    most_rows = max([table.about_rows, *(scored.about_rows for scored, _ in scores.values())])
     measures = Measures(
         classes=len(schema.classes),
         coarse=is_coarse(most_rows, len(schema.classes)),
@@ -138,5 +118,4 @@ def judge(
             for index, partition in enumerate(table.partitions)
         ]
         sums = runner.total(tasks, "Evaluating")
-    twin_shares = [side.twin_share if isinstance(side, ModelSide) else 0.0 for side in sides]
-    return settle(sums, twin_shares, schema, table.name)
+    return settle(sums, sides, table.name)

@@ -1,19 +1,23 @@
 """The evaluate job: choose the budget, judge, and describe the outcome."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from stacking.evaluation.budgets import NO_DAY, work_through
-from stacking.evaluation.engine import Budget, ModelSide, Side, judge
+from stacking.evaluation.engine import Budget, judge
+from stacking.evaluation.inputs import OpenEvaluation
 from stacking.evaluation.outcome import Outcome
 from stacking.evaluation.past_scores import PastScores
+from stacking.evaluation.sides import ModelSide, Side
 from stacking.evaluation.sums import Judged
+from stacking.features.labels import Labels
 from stacking.metrics.summaries import describe_tallies
 from stacking.metrics.tally import HEADLINES
 from stacking.runtime.runner import Runner
 from stacking.tables.keys import name_key
-from stacking.tables.table import Table
+from stacking.tables.parsing.dates import iso
 
 DEFAULT_BUDGET = 100
 
@@ -50,9 +54,12 @@ def describe_outcome(outcome: Outcome, first: Side) -> dict[str, Any]:
     judged = outcome.judged
     names = first.learners if isinstance(first, ModelSide) and judged.learners else []
     tallies = dict(zip(names, judged.learners, strict=True)) | {"stack": judged.sides[0]}
+    left_out = {"no_label": outcome.no_label, "in_training_period": outcome.fitted}
+    if outcome.unripe:
+        left_out["unripe"] = outcome.unripe
     return describe_tallies(tallies, 0.5) | {
         "decisions": describe_side(judged, 0)["decisions"],
-        "left_out": {"no_label": outcome.no_label, "in_training_period": outcome.fitted},
+        "left_out": left_out,
     }
 
 
@@ -73,18 +80,36 @@ def _describe_budget(judged: Judged, budget: Budget) -> dict[str, Any]:
     return described
 
 
+def _describe_labels(runner: Runner, labels: Labels, opened: OpenEvaluation) -> dict[str, Any]:
+    table = opened.table
+    matched = labels.count_matches(runner, labels.ids_in(runner, table), table.name)
+    ripe_before = opened.cutoffs.ripe_before
+    return {
+        "listed": labels.count,
+        "unmatched": labels.count - matched,
+        "lists_positives": labels.lists_positives,
+        "ripe_before": iso(ripe_before) if ripe_before < math.inf else None,
+    }
+
+
 def evaluate_sides(
-    runner: Runner, sides: Sequence[Side], table: Table, alerts: int | None, per: str | None
+    runner: Runner, opened: OpenEvaluation, alerts: int | None, per: str | None
 ) -> dict[str, Any]:
     """The first side is judged, and compared with the second if there is one."""
+    sides = opened.sides
     schema = sides[0].schema
+    labels = _describe_labels(runner, opened.labels, opened) if opened.labels else None
     budget = _choose_budget(sides, alerts, per)
-    outcome = judge(runner, sides, table, budget)
+    outcome = judge(runner, opened, budget)
     judged = outcome.judged
     result = {"task": schema.task, "classes": schema.classes, **describe_outcome(outcome, sides[0])}
     result.pop("curves", None)
+    if labels:
+        result["labels"] = labels
     if outcome.join:
         result["join"] = asdict(outcome.join)
+        if labels:
+            result["join"]["labels_without_score"] += labels["unmatched"]
     if budget and judged.row_queues:
         result["budget"] = _describe_budget(judged, budget)
     if judged.paired:

@@ -12,6 +12,7 @@ from stacking.evaluation.labelled import LabelReader
 from stacking.evaluation.past_scores import PastScores, ScoreReader
 from stacking.evaluation.rows import LabelledRows, Scores
 from stacking.evaluation.sums import JoinCounts, Measures, Sums
+from stacking.model.fitted_rows import NO_TWIN
 from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner, together
@@ -59,8 +60,11 @@ class Join:
         scores = scores.take(theirs)
         rows.scores = np.insert(rows.scores, side, scores.scores, axis=0)
         rows.alerted = np.insert(rows.alerted, side, scores.alerted, axis=0)
-        rows.twins = np.insert(rows.twins, side, False, axis=0)
+        rows.twins = np.insert(rows.twins, side, NO_TWIN, axis=0)
         rows.fitted |= scores.fitted | self._in_training_period(rows, scores, past)
+        if not self.labels.has_dates:
+            ends = np.array([night.end for night in past.nights])
+            rows.unripe |= ends[scores.nights] > self.labels.cutoffs.ripe_before
         days = np.array([night.day for night in past.nights], np.int32)[scores.nights]
         rows.days = np.where(days == NO_DAY, rows.days, days)
         if side == 0:

@@ -1,5 +1,6 @@
 """Read the label table, and score it with the sides that are models."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -9,8 +10,11 @@ import pyarrow as pa
 
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import LabelledRows, Period, days_of, owner_keys
+from stacking.evaluation.truth import FINAL, Cutoffs
+from stacking.features.labels import KNOWN_AT
 from stacking.features.stage import FeatureReader, reader_of
 from stacking.metrics.learners import predictions_by_name
+from stacking.model.fitted_rows import NO_TWIN
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.model.stack import Stack
@@ -29,6 +33,7 @@ class LabelReader:
     join_ids: list[str]  # none, if only models are judged
     time_columns: dict[str, str]  # the kind of each that the table has
     per: str | None
+    cutoffs: Cutoffs
 
     @classmethod
     def of(
@@ -37,31 +42,50 @@ class LabelReader:
         schema: Schema,
         models: Sequence[Schema],
         periods: Sequence[Period],
+        *,
         join_ids: Sequence[str] = (),
         per: str | None = None,
+        cutoffs: Cutoffs = FINAL,
     ) -> "LabelReader":
         time_columns = {
             period.column: period.kind for period in periods if table.has(period.column)
         }
+        dated = [period.column for period in periods if period.kind == "date"]
+        if cutoffs.ripe_before < math.inf and not join_ids and not any(map(table.has, dated)):
+            table.select(dated, "It tells which rows are old enough for their labels to be final.")
         names = [schema.target, *join_ids, *time_columns]
+        if cutoffs.known_before < math.inf:
+            names.append(KNOWN_AT)
         if per:
             names.append(per)
         for model in models:
-            names += model.columns
+            names += [*model.columns, *map(model.stored_column, model.features)]
             if all(map(table.has, model.ids)):
                 names += model.ids
-        label_schema = replace(schema, features=[], segment=None)
+        label_schema = replace(schema, features=[], segment=None, history=None)
         return cls(
             labels=reader_of(table, label_schema, also=names, remedy=REMEDY),
             models=[reader_of(table, model) for model in models],
             join_ids=list(join_ids),
             time_columns=time_columns,
             per=per,
+            cutoffs=cutoffs,
         )
 
     @property
     def columns(self) -> pa.Schema:
         return self.labels.columns
+
+    @property
+    def has_dates(self) -> bool:
+        return "date" in self.time_columns.values()
+
+    def _known_labels(self, batch: Batch) -> Array:
+        y = self.labels.read(batch).labels
+        if self.cutoffs.known_before == math.inf:
+            return y
+        known_at = batch.column(KNOWN_AT).to_numpy(zero_copy_only=False)
+        return np.where(known_at >= self.cutoffs.known_before, self.cutoffs.unlisted, y)
 
     def times_of(self, rows: LabelledRows, period: Period | None) -> Array | None:
         """The rows' times in the period's column, if the table has it."""
@@ -83,17 +107,21 @@ class LabelReader:
         dates = [times[name] for name, kind in self.time_columns.items() if kind == "date"]
         missing = self.labels.cells.formats.missing
         outputs = len(schema.classes) if schema.task == "multiclass" else 1
+        is_unripe = np.zeros(size, bool)
+        if dates and self.cutoffs.ripe_before < math.inf:
+            is_unripe = ~(dates[0] < self.cutoffs.ripe_before)  # as is a row with no time
         return LabelledRows(
             keys=keys,
             places=places,
-            y=self.labels.read(batch).labels,
+            y=self._known_labels(batch),
             times=np.reshape(list(times.values()), (len(times), size)),
             days=days_of(dates[0]) if dates else np.full(size, NO_DAY, np.int32),
             owners=owner_keys(batch.column(self.per), keys, missing) if self.per else None,
             scores=np.empty((models, outputs, size)),
             alerted=np.zeros((models, size), bool),
-            twins=np.zeros((models, size), bool),
+            twins=np.full((models, size), NO_TWIN, np.int8),
             fitted=np.zeros(size, bool),
+            unripe=is_unripe,
             reviewable=np.ones(size, bool),
             learners=None,
         )
@@ -106,7 +134,7 @@ class LabelReader:
         if period and times is not None:
             rows.fitted |= period.has_times(times)
         elif stack.fitted_rows:
-            rows.twins[side] = stack.fitted_rows.has_twin(x)
+            rows.twins[side] = stack.fitted_rows.twins(x)
         ids = stack.schema.ids
         if stack.fitted_rows and ids and set(ids) <= set(self.columns.names):
             id_hashes = hash_ids([batch.column(name) for name in ids])

@@ -1,7 +1,9 @@
 """What `stacking score` published, with each night's manifest and side files."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
 from stacking.evaluation.rows import Period, Scores, owner_keys
 from stacking.features.reader import CellReader
+from stacking.model.fitted_rows import TwinShares
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
@@ -23,9 +26,24 @@ from stacking.storage.publishing import MANIFEST, SingleFile, read_manifest
 from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids, label_codes, name_key
+from stacking.tables.parsing.dates import DAY
 from stacking.tables.sources import FileSource
-from stacking.tables.table import Partition, Table
+from stacking.tables.table import BATCH_CELLS, Partition, Table
 from stacking.tables.writing import as_written, from_csv_text
+
+
+def _day_number(day: str) -> int:
+    return int(np.datetime64(day, "D").astype(int))
+
+
+def _end_of_rows(manifest: dict[str, Any]) -> float:
+    """A time that the rows are older than. Failing all else, that is when they were scored."""
+    if day := manifest["date"]:
+        return float(_day_number(day) + 1) * DAY
+    scored_at = datetime.fromisoformat(manifest["started"]).timestamp()
+    if day := manifest.get("last_day"):
+        return min(float(_day_number(day) + 1) * DAY, scored_at)
+    return scored_at
 
 
 @dataclass
@@ -35,10 +53,13 @@ class Night:
     manifest_url: str
     files: list[str]
     day: int
+    end: float
     period: Period | None  # of the model that scored it
     alerts: int | None
     per: str | None
     kept: list[str]
+    scored: int
+    predicted_positive: int
 
     @classmethod
     def of(cls, manifest_url: str, manifest: dict[str, Any]) -> "Night":
@@ -46,11 +67,14 @@ class Night:
         return cls(
             manifest_url=manifest_url,
             files=manifest["files"],
-            day=int(np.datetime64(day, "D").astype(int)) if day else NO_DAY,
+            day=_day_number(day) if day else NO_DAY,
+            end=_end_of_rows(manifest),
             period=Period.of(manifest["training_period"]),
             alerts=manifest["options"]["alerts"],
             per=manifest["options"]["per"],
             kept=manifest["options"]["keep"],
+            scored=manifest["rows"]["scored"],
+            predicted_positive=manifest["rows"].get("predicted_positive", 0),
         )
 
     def has(self, column: str) -> bool:
@@ -84,6 +108,22 @@ def _read_scores_manifest(url: str, location: Location) -> dict[str, Any]:
     return manifest
 
 
+@dataclass(frozen=True)
+class _PassedColumns:
+    """A partition of scores, as the id and kept columns of the table that was scored."""
+
+    partition: Partition
+    stored: dict[str, pa.Field]  # by the name that the column had in that table
+    is_csv: bool
+
+    def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
+        by_key = {name_key(name): field for name, field in self.stored.items()}
+        stored = pa.schema([by_key[name_key(name)] for name in schema.names])
+        for batch in self.partition.batches(stored, cells):
+            table = from_csv_text(batch.table) if self.is_csv else batch.table
+            yield replace(batch, table=table.rename_columns(schema.names))
+
+
 @dataclass
 class PastScores:
     source: FileSource
@@ -97,7 +137,9 @@ class PastScores:
         manifest_of_file = {file.url: _manifest_url(file) for file in source.files}
         urls = list(dict.fromkeys(manifest_of_file.values()))
         manifests = [_read_scores_manifest(url, location) for url in urls]
-        schema = Schema(features=[], segment=None, time=None, **manifests[0]["schema"])
+        saved: dict[str, Any] = {"time": None, **manifests[-1]["schema"]}
+        saved["gap"] = max(manifest["schema"].get("gap", 0) for manifest in manifests)
+        schema = Schema(features=[], segment=None, **saved)
         for manifest in manifests:
             stored = manifest["schema"]
             if stored["classes"] != schema.classes or stored["ids"] != schema.ids:
@@ -115,6 +157,20 @@ class PastScores:
         return cls(source, schema, nights, night_of_file)
 
     @property
+    def periods(self) -> list[Period]:
+        return [night.period for night in self.nights if night.period]
+
+    @property
+    def twin_shares(self) -> TwinShares:
+        """The scores have no twins: each night has listed its fitted rows."""
+        return TwinShares()
+
+    @property
+    def expects_few_positives(self) -> bool:
+        predicted = sum(night.predicted_positive for night in self.nights)
+        return 2 * predicted < sum(night.scored for night in self.nights)
+
+    @property
     def is_csv(self) -> bool:
         return _is_csv(self.source.files[0].url)
 
@@ -125,6 +181,23 @@ class PastScores:
 
     def open(self, runner: Runner) -> Table:
         return self.source.open(runner, Formats(encoding="utf-8", decimal="."))
+
+    def open_rows(self, runner: Runner) -> Table:
+        """The scored rows, with their ids and the columns that every night has kept."""
+        table = self.open(runner)
+        kept = [
+            name for name in self.nights[0].kept if all(night.has(name) for night in self.nights)
+        ]
+        passed = passed_through(self.schema, [*self.schema.ids, *kept])
+        names = list(passed.values())
+        if self.is_csv:
+            names = as_written(names)
+        stored = dict(zip(passed, table.select(names), strict=True))
+        return replace(
+            table,
+            schema=pa.schema([field.with_name(name) for name, field in stored.items()]),
+            partitions=runner.map(_PassedColumns, table.partitions, stored, self.is_csv),
+        )
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The rows that an evaluation works on. A *side* is a model, or a set of past scores."""
+"""The rows that an evaluation works on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,8 +60,9 @@ class LabelledRows(PerRow):
     owners: Array | None
     scores: Array  # (sides, outputs, rows)
     alerted: Array
-    twins: Array  # the side was fitted on a row with the same features, perhaps by chance
+    twins: Array  # how like the row is to one that the side was fitted on, perhaps by chance
     fitted: Array  # some side was surely fitted on the row
+    unripe: Array  # too young for its label to be final
     reviewable: Array
     # (learners, outputs, rows): the predictions inside the first side, if it is a model.
     learners: Array | None

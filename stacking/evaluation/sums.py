@@ -8,6 +8,7 @@ from stacking.evaluation.budgets import Queues, Ranked
 from stacking.evaluation.rows import LabelledRows
 from stacking.metrics.paired import Paired
 from stacking.metrics.tally import Tally
+from stacking.model.fitted_rows import EXACT_TWIN, NEAR_TWIN, NO_TWIN
 from stacking.model.records import Array
 from stacking.runtime.runner import S
 from stacking.tables.keys import uniform
@@ -78,6 +79,10 @@ class Judged:
             owner_queues=queues(rows.owners, 0 if measures.is_published else MOST_BLOCKED),
         )
 
+    @property
+    def rows(self) -> int:
+        return self.sides[0].rows
+
     def __add__(self, other: "Judged") -> "Judged":
         return Judged(
             sides=_add_each(self.sides, other.sides),
@@ -113,7 +118,10 @@ class Sums:
     fresh: Judged
     twins: Judged
     twins_by_side: Array
+    near_twins: Judged
+    near_twins_by_side: Array
     fitted: int
+    unripe: int
     no_label: int
     join: JoinCounts | None = None
 
@@ -121,25 +129,33 @@ class Sums:
     def of(cls, rows: LabelledRows, measures: Measures, no_label: int = 0) -> "Sums":
         labelled = rows.where(~np.isnan(rows.y))
         unfitted = labelled.where(~labelled.fitted)
-        is_twin = unfitted.twins.sum(axis=0) > 0
+        ripe = unfitted.where(~unfitted.unripe)
+        likeness = ripe.twins.max(axis=0)
+        near_twins = ripe.where(likeness == NEAR_TWIN)
         return cls(
-            fresh=Judged.of(unfitted.where(~is_twin), measures),
-            twins=Judged.of(unfitted.where(is_twin), measures),
-            twins_by_side=unfitted.twins.sum(axis=1),
+            fresh=Judged.of(ripe.where(likeness == NO_TWIN), measures),
+            twins=Judged.of(ripe.where(likeness == EXACT_TWIN), measures),
+            twins_by_side=(ripe.twins == EXACT_TWIN).sum(axis=1),
+            near_twins=Judged.of(near_twins, measures),
+            near_twins_by_side=(near_twins.twins == NEAR_TWIN).sum(axis=1),
             fitted=len(labelled) - len(unfitted),
+            unripe=len(unfitted) - len(ripe),
             no_label=no_label + len(rows) - len(labelled),
         )
 
     @property
     def labelled(self) -> int:
-        return self.fresh.sides[0].rows + self.twins.sides[0].rows + self.fitted
+        return self.fresh.rows + self.twins.rows + self.near_twins.rows + self.fitted + self.unripe
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
             fresh=self.fresh + other.fresh,
             twins=self.twins + other.twins,
             twins_by_side=self.twins_by_side + other.twins_by_side,
+            near_twins=self.near_twins + other.near_twins,
+            near_twins_by_side=self.near_twins_by_side + other.near_twins_by_side,
             fitted=self.fitted + other.fitted,
+            unripe=self.unripe + other.unripe,
             no_label=self.no_label + other.no_label,
             join=_add_if_kept(self.join, other.join),
         )

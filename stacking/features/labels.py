@@ -29,6 +29,7 @@ class LabelColumns:
     target: str
     classes: Sequence[Label] | None  # the model's; None while it is being trained
     time: str | None = None  # when each label became known
+    needs_time: bool = True  # or else a table may lack that column
     time_kind: str = "date"
     known_before: float = np.inf  # later labels are left out
 
@@ -39,7 +40,7 @@ class LabelIndex:
     values: pa.Array  # one for each id, and last the one for a row that is not listed
     times: Array | None  # likewise
     decimals: Mapping[str, str | None]
-    lists_positives: bool
+    positive: Label | None  # if the table lists only these
 
     def __sizeof__(self) -> int:
         """For Dask's accounts of memory."""
@@ -213,10 +214,12 @@ def _index(
         raise InputError(f"{name} has two different labels for one id. Keep one row for each id.")
     order = order[~is_repeat]
 
+    positive = None
     if values is None or lists_positives:
         classes = _two_classes(
             values[:1] if values is not None and len(values) else None, wanted, name
         )
+        positive = classes[1]
         values = pa.array(classes).take(np.append(np.ones(len(order), np.int8), 0))
     else:
         values = pa.concat_arrays([values.take(order), pa.nulls(1, values.type)])
@@ -225,13 +228,12 @@ def _index(
         values=values,
         times=np.append(times[order], np.nan) if wanted.time else None,
         decimals=parts[0].decimals,
-        lists_positives=lists_positives,
+        positive=positive,
     )
 
 
 def _outline(index: LabelIndex) -> tuple[int, pa.DataType, Label | None]:
-    positive = index.values[0].as_py() if index.lists_positives else None
-    return len(index.ids), index.values.type, positive
+    return len(index.ids), index.values.type, index.positive
 
 
 def open_labels(runner: Runner, source: Source, wanted: LabelColumns, formats: Formats) -> Labels:
@@ -243,6 +245,8 @@ def open_labels(runner: Runner, source: Source, wanted: LabelColumns, formats: F
     # It is seldom saved by the program that saved the table.
     own_formats = replace(formats, delimiter=None, header=None, skip_rows=None)
     table = source.expecting(wanted.ids).open(runner, own_formats)
+    if wanted.time and not wanted.needs_time and not table.has(wanted.time):
+        wanted = replace(wanted, time=None)
     names = [*wanted.ids, *filter(table.has, [wanted.target]), *filter(None, [wanted.time])]
     stored = table.select(names, "A table of labels needs the id, and any --label-time column.")
     parts = runner.map(_read_entries, table.partitions, stored, wanted, formats)

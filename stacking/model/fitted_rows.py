@@ -3,14 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from stacking.model.form import compiled
+from stacking.model.near_twins import Grid, NearTwins
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array, Record, require
 
 COLUMN_GROUPS = 4
+CHANCE_DEVIATIONS = 4
+# A table that is nearly all altered copies of fitted rows is one of them, altered further.
+NEARLY_ALL = 0.9
+PROBED_ROWS = 512  # of a batch that is scored
+
+# How like a row is to some fitted row.
+NO_TWIN = 0
+NEAR_TWIN = 1
+EXACT_TWIN = 2
+
+
+class TwinShares(NamedTuple):
+    """How often a fresh row has a twin among the fitted rows."""
+
+    exact: float = 0.0
+    near: float = 0.0  # among the rows that have no exact one
+
+
+def is_far_beyond_chance(twins: int, rows: int, share: float) -> bool:
+    """With room for fresh rows that come from a more crowded corner than the fitted ones did."""
+    expected = rows * share
+    drift = min(2 * expected, (rows - expected) / 2)
+    return bool(twins > expected + drift + CHANCE_DEVIATIONS * np.sqrt(expected * (1 - share)) + 2)
 
 
 @compiled
@@ -43,12 +68,13 @@ def content_hashes(x: Array) -> Array:
 class RowHashes(PerRow):
     contents: Array  # of all the features
     sketches: Array  # (groups, rows): a byte for each group of features
+    cells: Array  # (views, rows): see `Grid`
     ids: Array | None
 
     @classmethod
-    def of(cls, x: Array, ids: Array | None) -> "RowHashes":
+    def of(cls, x: Array, ids: Array | None, grid: Grid) -> "RowHashes":
         group_hashes = _group_hashes(x)
-        return cls(group_hashes.sum(axis=0), group_hashes.astype(np.uint8), ids)
+        return cls(group_hashes.sum(axis=0), group_hashes.astype(np.uint8), grid.hashes(x), ids)
 
 
 def _twin_share(copies: Array) -> float:
@@ -75,11 +101,12 @@ class FittedRows(Record, tag="fitted_rows"):
     twin_share: float
     ids: Array  # sorted; empty if the model has no id
     sketches: Array  # (groups, ids)
+    near_twins: NearTwins | None = None
 
     @classmethod
-    def of(cls, parts: Sequence[RowHashes]) -> "FittedRows":
+    def of(cls, parts: Sequence[RowHashes], grid: Grid) -> "FittedRows":
         rows = RowHashes.concat(parts)
-        contents, copies = np.unique(rows.contents, return_counts=True)
+        contents, firsts, copies = np.unique(rows.contents, return_index=True, return_counts=True)
         ids = np.empty(0, np.uint64) if rows.ids is None else rows.ids
         order = np.argsort(ids)
         return cls(
@@ -87,6 +114,7 @@ class FittedRows(Record, tag="fitted_rows"):
             twin_share=_twin_share(copies),
             ids=ids[order],
             sketches=rows.sketches[:, order],
+            near_twins=NearTwins.of(grid, rows.cells[:, firsts]),
         )
 
     def restore(self, trusted: Sequence[str]) -> None:
@@ -100,11 +128,43 @@ class FittedRows(Record, tag="fitted_rows"):
         may_be_here[self.ids % np.uint64(len(may_be_here))] = True
         return may_be_here
 
-    def has_twin(self, x: Array) -> Array:
-        """Whether some fitted row has the same features. That can be chance: see `twin_share`."""
-        has_twin = np.zeros(x.shape[1], bool)
-        has_twin[_places_among(self.contents, content_hashes(x))[0]] = True
-        return has_twin
+    @property
+    def twin_shares(self) -> TwinShares:
+        return TwinShares(self.twin_share, self.near_twins.share if self.near_twins else 0.0)
+
+    def twins(self, x: Array) -> Array:
+        """How like each row is to some fitted row. That can be chance: see `twin_shares`."""
+        twins = np.full(x.shape[1], NO_TWIN, np.int8)
+        if self.near_twins:
+            twins[self.near_twins.has_twin(x)] = NEAR_TWIN
+        twins[_places_among(self.contents, content_hashes(x))[0]] = EXACT_TWIN
+        return twins
+
+    def _copies(self, x: Array) -> Array:
+        """The rows with twins, if there are too many of them for chance."""
+        twins = self.twins(x)
+        shares = self.twin_shares
+        is_exact = twins == EXACT_TWIN
+        is_near = twins == NEAR_TWIN
+        inexact = int(np.count_nonzero(~is_exact))
+        is_copy = np.zeros(len(twins), bool)
+        if is_far_beyond_chance(len(twins) - inexact, len(twins), shares.exact):
+            is_copy |= is_exact
+        if is_far_beyond_chance(int(is_near.sum()), inexact, shares.near):
+            is_copy |= is_near | is_exact | (is_near.sum() > NEARLY_ALL * inexact)
+        return is_copy
+
+    def recognises(self, x: Array, ids: Array) -> Array:
+        """Which rows of a batch were fitted, even if they have been rounded or renumbered since.
+
+        A night seldom has any, so its rows are only hashed if a few of them show copies.
+        """
+        is_fitted = self.includes(x, ids)
+        others = np.flatnonzero(~is_fitted)
+        probed = others[:: len(others) // PROBED_ROWS + 1]
+        if self._copies(x.take(probed, axis=1)).any():
+            is_fitted[others] = self._copies(x.take(others, axis=1))
+        return is_fitted
 
     def includes(self, x: Array, ids: Array) -> Array:
         """Whether a fitted row has the same id, and the same values in half of the column groups.

@@ -43,6 +43,10 @@ class SavedSchema(TypedDict):
     ids: list[str]
     formats: Mapping[str, object]
     date_orders: Mapping[str, str]
+    # Release 1.0 recorded none of these.
+    time: NotRequired[str | None]
+    gap: NotRequired[float]
+    label_time: NotRequired[str | None]
 
 
 class Heading(TypedDict):
@@ -82,6 +86,7 @@ class Manifest(Heading):
     """What is known once the rows are scored and checked."""
 
     row_sketch: NotRequired[str]  # of a dated night, by which its neighbours know a repeat
+    last_day: NotRequired[str]  # of any row, if the model has a gap and there is no date
     rows: RowCounts
     unseen: dict[str, int]  # cells, by column
     checks: list[Finding]  # in a published manifest, these were accepted
@@ -150,6 +155,9 @@ def describe_job(
             ids=schema.ids,
             formats=schema.formats,
             date_orders=schema.date_orders,
+            time=schema.time,
+            gap=schema.gap,
+            label_time=schema.label_time,
         ),
         threshold=model.stack.threshold,
         training_period=model.stack.training_period,

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import NotRequired, TypedDict
 
 from stacking.errors import InputError
-from stacking.evaluation.engine import ModelSide, judge
+from stacking.evaluation.engine import judge
+from stacking.evaluation.inputs import OpenEvaluation
 from stacking.evaluation.job import describe_side
+from stacking.evaluation.sides import ModelSide, Side
 from stacking.metrics.paired import Gap
 from stacking.model.schema import Label
 from stacking.runtime.runner import Runner
 from stacking.storage.checkpoints import Checkpoints
-from stacking.tables.table import Table
-from stacking.training.inputs import TrainingInput
+from stacking.training.inputs import HeldOutTable, TrainingInput
 from stacking.training.sinks import Nowhere
 from stacking.training.train import TrainedStack, train_stack
 
@@ -27,6 +28,8 @@ SHARED_KEYS = (
     "time",
     "gap",
     "as_of",
+    "labels",
+    "label_time",
     "seed",
     "folds",
     "test",
@@ -55,15 +58,32 @@ class Comparison(TypedDict):
     recipes: list[ComparedRecipe]
 
 
+def _on_the_same_rows(inputs: Sequence[TrainingInput]) -> list[TrainingInput]:
+    first = inputs[0]
+    shared = {key: getattr(first.recipe, key) for key in SHARED_KEYS}
+    if first.labels:
+        shared["id"] = first.recipe.id
+    has_entities = any(recipe_input.recipe.entity for recipe_input in inputs)
+    aligned = []
+    for recipe_input in inputs:
+        recipe = recipe_input.recipe.model_copy(update=shared)
+        history = recipe_input.history
+        if has_entities and not recipe.entity:  # it shows what the others gain by their history
+            recipe = recipe.model_copy(update={"history": None, "amount": (), "windows": ()})
+            history = None
+        aligned.append(
+            replace(
+                recipe_input, recipe=recipe, test=first.test, labels=first.labels, history=history
+            )
+        )
+    return aligned
+
+
 def compare_recipes(
     runner: Runner, inputs: Sequence[TrainingInput], checkpoints: Checkpoints | None
 ) -> Comparison:
     """Every recipe takes the first one's folds, and is compared with it."""
-    shared = {key: getattr(inputs[0].recipe, key) for key in SHARED_KEYS}
-    planned = [
-        replace(recipe_input, recipe=recipe_input.recipe.model_copy(update=shared)).plan(runner)
-        for recipe_input in inputs
-    ]
+    planned = [recipe_input.plan(runner) for recipe_input in _on_the_same_rows(inputs)]
     tables = [training.plan.table for training in planned]
     if len({(table.folds.kind, table.census.rows) for table in tables}) > 1:
         raise InputError(
@@ -81,10 +101,8 @@ def compare_recipes(
         for training in planned
     ]
     recipes = [_describe(stack, first=trained[0]) for stack in trained]
-    if planned[0].test:
-        for recipe, figures in zip(
-            recipes, _on_test(runner, trained, planned[0].test.table), strict=True
-        ):
+    if tests := [training.test for training in planned if training.test]:
+        for recipe, figures in zip(recipes, _on_test(runner, trained, tests), strict=True):
             recipe["test"] = figures
     if checkpoints:
         checkpoints.prune()
@@ -115,9 +133,16 @@ def _describe(trained: TrainedStack, first: TrainedStack) -> ComparedRecipe:
     )
 
 
-def _on_test(runner: Runner, trained: list[TrainedStack], test: Table) -> list[Figures]:
-    sides = [ModelSide.on_workers(runner, stack.stack) for stack in trained]
-    judged = judge(runner, sides, test).judged
+def _on_test(
+    runner: Runner, trained: list[TrainedStack], tests: list[HeldOutTable]
+) -> list[Figures]:
+    """`tests` has the one table, as each recipe opened it."""
+    sides: list[Side] = [
+        ModelSide.on_workers(runner, stack.stack, test.background)
+        for stack, test in zip(trained, tests, strict=True)
+    ]
+    opened = OpenEvaluation(sides=sides, table=tests[0].features.table, cutoffs=tests[0].cutoffs)
+    judged = judge(runner, opened).judged
     assert judged.paired is not None
     return [
         Figures(

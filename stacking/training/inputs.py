@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
+from stacking.evaluation.truth import FINAL, Cutoffs
 from stacking.features.background import Background
 from stacking.features.history.adding import HISTORY_CHECKS
-from stacking.features.labels import LabelColumns, Labels, open_labels
+from stacking.features.labels import KNOWN_AT, LabelColumns, Labels, open_labels
 from stacking.features.stage import FeatureTable, open_features
 from stacking.features.timing import start_of
-from stacking.model.schema import Label
+from stacking.model.schema import Label, Schema
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
 from stacking.storage.files import Location
@@ -24,9 +25,18 @@ SAME_COLUMNS = "It needs the columns of the training table."
 
 
 @dataclass(frozen=True)
+class HeldOutTable:
+    """The table of --test."""
+
+    features: FeatureTable  # with its labels, if it has any
+    background: Background
+    cutoffs: Cutoffs
+
+
+@dataclass(frozen=True)
 class PlannedTraining:
     plan: TrainingPlan
-    test: FeatureTable | None
+    test: HeldOutTable | None
     unlabeled: FeatureTable | None
 
 
@@ -89,29 +99,52 @@ class TrainingInput:
         plan = plan_training(runner, request)
         if labels:
             _tell_of_matches(plan, labels, matched)
-        # The training rows are the past of any other table.
-        background = replace(
-            background, history=[*background.history, self.table], accept=recipe.accept
-        )
         schema = plan.schema
+        if labels and labels.columns.time and (self.test or self.unlabeled):
+            # A later row's history has the labels known by its own time, also those after --as-of.
+            assert self.labels is not None
+            uncut = replace(labels.columns, known_before=math.inf)
+            labels = open_labels(runner, self.labels, uncut, formats)
+        # The training rows are the past of any other table.
+        background = Background(
+            history=[*background.history, self.table], labels=labels, accept=recipe.accept
+        )
         test = unlabeled = None
         if self.test:
-            optional = [schema.target, schema.time] if schema.time else [schema.target]
-            test = open_features(
-                runner,
-                self.test,
-                schema,
-                formats,
-                also=schema.ids,
-                optional=optional,
-                background=background,
-                remedy=SAME_COLUMNS,
-            )
+            test = self._open_test(runner, self.test, schema, formats, background)
         if self.unlabeled:
             unlabeled = open_features(
                 runner, self.unlabeled, schema, formats, background=background, remedy=SAME_COLUMNS
             )
         return PlannedTraining(plan, test, unlabeled)
+
+    def _open_test(
+        self,
+        runner: Runner,
+        source: Source,
+        schema: Schema,
+        formats: Formats,
+        background: Background,
+    ) -> HeldOutTable:
+        features = open_features(
+            runner,
+            source,
+            schema,
+            formats,
+            also=schema.ids,
+            optional=[schema.target, KNOWN_AT, *filter(None, [schema.time])],
+            background=background,
+            remedy=SAME_COLUMNS,
+        )
+        cutoffs = FINAL
+        if background.labels:
+            cutoffs = Cutoffs.of(
+                background.labels,
+                gap=schema.gap,
+                as_of=self.recipe.as_of,
+                is_dated=bool(schema.time),
+            )
+        return HeldOutTable(features, background, cutoffs)
 
     def _open_labels(self, runner: Runner, table: Table, formats: Formats) -> Labels | None:
         if not self.labels:

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from stacking.errors import InputError
-from stacking.evaluation.engine import ModelSide
 from stacking.evaluation.job import describe_outcome
 from stacking.evaluation.labelled import LabelReader
-from stacking.evaluation.outcome import OneClass, settle
+from stacking.evaluation.outcome import UnfitLabels, settle
+from stacking.evaluation.sides import ModelSide
 from stacking.evaluation.sums import Measures, Sums
-from stacking.features.stage import FeatureReader, FeatureTable
+from stacking.features.stage import FeatureReader
 from stacking.metrics.learners import meta_set
 from stacking.metrics.tally import is_coarse
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Runner, add_up
 from stacking.tables.table import Partition
+from stacking.training.inputs import HeldOutTable
 from stacking.training.sinks import Sink, StoredSet
 from stacking.training.train import TrainedStack
 
@@ -50,7 +53,7 @@ def _test_part(partition: Partition, index: int, stack: Stack, test_pass: _TestP
         if test_pass.labels:
             rows, outputs = test_pass.labels.read(batch.raw, 0, [stack], with_learners=True)
             sums = _summed([*sums, Sums.of(rows, test_pass.measures)])
-            y = rows.y
+            y = np.where(rows.unripe, np.nan, rows.y)
         else:
             outputs = stack.outputs(batch.x, batch.segments)
         ids = {name: batch.raw.column(name) for name in schema.ids}
@@ -59,14 +62,15 @@ def _test_part(partition: Partition, index: int, stack: Stack, test_pass: _TestP
 
 
 def make_meta_test_set(
-    runner: Runner, trained: TrainedStack, features: FeatureTable, sink: Sink
+    runner: Runner, trained: TrainedStack, held_out: HeldOutTable, sink: Sink
 ) -> tuple[StoredSet, Figures | None]:
     schema = trained.plan.schema
     side = ModelSide.on_workers(runner, trained.stack)
     labels = None
+    features = held_out.features
     table = features.table
     if table.has(schema.target):
-        labels = LabelReader.of(table, schema, [schema], [side.period] if side.period else [])
+        labels = LabelReader.of(table, schema, [schema], side.periods, cutoffs=held_out.cutoffs)
     classes = len(schema.classes)
     test_pass = _TestPass(
         features=features.reader,
@@ -90,13 +94,18 @@ def make_meta_test_set(
 def _figures(sums: Sums, side: ModelSide, trained: TrainedStack, table_name: str) -> Figures | None:
     note = trained.plan.journal.note
     try:
-        outcome = settle(sums, [side.twin_share], side.schema, table_name)
-    except OneClass as error:  # the model and the meta test set are still good
+        outcome = settle(sums, [side], table_name)
+    except UnfitLabels as error:  # the model and the meta test set are still good
         note(f"There are no test figures. {error}")
         return None
     if outcome.fitted:
         note(
             f"The test figures leave out {outcome.fitted:,} rows that the model was fitted on, "
             "or that lie in its training period."
+        )
+    if outcome.unripe:
+        note(
+            f"The test figures leave out {outcome.unripe:,} rows that are younger than the gap, "
+            "so their labels are unripe."
         )
     return describe_outcome(outcome, side)

@@ -165,6 +165,14 @@ def test_one_class_is_refused(cards, past, tmp_path, label):
             jobs.evaluate(judged, tmp_path / "listed.parquet")
 
 
+def test_positives_with_a_stray_negative_are_refused(cards, past):
+    whole = pd.read_parquet(past[0] / "whole.parquet")
+    listed = pd.concat([whole[whole.fraud == 1], whole[whole.fraud == 0].tail(1)])
+    for judged in (cards / "model", past[0] / "scores"):
+        with pytest.raises(stacking.InputError, match="precision would mean nothing"):
+            jobs.evaluate(judged, listed)
+
+
 def test_a_failed_gate_still_prints_its_tables(cards, past):
     model = cards / "model"
     done = command(

@@ -82,6 +82,50 @@ def test_scores_know_their_fitted_rows_after_the_model_is_gone(tmp_path, out):
     ] == pytest.approx(expected)
 
 
+ALTERATIONS = {
+    "rounded": lambda frame: frame.round(4),
+    "rounded hard": lambda frame: frame.round(2),
+    "one column": lambda frame: frame.assign(f=frame.f.round()),
+    "renumbered": lambda frame: frame.assign(key=frame.key + 10**6),
+    "both": lambda frame: frame.assign(key=frame.key + 10**6).round(3),
+}
+
+
+def noisy_table(seed, rows=1500):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, 6)), columns=list("abcdef"))
+    is_positive = frame.a + frame.b + random.normal(size=rows) * 1.5 > 2
+    return frame.assign(y=is_positive.astype(int), key=frame.index)
+
+
+@pytest.fixture(scope="module")
+def memorisers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("memorisers")
+    return {
+        role: train_on(noisy_table(0), folder / role, recipe=MEMORISER, **{role: "key"})["model"]
+        for role in ("id", "drop")
+    }
+
+
+@pytest.mark.parametrize("alter", ALTERATIONS.values(), ids=ALTERATIONS)
+def test_altered_training_rows_are_still_known(memorisers, tmp_path, alter):
+    altered = alter(noisy_table(0))
+    stacking.score(memorisers["id"], altered, tmp_path / "scores")
+    for judged in (*memorisers.values(), tmp_path / "scores"):
+        with pytest.raises(stacking.InputError, match="no honest figure"):
+            jobs.evaluate(judged, altered)
+    mixed = pd.concat([altered[:300], noisy_table(1)[300:]])
+    for model in memorisers.values():
+        assert jobs.evaluate(model, mixed)["rows"] == pytest.approx(1200, abs=6)
+
+
+def test_fresh_rows_under_old_ids_are_all_judged(memorisers, tmp_path):
+    fresh = noisy_table(2).round(2)
+    stacking.score(memorisers["id"], fresh, tmp_path / "scores")
+    for judged in (*memorisers.values(), tmp_path / "scores"):
+        assert jobs.evaluate(judged, fresh)["rows"] == len(fresh)
+
+
 def test_natural_repeats_are_judged_and_copies_are_not(tmp_path):
     def coarse(seed):
         return number_table(3000, seed)[["a", "b", "c", "y"]].round({"a": 1, "b": 0, "c": 0})
