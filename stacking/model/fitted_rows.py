@@ -14,6 +14,7 @@ from stacking.model.records import Array, Record, require
 
 COLUMN_GROUPS = 4
 CHANCE_DEVIATIONS = 4
+CROWDING = 4  # fresh rows from a crowded corner may have this many times the usual twins
 # A table that is nearly all altered copies of fitted rows is one of them, altered further.
 NEARLY_ALL = 0.9
 PROBED_ROWS = 512  # of a batch that is scored
@@ -32,10 +33,9 @@ class TwinShares(NamedTuple):
 
 
 def is_far_beyond_chance(twins: int, rows: int, share: float) -> bool:
-    """With room for fresh rows that come from a more crowded corner than the fitted ones did."""
+    """`share` is how often a fresh row has a twin."""
     expected = rows * share
-    drift = min(2 * expected, (rows - expected) / 2)
-    return bool(twins > expected + drift + CHANCE_DEVIATIONS * np.sqrt(expected * (1 - share)) + 2)
+    return bool(twins > CROWDING * expected + CHANCE_DEVIATIONS * np.sqrt(expected) + 2)
 
 
 @compiled

@@ -15,6 +15,7 @@ MOST_COLUMNS = 12  # each further one is another chance for a rounded value to c
 CELLS_FOR_A_ROW = 10_000
 FEWEST_STEPS = 16  # across the bulk of a column's values
 MOST_STEPS = 4096
+MOST_CROWDED = 0.1  # of the fitted rows may share their cell, in a view that is kept
 
 
 def _step(distinct: Array, steps: float) -> float:
@@ -64,18 +65,21 @@ class Grid(Record, tag="grid"):
 @dataclass(eq=False)
 class NearTwins(Record, tag="near_twins"):
     grid: Grid
-    hashes: Array  # of every view; sorted and distinct
+    hashes: Array  # of the views that are kept; sorted and distinct
     share: float  # how often a fresh row shares a cell with some fitted row
 
     @classmethod
-    def of(cls, grid: Grid, hashes: Array) -> "NearTwins":
-        """`hashes` is (views, rows), of rows that all differ."""
-        distinct, places, counts = np.unique(
-            hashes.ravel(), return_inverse=True, return_counts=True
-        )
-        has_neighbour = (counts[places] > 1).reshape(hashes.shape).any(axis=0)
+    def of(cls, grid: Grid, hashes: Array) -> "NearTwins | None":
+        """`hashes` is (views, rows), of rows that all differ. None if no view tells them apart."""
+        _, places, counts = np.unique(hashes.ravel(), return_inverse=True, return_counts=True)
+        shares_cell = (counts[places] > 1).reshape(hashes.shape)
+        is_telling = shares_cell.mean(axis=1) <= MOST_CROWDED
+        if not is_telling.any():
+            return None
+        with_neighbour = np.count_nonzero(shares_cell[is_telling].any(axis=0))
         # One more than were seen, since even a table with none may meet one.
-        return cls(grid, distinct, float(has_neighbour.sum() + 1) / (hashes.shape[1] + 1))
+        share = float(with_neighbour + 1) / (hashes.shape[1] + 1)
+        return cls(grid, np.unique(hashes[is_telling]), share)
 
     def restore(self, trusted: object) -> None:
         require(self.hashes.ndim == 1 and len(self.hashes), "fitted rows")
