@@ -5,6 +5,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stacking.estimators.base import BaseStack
 from stacking.estimators.classes import count_classes, positive_last
+from stacking.keywords import Names, TableLike
 from stacking.model.records import Array
 from stacking.recipes.recipe import read_recipe
 from stacking.tables.memory import Frame, Values, is_frame
@@ -22,10 +23,18 @@ class StackClassifier(ClassifierMixin, BaseStack):
         self.positive_ = classes[1] if len(classes) == 2 else None
         return classes
 
-    def predict_proba(self, X: Frame) -> Frame:
+    def predict_proba(
+        self,
+        X: Frame,
+        *,
+        history: TableLike | None = None,
+        labels: TableLike | None = None,
+        accept: Names = (),
+    ) -> Frame:
         """(rows, classes), in the order of `classes_`, whichever is the positive one."""
         check_is_fitted(self)
-        probabilities = self.model_.predict_proba(self._checked(X, reset=False))
+        X = self._checked(X, reset=False)
+        probabilities = self.model_.predict_proba(X, history=history, labels=labels, accept=accept)
         if self.model_.classes_[0] == self.classes_[0]:
             return probabilities
         if is_frame(probabilities):

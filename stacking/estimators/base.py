@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stacking.errors import InputError
 from stacking.estimators.classes import as_labels
+from stacking.estimators.history import history_source
 from stacking.estimators.left_out import warn_of_left_out
 from stacking.estimators.parameters import StackParameters
 from stacking.estimators.rows import (
@@ -26,6 +27,7 @@ from stacking.estimators.rows import (
     target_name,
 )
 from stacking.features.in_memory import is_records
+from stacking.keywords import Names, TableLike
 from stacking.metrics.summaries import without_plots
 from stacking.model.level import output_names
 from stacking.model.records import Array
@@ -77,6 +79,7 @@ def _header(X: Frame) -> Frame:
 def _index_in_use(X: Frame, recipe: Recipe) -> list[str]:
     """As in scikit-learn, the index is no feature. A parameter may name it, though."""
     named = {*recipe.id, *recipe.drop, *recipe.categorical, recipe.segment, recipe.time}
+    named |= {*recipe.entity, *(name for entity in recipe.entity for name in entity.split("+"))}
     return [name for name in index_names(X) if name in named]
 
 
@@ -151,18 +154,25 @@ class BaseStack(TransformerMixin, StackParameters):
         sample_weight: Values | None = None,
         groups: Values | None = None,
         unlabeled: Frame | None = None,
+        *,
+        history: TableLike | None = None,
+        labels: TableLike | None = None,
     ) -> Self:
-        """`X` is (rows, columns), as an array or any frame. Rows of one group share a fold."""
+        """`X` is (rows, columns), as an array or any frame. Rows of one group share a fold.
+
+        `history` has further rows of the entities, which only feed the features. Their labels are
+        in a column with the name of `y`, or in the table `labels`.
+        """
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         X = self._checked(X, reset=True)
         names = self._column_names(X)
-        labels = checked_target(y)
-        target = target_name(labels if is_lazy(y) else y, taken=[*names, *index_names(X)])
-        classes = self._fit_classes(labels)
-        columns = {target: labels, **self._row_columns(X, labels, sample_weight, groups)}
+        targets = checked_target(y)
+        target = target_name(targets if is_lazy(y) else y, taken=[*names, *index_names(X)])
+        classes = self._fit_classes(targets)
+        columns = {target: targets, **self._row_columns(X, targets, sample_weight, groups)}
         recipe = self._recipe(target, classes, columns=columns, has_unlabeled=unlabeled is not None)
         inputs = TrainingInput(
             name="custom" if self.estimators else recipe_name(self.recipe),
@@ -174,6 +184,7 @@ class BaseStack(TransformerMixin, StackParameters):
                 classes={} if classes is None else {target: classes},
             ),
             unlabeled=_unlabeled_source(unlabeled, names),
+            history=history_source(recipe, history, labels, as_labels(classes)),
         )
         checkpoints = Checkpoints(real_name(self.checkpoints)) if self.checkpoints else None
         with connect(Connection(), "inline", self.n_jobs) as runner:
@@ -203,24 +214,54 @@ class BaseStack(TransformerMixin, StackParameters):
         )
         self.metrics_ = without_plots(dict(self._summary["out_of_fold"]))
 
-    def predict(self, X: Frame) -> Frame:
+    def predict(
+        self,
+        X: Frame,
+        *,
+        history: TableLike | None = None,
+        labels: TableLike | None = None,
+        accept: Names = (),
+    ) -> Frame:
         check_is_fitted(self)
-        return self.model_.predict(self._checked(X, reset=False))
+        X = self._checked(X, reset=False)
+        return self.model_.predict(X, history=history, labels=labels, accept=accept)
 
-    def transform(self, X: Frame) -> Frame:
+    def transform(
+        self,
+        X: Frame,
+        *,
+        history: TableLike | None = None,
+        labels: TableLike | None = None,
+        accept: Names = (),
+    ) -> Frame:
         """The meta test set: each first-level learner's output, averaged over its fits."""
         check_is_fitted(self)
-        return self.model_.transform(self._checked(X, reset=False))
+        X = self._checked(X, reset=False)
+        return self.model_.transform(X, history=history, labels=labels, accept=accept)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         check_is_fitted(self)
         stack = self.model_.stack
         return np.array(output_names(stack.levels[0].learners, stack.schema.classes), object)
 
-    def explain(self, X: Frame) -> Explanation | list[Explanation]:
+    def explain(
+        self,
+        X: Frame,
+        *,
+        history: TableLike | None = None,
+        labels: TableLike | None = None,
+        accept: Names = (),
+    ) -> Explanation | list[Explanation]:
         """The score of each row, and the columns that raised it most."""
         check_is_fitted(self)
-        return self.model_.explain(self._checked(X, reset=False))
+        X = self._checked(X, reset=False)
+        return self.model_.explain(X, history=history, labels=labels, accept=accept)
+
+    @property
+    def importances_(self) -> dict[str, float]:
+        """By column or group of history, adding up to 1."""
+        check_is_fitted(self)
+        return self.model_.importances_
 
     @property
     def feature_importances_(self) -> Array:

@@ -17,7 +17,20 @@ from stacking.storage.files import Location
 from stacking.training.level_plans import check_recipe
 
 # The parameters that are recipe keys too.
-RECIPE_PARAMETERS = ("refit", "threshold", "id", "drop", "categorical", "segment", "time", "gap")
+RECIPE_PARAMETERS = (
+    "refit",
+    "threshold",
+    "id",
+    "drop",
+    "categorical",
+    "segment",
+    "time",
+    "gap",
+    "entity",
+    "amount",
+    "windows",
+    "label_time",
+)
 OUTPUTS = {
     "auto": None,
     "predict_proba": "probability",
@@ -53,6 +66,10 @@ class StackParameters(BaseEstimator):
         segment: str | None = None,
         time: str | None = None,
         gap: str | None = None,
+        entity: Sequence[str] | None = None,
+        amount: Sequence[str] | None = None,
+        windows: Sequence[str] | None = None,
+        label_time: str | None = None,
         checkpoints: Location | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -72,6 +89,10 @@ class StackParameters(BaseEstimator):
         self.segment = segment
         self.time = time
         self.gap = gap
+        self.entity = entity
+        self.amount = amount
+        self.windows = windows
+        self.label_time = label_time
         self.checkpoints = checkpoints
         self.random_state = random_state
         self.n_jobs = n_jobs

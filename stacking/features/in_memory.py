@@ -1,4 +1,7 @@
-"""The stage for a frame that is scored where it lies, with no runner and no partitions."""
+"""The stage for a frame that is scored where it lies, with no runner and no partitions.
+
+A model with history needs those after all, and takes the frame as a `source`.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import starmap
@@ -14,6 +17,7 @@ from stacking.features.stage import FeatureBatch, FeatureReader
 from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.tables.batch import Batch, Origin
+from stacking.tables.frame_source import FrameSource
 from stacking.tables.memory import (
     IN_MEMORY,
     Frame,
@@ -22,6 +26,7 @@ from stacking.tables.memory import (
     index_levels,
     index_names,
     is_frame,
+    is_lazy,
     to_array,
     to_arrow,
 )
@@ -31,6 +36,10 @@ from stacking.tables.table import batch_cells_for, batch_rows, match_columns
 class Block(NamedTuple):
     x: Array  # (features, rows)
     segments: Array | None
+
+    @classmethod
+    def of(cls, batch: FeatureBatch) -> "Block":
+        return cls(batch.x, batch.segments)
 
 
 def _is_series(rows: Frame) -> bool:
@@ -104,8 +113,7 @@ class FrameReader:
             and not self.cells.formats.missing
         )
 
-    def _places_in(self, frame: Frame) -> list[int]:
-        """Where the frame has each of the model's columns."""
+    def _names_in(self, frame: Frame) -> Sequence[str]:
         names: Sequence[str] = column_names(frame)
         is_numbered = names == [str(place) for place in range(len(names))]
         names = [*names, *index_names(frame)]
@@ -116,6 +124,15 @@ class FrameReader:
                     f"and this input has the shape {frame.shape}."
                 )
             names = self.array_columns
+        return names
+
+    def source(self, rows: Frame) -> FrameSource:
+        frame = rows if is_lazy(rows) else _as_rows(rows)
+        return FrameSource(frame, self._names_in(frame))
+
+    def _places_in(self, frame: Frame) -> list[int]:
+        """Where the frame has each of the model's columns."""
+        names = self._names_in(frame)
         spellings = match_columns(self.needed, names, IN_MEMORY)
         place_of = {name: place for place, name in enumerate(names)}
         return [place_of[spellings[name]] for name in self.needed]
@@ -140,8 +157,7 @@ class FrameReader:
         if self.takes_numbers_as_they_are and _holds_plain_numbers(rows):
             # The same values as below, without the cost of Arrow, which a few rows would feel.
             return Block(np.array(np.asarray(rows).T, float, order="C"), None)
-        batch = self._batch(rows, first_row)
-        return Block(batch.x, batch.segments)
+        return Block.of(self._batch(rows, first_row))
 
     def blocks(self, rows: Frame) -> Iterator[Block]:
         """At least one, even of no rows."""

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
+from stacking.features.background_tables import NO_TABLES, BackgroundTables
 from stacking.features.stage import FeatureBatch, FeatureReader, FeatureTable, open_features
 from stacking.model.level import rows_by_code
 from stacking.model.records import Array
@@ -129,12 +130,24 @@ def _find_by_number(runner: Runner, features: FeatureTable, row: str) -> Batch:
 
 
 def explain_row(
-    runner: Runner, stack: Stack, source: Source, *, formats: Formats, row: str
+    runner: Runner,
+    stack: Stack,
+    source: Source,
+    *,
+    formats: Formats,
+    row: str,
+    tables: BackgroundTables = NO_TABLES,
 ) -> Explanation:
     """`row` is an id or, if the model has none, a number from 1."""
     schema = stack.schema
     features = open_features(
-        runner, source, schema, formats, also=schema.ids, remedy="The model needs it."
+        runner,
+        source,
+        schema,
+        formats,
+        background=tables.open(runner, schema, formats),
+        also=schema.ids,
+        remedy="The model needs it.",
     )
     find = _find_by_id if schema.ids else _find_by_number
     batch = features.reader.read(find(runner, features, row))
