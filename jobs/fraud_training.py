@@ -1,6 +1,7 @@
-"""Train a fraud model into a dated folder, MODELS/DAY. With --promote, point MODELS/current at it.
+r"""Train a fraud model into a dated folder, MODELS/DAY. With --promote, point MODELS/current at it.
 
-dask-submit ADDRESS jobs/fraud_training.py /data/history /data/models --promote
+dask-submit ADDRESS jobs/fraud_training.py /data/in /data/models \
+    --labels /data/chargebacks.csv --entity terminal --promote
 """
 
 import argparse
@@ -30,9 +31,13 @@ def main() -> None:
     parser.add_argument("--recipe", default="default")
     parser.add_argument("--target", default="fraud")
     parser.add_argument("--id", default="transaction")
+    parser.add_argument("--card", default="card", help="its past gives features; its name does not")
     parser.add_argument(
-        "--card", default="card", help="the column that names the card, which is not a feature"
+        "--entity", action="append", default=[], help="a further column whose past gives features"
     )
+    parser.add_argument("--no-history", action="store_true", help="use no card's past")
+    parser.add_argument("--history", help="earlier rows, which only feed the features")
+    parser.add_argument("--labels", help="the chargebacks, unless the table has the target")
     parser.add_argument("--time", default="time")
     parser.add_argument("--gap", default="7d", help="how late labels arrive")
     parser.add_argument("--promote", action="store_true")
@@ -40,6 +45,7 @@ def main() -> None:
     if options.promote and "://" in options.models:
         parser.error("an object store has no links: score with the dated folder's own name")
 
+    entities = options.entity if options.no_history else [options.card, *options.entity]
     result = stacking.train(
         options.table,
         options.target,
@@ -47,6 +53,9 @@ def main() -> None:
         recipe=options.recipe,
         id=options.id,
         drop=options.card,
+        entity=entities,
+        history=options.history,
+        labels=options.labels,
         time=options.time,
         gap=options.gap,
         as_of=options.day,

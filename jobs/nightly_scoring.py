@@ -1,7 +1,9 @@
 r"""Score yesterday (UTC), or the days of --date, and list the cards to review.
 
 dask-submit ADDRESS jobs/nightly_scoring.py \
-    /data/models/current '/data/in/{date}.parquet' /data/scores
+    /data/models/current '/data/in/{date}.parquet' /data/scores --labels /data/chargebacks.csv
+
+A model with history finds it in the table's earlier days.
 """
 
 import argparse
@@ -22,6 +24,8 @@ def main() -> None:
     parser.add_argument(
         "--date", default=str(datetime.now(UTC).date() - timedelta(1)), metavar="DAY[..DAY]"
     )
+    parser.add_argument("--labels", help="the chargebacks, unless earlier days have the target")
+    parser.add_argument("--history", help="earlier rows that the table's path does not have")
     parser.add_argument("--alerts", type=int, default=100, help="reviews a day")
     parser.add_argument("--per", default="card", help="one alert for each of this column's values")
     parser.add_argument("--min-rows", type=int, default=1)

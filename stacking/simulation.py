@@ -22,6 +22,13 @@ COUNTRIES = ["GB", "FR", "DE", "ES", "US", "BR", "KR", "NG"]
 FRAUD_RATE = 0.008
 CARDS = 3000
 
+RAW_CARDS = 250
+TERMINALS = 120
+USUAL_TERMINALS = 6  # of a card
+THEFTS_PER_DAY = 1.5
+DAYS_PER_BREACH = 6
+BREACH_DAYS = 24
+
 
 def card_transactions(
     first_day: date, days: int, per_day: int = 700, seed: int = 0
@@ -74,6 +81,65 @@ def card_transactions(
     frame = pd.DataFrame(columns).sort_values("time", kind="stable", ignore_index=True)
     frame.insert(0, "transaction", [f"T{first_day:%y%m%d}{number:07}" for number in range(size)])
     return frame
+
+
+def _honest_purchases(random: np.random.Generator, days: int, per_day: int) -> pd.DataFrame:
+    """Each card has its own usual amount and terminals. `day` is a time, in days from the start."""
+    size = days * per_day
+    card = random.integers(RAW_CARDS, size=size)
+    usual_amounts = random.lognormal(3.4, 0.7, RAW_CARDS)
+    usual_terminals = random.integers(TERMINALS, size=(RAW_CARDS, USUAL_TERMINALS))
+    terminal = usual_terminals[card, random.integers(USUAL_TERMINALS, size=size)]
+    is_away = random.random(size) < 0.1
+    purchases = {
+        "day": np.arange(size) // per_day + random.normal(14.5, 4.5, size) % 24 / 24,
+        "card": card,
+        "terminal": np.where(is_away, random.integers(TERMINALS, size=size), terminal),
+        "amount": usual_amounts[card] * random.lognormal(0, 0.45, size),
+        "fraud": False,
+    }
+    return pd.DataFrame(purchases)
+
+
+def _thefts(random: np.random.Generator, honest: pd.DataFrame, days: int) -> pd.DataFrame:
+    """A stolen card is used a few times within hours, anywhere, and for more than is usual."""
+    last_honest = honest.sample(int(THEFTS_PER_DAY * days), random_state=random)
+    thefts = last_honest.loc[last_honest.index.repeat(random.integers(2, 7, len(last_honest)))]
+    size = len(thefts)
+    return thefts.assign(
+        day=thefts["day"] + random.exponential(0.15, size),
+        terminal=random.integers(TERMINALS, size=size),
+        amount=thefts["amount"] * random.lognormal(1.2, 0.4, size),
+        fraud=True,
+    )
+
+
+def raw_transactions(
+    first_day: date, days: int, per_day: int = 300, seed: int = 0
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Purchases in order of time, with no label, and the ids of those that were charged back.
+
+    A fraud looks like any other row. Only the past of its card or its terminal gives it away.
+    """
+    random = np.random.default_rng(seed)
+    honest = _honest_purchases(random, days, per_day)
+    rows = pd.concat([honest, _thefts(random, honest, days)])
+    rows = rows[rows["day"] < days].sort_values("day", ignore_index=True)
+    for start in range(0, days, DAYS_PER_BREACH):
+        is_at_terminal = rows["terminal"] == random.integers(TERMINALS)
+        is_breached = is_at_terminal & rows["day"].between(start, start + BREACH_DAYS)
+        rows["fraud"] |= is_breached & (random.random(len(rows)) < 0.7)
+
+    seconds = (rows["day"] * 86_400).astype(int)
+    columns = {
+        "transaction": [f"T{number:07}" for number in rows.index],
+        "time": pd.Timestamp(first_day) + pd.to_timedelta(seconds, "s"),
+        "card": [f"C{number:04}" for number in rows["card"]],
+        "terminal": [f"M{number:03}" for number in rows["terminal"]],
+        "amount": rows["amount"].round(2),
+    }
+    transactions = pd.DataFrame(columns)
+    return transactions, transactions.loc[rows["fraud"], ["transaction"]]
 
 
 def _segment(random: np.random.Generator, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from configparser import ConfigParser
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import psutil
@@ -17,7 +17,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from stacking.simulation import card_transactions, segmented_tables
+from stacking.simulation import card_transactions, raw_transactions, segmented_tables
 from tests.conftest import ROOT
 from tests.support.kills import QUICK_TOML
 from tests.support.processes import COMMANDS, PATIENCE, is_gone, until
@@ -51,6 +51,23 @@ def test_fraud_training_promotes_a_dated_folder(run_job, cards, tmp_path):
         )
     assert (tmp_path / "current" / "model.npz").resolve() == tmp_path / "2025-03-02" / "model.npz"
     assert len(list(tmp_path.glob("2025-*/model.npz"))) == 3
+
+
+def test_the_jobs_go_from_raw_transactions_to_alerts(run_job, tmp_path):
+    transactions, chargebacks = raw_transactions(date(2025, 1, 1), 24)
+    for day, rows in transactions.groupby(transactions.time.dt.date):
+        rows.to_parquet(tmp_path / f"{day}.parquet", index=False)
+    chargebacks.to_csv(tmp_path / "chargebacks.csv", index=False)
+    (recipe := tmp_path / "quick.toml").write_text(QUICK_TOML)
+    labels = "--labels", tmp_path / "chargebacks.csv"
+    flags = "--day=2025-01-24", "--gap=2d", "--entity=terminal", "--promote", "--recipe", recipe
+    run_job(
+        "fraud_training.py", tmp_path / "2025-01-[01]*.parquet", tmp_path / "m", *labels, *flags
+    )
+    places = tmp_path / "m" / "current", tmp_path / "{date}.parquet", tmp_path / "scores"
+    run_job("nightly_scoring.py", *places, *labels, "--date=2025-01-24", "--alerts=5")
+    alerts = pd.read_parquet(tmp_path / "scores" / "date=2025-01-24" / "_alerts.parquet")
+    assert alerts.reason_1_value.str.contains("this (?:card|terminal)").any()
 
 
 def test_segmented_training_scores_its_test_table(run_job, tmp_path):

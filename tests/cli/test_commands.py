@@ -6,6 +6,7 @@ import sys
 import zipfile
 
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from tests.conftest import ROOT, command
 from tests.support.tables import number_table
@@ -18,7 +19,9 @@ def test_the_demo_then_every_command_on_its_results(tmp_path):
         for words in ("average precision", "stack", "mean", "fit time", "stacking-demo/scores")
     )
     model = tmp_path / "stacking-demo" / "model"
-    night = tmp_path / "stacking-demo" / "data" / "night.parquet"
+    data = tmp_path / "stacking-demo" / "data"
+    night = pd.read_parquet(data / "2025-03-10.parquet")
+    assert list(night) == ["transaction", "time", "card", "terminal", "amount"]
     assert {
         "model.npz",
         "meta_train.parquet",
@@ -26,21 +29,20 @@ def test_the_demo_then_every_command_on_its_results(tmp_path):
         "metrics.json",
         "report.html",
     } < {path.name for path in model.iterdir()}
-    scores = pd.read_parquet(tmp_path / "stacking-demo" / "scores")
+    scored = tmp_path / "stacking-demo" / "scores" / "date=2025-03-10"
+    scores = pd.read_parquet(scored)
     assert list(scores) == ["transaction", "card", "score", "prediction"]
-    assert scores.transaction.equals(pd.read_parquet(night).transaction)
-    assert command("evaluate", model, night, "--json")["scores"]["stack"]["roc_auc"] > 0.95
-    assert (
-        "top 20 a day, per card"
-        in command("evaluate", tmp_path / "stacking-demo" / "scores", night).stdout
-    )
-    assert "km_from_home" in command("inspect", model).stdout
-    assert (
-        "reason"
-        in command(
-            "explain", model, night, "--row", scores.transaction[scores.score.idxmax()]
-        ).stdout
-    )
+    assert scores.transaction.equals(night.transaction)
+    alerts = pd.read_parquet(scored / "_alerts.parquet")
+    assert alerts.reason_1_value.str.contains("this (?:card|terminal)").any()
+
+    chargebacks = pd.read_csv(data / "chargebacks.csv").transaction
+    night["fraud"] = night.transaction.isin(chargebacks).astype(int)
+    assert roc_auc_score(night.fraud, scores.score) > 0.9
+    night.to_parquet(tmp_path / "labelled.parquet")
+    judged = command("evaluate", scored, tmp_path / "labelled.parquet").stdout
+    assert "top 10 a day, per card" in judged
+    assert "terminal labels" in command("inspect", model).stdout
 
 
 def test_bad_input_exits_2_with_one_message(cards, tmp_path):
