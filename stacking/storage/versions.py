@@ -7,7 +7,9 @@ So an equal stamp saves working out the version again.
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -42,6 +44,41 @@ def _hash_once(system: AbstractFileSystem, path: str, stamp: str) -> Content:
     return hash_content(system, path)
 
 
+class _Memory(NamedTuple):
+    """Versions of local files, by path and stamp."""
+
+    earlier: Mapping[str, str]
+    met: dict[str, str]
+
+
+_memory: ContextVar[_Memory | None] = ContextVar("versions", default=None)
+
+
+@contextmanager
+def remembering(earlier: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Inside, no file is hashed that an earlier process met with the same stamp.
+
+    Yields what to pass next time, which fills as files are listed.
+    """
+    memory = _Memory(earlier, {})
+    token = _memory.set(memory)
+    try:
+        yield memory.met
+    finally:
+        _memory.reset(token)
+
+
+def _settled_content(system: AbstractFileSystem, path: str, stamp: str, size: int) -> Content:
+    memory = _memory.get() or _Memory({}, {})
+    key = f"{stamp} {path}"
+    if key in memory.earlier:
+        content = Content(size, memory.earlier[key])
+    else:
+        content = _hash_once(system, path, stamp)
+    memory.met[key] = content.version
+    return content
+
+
 def _entity_tag(info: Info) -> str | None:
     tag = str(info.get("ETag") or info.get("etag") or "")
     is_weak = tag.startswith("W/")  # it may stay though bytes change
@@ -58,9 +95,10 @@ def stamp_of(system: AbstractFileSystem, path: str, info: Info) -> str:
 def content_of(system: AbstractFileSystem, path: str, info: Info) -> Content:
     """A local file's times cannot be its version: `cp -p` keeps mtime, and `chown` moves ctime."""
     if is_local(system):
-        if time.time() - os.stat(path).st_ctime < CLOCK_TICK_SECONDS:
+        status = os.stat(path)
+        if time.time() - status.st_ctime < CLOCK_TICK_SECONDS:
             return hash_content(system, path)
-        return _hash_once(system, path, stamp_of(system, path, info))
+        return _settled_content(system, path, stamp_of(system, path, info), status.st_size)
     size = info["size"]
     version = _entity_tag(info) or info.get("mtime")
     if version and isinstance(size, int):

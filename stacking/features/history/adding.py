@@ -42,7 +42,7 @@ class HistoryUse(TypedDict):
 
     sources: list[str]
     first: str | float | None  # the first day, or time, that has rows
-    rows: int  # with the table's own
+    rows: int  # that were read, with the table's own; one that two sources have counts twice
     checksum: str  # of the history's rows up to the table's last
     labels_matched: int | None  # of the ids in a table of labels
 
@@ -76,9 +76,13 @@ def _findings(reader: PastReader, past: PastRows) -> dict[str, str]:
     last = past.own.last
     if first > last:
         return {}
+    if past.own.coverage.rows:
+        span = past.own.coverage.span_but_for_strays()
+        first = max(first, span[0] * history.tick)
+        last = min(last, (span[-1] + 0.5) * history.tick)
     coverage = past.coverage
     findings = {}
-    if last < history.origin:
+    if past.own.last < history.origin:
         findings["missing-history"] = (
             "Its rows are older than any that the model's history began with."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from stacking.tables.table import BATCH_CELLS, Partition, Table
 ROWS_PER_BUCKET = 200_000  # a bucket is sorted in the processor's cache
 MOST_BUCKETS = 1024
 FEWEST_SHARED_ROWS = 20_000  # for each thread; fewer are not worth another task
+ROWS_TURNED_AT_ONCE = 2**13  # from row by row to feature by feature, inside the cache
 MOST_PARTITION_ROWS = 500_000  # with their features, rows are far wider than in the table
 
 
@@ -141,22 +143,28 @@ class ExtendedPartition:
                 return
 
 
-def _gather_answers(answers: list[_Answers], rows: int) -> Array:
-    """(features, rows). A row with no key or no time gets no answer, and so has none."""
-    features = np.full((rows, len(answers[0].features)), np.nan, np.float32)
-    for answer in answers:
-        features[answer.rows] = answer.features.T
-    return features.T
+def _gather_answers(answers: list[_Answers], out: Array) -> None:
+    """`out` is (features, rows). A row with no key or no time gets no answer, and so has none."""
+    edges = [*range(0, out.shape[1], ROWS_TURNED_AT_ONCE), out.shape[1]]
+    cuts = [np.searchsorted(answer.rows, edges) for answer in answers]
+    for index, (first, last) in enumerate(pairwise(edges)):
+        block = np.full((last - first, len(out)), np.nan, np.float32)
+        for answer, cut in zip(answers, cuts, strict=True):
+            inside = slice(cut[index], cut[index + 1])
+            block[answer.rows[inside] - first] = answer.features.T[inside]
+        out[:, first:last] = block.T
 
 
 def _extend(
-    partition: Partition, start: int, names: list[str], by_entity: list[Array]
+    partition: Partition, cut: Slice, names: list[str], by_entity: list[list[_Answers]]
 ) -> ExtendedPartition:
-    features = np.empty((len(names), by_entity[0].shape[1]), np.float32)
-    for first in range(0, features.shape[1], 2048):  # turning a block at a time stays in the cache
-        block = slice(first, first + 2048)
-        np.concatenate([values[:, block] for values in by_entity], out=features[:, block])
-    return ExtendedPartition(partition, start, names, features)
+    features = np.empty((len(names), cut.rows), np.float32)
+    first = 0
+    for answers in by_entity:
+        last = first + len(answers[0].features)
+        _gather_answers(answers, features[first:last])
+        first = last
+    return ExtendedPartition(partition, cut.start, names, features)
 
 
 def extend_table(
@@ -171,10 +179,8 @@ def extend_table(
     shared_names = runner.share(names)
     partitions = []
     for index, cut in enumerate(slices):
-        features = [runner.submit(_gather_answers, entity[index], cut.rows) for entity in by_entity]
+        of_slice = together([entity[index] for entity in by_entity])
         partition = table.partitions[cut.partition]
-        partitions.append(
-            runner.submit(_extend, partition, cut.start, shared_names, together(features))
-        )
+        partitions.append(runner.submit(_extend, partition, cut, shared_names, of_slice))
     schema = pa.schema([*table.schema, *((name, pa.float32()) for name in names)])
     return replace(table, schema=schema, partitions=partitions)

@@ -13,10 +13,15 @@ from stacking.tables.parsing.dates import iso
 
 FEWEST_EXPECTED = 25  # rows or labels that a hole must lack, so that chance cannot explain it
 NEIGHBOURING_TICKS = 7
+MOST_STRAY_SHARE = 0.01
 
 
 def _count_by_tick(times: Array, tick: float) -> dict[str, int]:
-    ticks, counts = np.unique(np.floor(times / tick).astype(np.int64), return_counts=True)
+    of_rows = np.floor(times / tick)
+    # Rows mostly come in order of time, so there are far fewer runs to sort than rows.
+    starts = np.flatnonzero(np.append(True, of_rows[1:] != of_rows[:-1])[: len(times)])
+    ticks, of_runs = np.unique(of_rows[starts].astype(np.int64), return_inverse=True)
+    counts = np.bincount(of_runs, weights=np.diff(starts, append=len(times))).astype(np.int64)
     return dict(zip(map(str, ticks.tolist()), counts.tolist(), strict=True))
 
 
@@ -63,21 +68,33 @@ class Coverage(Record):
                 yield before + 1, after - 1
 
     def longest_pause(self) -> int:
-        ticks = list(map(int, self.rows))
-        return max(
-            (end - start + 1 for start, end in self._holes(min(ticks), max(ticks), ())), default=0
-        )
+        span = self.span_but_for_strays()
+        holes = self._holes(span[0], span[-1], ())
+        return max((end - start + 1 for start, end in holes), default=0)
 
-    def _rows_per_tick_near(self, start: int, end: int) -> float:
-        """On the quieter side of a hole, of those that have rows."""
+    def span_but_for_strays(self) -> range:
+        """The ticks from the first row to the last. There must be a row.
+
+        A few rows that lie further from the others than those span have a wrong time, such as
+        1970, and do not make all the days between missing.
+        """
+        ticks = np.sort(list(map(int, self.rows)))
+        counts = np.array([self.rows[str(tick)] for tick in ticks])
+        most_strays = min(MOST_STRAY_SHARE * counts.sum(), FEWEST_EXPECTED)
+        first = ticks[counts.cumsum() > most_strays][0]
+        last = ticks[::-1][counts[::-1].cumsum() > most_strays][0]
+        length = last - first + 1
+        near = ticks[(ticks >= first - length) & (ticks <= last + length)]
+        return range(near[0], near[-1] + 1)
+
+    def _rows_per_tick_near(self, start: int, end: int, known: range) -> float:
+        """On the quieter side of a hole, of those that have rows. Only `known` ticks count."""
         sides = (
-            range(start - NEIGHBOURING_TICKS, start),
-            range(end + 1, end + 1 + NEIGHBOURING_TICKS),
+            range(max(start - NEIGHBOURING_TICKS, known.start), start),
+            range(end + 1, min(end + 1 + NEIGHBOURING_TICKS, known.stop)),
         )
-        counts = [
-            [self.rows[str(tick)] for tick in side if str(tick) in self.rows] for side in sides
-        ]
-        return min((sum(side) / NEIGHBOURING_TICKS for side in counts if side), default=0)
+        counts = [[self.rows.get(str(tick), 0) for tick in side] for side in sides]
+        return min((sum(side) / len(side) for side in counts if any(side)), default=0)
 
     def missing_days(
         self, history: History, first: float, last: float, delivered: Collection[int]
@@ -90,14 +107,11 @@ class Coverage(Record):
             history.origin if history.all_time else max(history.origin, first - history.reach)
         )
         tolerated = 2 * history.longest_pause + 1 if history.longest_pause else 0
-        for start, end in self._holes(
-            int(needed_from // history.tick), int(last // history.tick), delivered
-        ):
+        needed = range(int(needed_from // history.tick), int(last // history.tick) + 1)
+        for start, end in self._holes(needed.start, needed.stop - 1, delivered):
             ticks = end - start + 1
-            if (
-                ticks > tolerated
-                and ticks * self._rows_per_tick_near(start, end) >= FEWEST_EXPECTED
-            ):
+            expected_rows = ticks * self._rows_per_tick_near(start, end, needed)
+            if ticks > tolerated and expected_rows >= FEWEST_EXPECTED:
                 days = _stretch(history, start, end)
                 return f"The history has no rows {days}, and the model needs them."
         return ""
@@ -119,7 +133,7 @@ class Coverage(Record):
 
     def tolerable_drought(self) -> float:
         """From the training rows: twice their longest, and at least what chance allows."""
-        last = max(map(int, self.rows))
+        last = self.span_but_for_strays()[-1]
         longest = max((rows for _, _, rows in self._droughts(last)), default=0)
         rows_per_news = sum(self.rows.values()) / max(sum(self.news.values()), 1)
         return max(2 * longest, FEWEST_EXPECTED * rows_per_news)

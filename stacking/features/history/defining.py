@@ -114,8 +114,12 @@ def settle_history(
     reader = PastReader(runner, table, schema, background)
     past = reader.read()
     asked = reader.history
+    coverage = past.coverage
+    span = coverage.span_but_for_strays()
     origin = min(past.own.first, past.older.first)
-    room = FULL_SHARE * (past.own.last - origin)
+    if origin // asked.tick < span.start - 1:  # that of a stray row
+        origin = span.start * asked.tick
+    room = FULL_SHARE * (min(past.own.last, span.stop * asked.tick) - origin)
     notes = []
     windows = {name: length for name, length in asked.windows.items() if length <= room}
     if too_long := [name for name in asked.windows if name not in windows]:
@@ -124,7 +128,6 @@ def settle_history(
             "which are left out. "
             "--history can give earlier rows."
         )
-    coverage = past.coverage
     uses_labels = (
         asked.uses_labels and bool(coverage.news) and (bool(schema.label_time) or asked.gap <= room)
     )

@@ -83,7 +83,13 @@ class PastReader:
 
     @property
     def files(self) -> list[Version]:
-        return [file for source in self.background.history for file in source.fingerprint]
+        """Not the sources' fingerprints: a Delta table has one for all its files."""
+        return [
+            Version(url=file.url, size=file.size, version=file.version)
+            for source in self.background.history
+            if isinstance(source, FileSource)
+            for file in source.files
+        ]
 
     def cutoff(self, first_time: float) -> float:
         """Rows before it are in no window of a row from that time on."""
