@@ -6,7 +6,16 @@ from importlib import import_module
 
 from benchmarks.harness import ROOT, WORK
 
-USUAL = ["kernels", "accuracy", "training", "scoring", "segments", "commands", "scheduler"]
+USUAL = [
+    "kernels",
+    "accuracy",
+    "training",
+    "scoring",
+    "segments",
+    "commands",
+    "scheduler",
+    "history",
+]
 ON_REQUEST = ["large", "ladder", "soak"]
 
 if __name__ == "__main__":
