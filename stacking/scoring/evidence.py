@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stacking.errors import InputError
+from stacking.features.kinds import kind_of
 from stacking.features.reader import CellReader
 from stacking.model.fitted_rows import content_hashes
 from stacking.model.records import Array, Record
@@ -35,8 +36,8 @@ class RowSketch(Record):
     copies: Array
 
     @classmethod
-    def of(cls, x: Array, id_hashes: Array) -> "RowSketch":
-        hashes, copies = np.unique(mix(content_hashes(x) ^ id_hashes), return_counts=True)
+    def of(cls, row_hashes: Array) -> "RowSketch":
+        hashes, copies = np.unique(mix(row_hashes), return_counts=True)
         return cls(hashes[:SKETCHED_ROWS].copy(), copies[:SKETCHED_ROWS].copy())
 
     def __add__(self, other: "RowSketch") -> "RowSketch":
@@ -61,6 +62,7 @@ class RowSample(Record):
     lots: Array
     x: Array  # (features, rows)
     times: Array  # seconds by the clock that each was written in; NaN where unknown
+    scores: Array  # the highest of each row
 
     @staticmethod
     def size(features: int) -> int:
@@ -76,27 +78,40 @@ class RowSample(Record):
     def __add__(self, other: "RowSample") -> "RowSample":
         lots = np.append(self.lots, other.lots)
         kept = _lowest(lots, self.size(len(self.x)))
-        x = np.hstack([self.x, other.x])
-        return RowSample(lots[kept], x[:, kept], np.append(self.times, other.times)[kept])
+        return RowSample(
+            lots=lots[kept],
+            x=np.hstack([self.x, other.x])[:, kept],
+            times=np.append(self.times, other.times)[kept],
+            scores=np.append(self.scores, other.scores)[kept],
+        )
 
 
 @dataclass(eq=False)
 class Evidence(Record):
     sample: RowSample
-    sketch: RowSketch
+    sketch: RowSketch  # by content alone, since a copy may have a new id or a new time
+    exact_sketch: RowSketch  # by the ids and all features
     zones: dict[str, dict[str, int]] = field(default_factory=dict)  # rows, by column and zone style
 
     @classmethod
     def none(cls, features: int) -> "Evidence":
-        sample = RowSample(np.zeros(0, np.uint64), np.zeros((features, 0)), np.zeros(0))
-        return cls(sample, RowSketch(np.zeros(0, np.uint64), np.zeros(0, np.int64)))
+        sample = RowSample(
+            np.zeros(0, np.uint64), np.zeros((features, 0)), np.zeros(0), np.zeros(0)
+        )
+        no_rows = RowSketch.of(np.zeros(0, np.uint64))
+        return cls(sample, no_rows, no_rows)
 
     def __add__(self, other: "Evidence") -> "Evidence":
         zones = {
             column: dict(Counter(self.zones.get(column)) + Counter(other.zones.get(column)))
             for column in self.zones | other.zones
         }
-        return Evidence(self.sample + other.sample, self.sketch + other.sketch, zones)
+        return Evidence(
+            sample=self.sample + other.sample,
+            sketch=self.sketch + other.sketch,
+            exact_sketch=self.exact_sketch + other.exact_sketch,
+            zones=zones,
+        )
 
 
 @dataclass
@@ -111,19 +126,39 @@ class EvidenceReader:
         *,
         rows: Array,
         x: Array,
+        scores: Array,
         id_hashes: Array,
         first_place: int,
     ) -> Evidence:
-        """`rows` are those of the batch that have the features `x` and the `id_hashes`."""
+        """`rows` are those of the batch that have the features `x`, `scores` and `id_hashes`."""
         lots = mix(first_place + rows)
         drawn = known.sample.contenders(lots)
-        sample = RowSample(lots[drawn], x[:, drawn], self._times(batch, rows[drawn]))
+        sample = RowSample(
+            lots=lots[drawn],
+            x=x[:, drawn],
+            times=self._times(batch, rows[drawn]),
+            scores=scores[:, drawn].max(axis=0),
+        )
         zones = {
             column: {style: len(rows)}
             for column in self.cells.schema.clock_columns
             if (style := zone_style(batch.column(column)))
         }
-        return known + Evidence(sample, RowSketch.of(x, id_hashes), zones)
+        contents, exact = self._hashes(x, id_hashes)
+        return known + Evidence(sample, RowSketch.of(contents), RowSketch.of(exact), zones)
+
+    def _hashes(self, x: Array, id_hashes: Array) -> tuple[Array, Array]:
+        """Of the features that do not come of a time, and of the whole rows."""
+        features = self.cells.schema.features
+        is_timed = np.array([kind_of(feature).follows_calendar for feature in features])
+        if is_timed.all():
+            exact = content_hashes(x) ^ id_hashes
+            return exact, exact
+        if not is_timed.any():
+            contents = content_hashes(x)
+            return contents, contents ^ id_hashes
+        contents = content_hashes(x[~is_timed])
+        return contents, mix(contents) ^ content_hashes(x[is_timed]) ^ id_hashes
 
     def _times(self, batch: Batch, rows: Array) -> Array:
         if self.time and len(rows):

@@ -160,6 +160,7 @@ class _PartitionScorer:
             rows.batch,
             rows=rows.places,
             x=rows.x,
+            scores=scores,
             id_hashes=id_hashes,
             first_place=self.first_place,
         )

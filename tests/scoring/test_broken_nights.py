@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import stacking
 from stacking.metrics.correlations import rank_correlations
-from stacking.scoring.alerts import is_listed
+from stacking.scoring.exclusions import ExclusionList
 from stacking.storage.models import load_model, save_model
 from tests.conftest import train_on
 
@@ -234,12 +234,12 @@ def test_a_batch_costs_no_copy_of_the_exclusions():
     hashes = np.array([0, 7, 8, 2**64 - 1], np.uint64)
     long_list = np.arange(10**6, dtype=np.uint64) << np.uint64(40)
     tracemalloc.start()
-    is_listed(long_list[:5000] + np.uint64(1), long_list)
+    ExclusionList(long_list).has(long_list[:5000] + np.uint64(1))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < long_list.nbytes / 10
     for listed in (hashes[:0], hashes[1:3], hashes):
-        assert is_listed(hashes, listed).tolist() == np.isin(hashes, listed).tolist()
+        assert ExclusionList(listed).has(hashes).tolist() == np.isin(hashes, listed).tolist()
 
 
 def test_rank_correlations_equal_pandas():

@@ -18,6 +18,7 @@ CHECKS = (
     "shrunk",
     "time-of-day",
     "time-zone",
+    "placeholder",
     "swapped",
     "negated",
     "all-missing",
@@ -26,6 +27,8 @@ CHECKS = (
     "mostly-zero",
     "mostly-unseen",
     "scale",
+    "misaligned",
+    "flood",
 )
 
 

@@ -1,6 +1,6 @@
 """Checks on one column at a time: has it lost its values, or changed its unit?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stacking.model.records import Array
 from stacking.model.stack import Stack
 from stacking.model.transforms import UNSEEN
 from stacking.scoring.checks import Finding
+from stacking.scoring.evidence import RowSample
 from stacking.tables.parsing.dates import date_part
 
 FEWEST_SURPRISES = 100  # training must lead us to expect this many rows against a finding
@@ -23,15 +24,20 @@ def check_columns(
     stack: Stack,
     seen: Histograms,
     unseen: Mapping[str, int],
-    times: Array,
+    sample: RowSample,
+    explained: Collection[int],
 ) -> Iterator[Finding]:
-    """At most one finding for each feature. `times` are those of some of the rows, or NaN."""
-    usual_blanks = _usual_blanks(stack, times)
+    """At most one finding for each feature. The `explained` ones have theirs already."""
+    usual_blanks = _usual_blanks(stack, sample.times)
     for index, feature in enumerate(stack.schema.features):
+        if index in explained:
+            continue
         usual = {blank: float(shares[index]) for blank, shares in usual_blanks.items()}
         finding = (
             _without_variety(stack, seen, index, usual)
-            or _mostly_blank(stack, seen, index, usual, unseen.get(feature.column, 0))
+            or _mostly_blank(
+                stack, seen, index, usual, unseen.get(feature.column, 0), sample.x[index]
+            )
             or _rescaled(stack, seen, index)
         )
         if finding:
@@ -95,6 +101,8 @@ def _without_variety(
     if baseline.follows_calendar[index] or low != high or surprises < FEWEST_SURPRISES:
         return None
     what = "one value"
+    if np.isinf(low):
+        what = "only infinite values"
     if feature.categories and low == UNSEEN:
         what = "only categories that training never met"
     return Finding(
@@ -116,6 +124,7 @@ def _mostly_blank(
     index: int,
     usual: Mapping[str, float],
     unseen: int,
+    sampled: Array,
 ) -> Finding | None:
     baseline = stack.baseline
     assert baseline is not None
@@ -128,7 +137,8 @@ def _mostly_blank(
         if kind_of(feature).is_category:
             counts["unseen"] = unseen
         else:
-            counts["zero"] = rows - counts["missing"] - seen.sized[index, 0]
+            infinite = rows * np.isinf(sampled).sum() // max(len(sampled), 1)
+            counts["zero"] = rows - counts["missing"] - seen.sized[index, 0] - infinite
     for blank, count in counts.items():
         if _has_lost_most(count, rows, usual[blank]):
             what = "a category that training never met" if blank == "unseen" else blank

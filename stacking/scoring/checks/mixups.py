@@ -4,7 +4,7 @@ Columns drift on healthy nights too, so distance from training is not enough. A 
 if undoing it takes most of that distance away.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -87,6 +87,8 @@ def _has_changed_sign(baseline: Baseline, index: int, values: Array) -> bool:
         was_negative = RARE_SIGN
     else:
         return False
+    if values.min() == values.max():  # a placeholder throughout
+        return False
     negative = int(np.count_nonzero(values < 0))
     positive = int(np.count_nonzero(values > 0))
     if was_negative <= RARE_SIGN:
@@ -94,8 +96,13 @@ def _has_changed_sign(baseline: Baseline, index: int, values: Array) -> bool:
     return bool(was_negative >= 1 - RARE_SIGN and positive > max(negative, FEWEST_ROWS / 2))
 
 
-def check_mixups(features: list[Feature], baseline: Baseline, x: Array) -> Iterator[Finding]:
-    """`x` is a sample of the night, of the shape (features, rows)."""
+def check_mixups(
+    features: list[Feature], baseline: Baseline, x: Array, explained: Collection[int]
+) -> Iterator[Finding]:
+    """`x` is a sample of the night, of the shape (features, rows).
+
+    The `explained` features have a finding already.
+    """
     rows = x.shape[1]
     if rows < FEWEST_ROWS:
         return
@@ -103,6 +110,7 @@ def check_mixups(features: list[Feature], baseline: Baseline, x: Array) -> Itera
     least = LEAST_DISTANCE if len(baseline.anchors) > 2 else LEAST_DISTANCE_BY_VALUES
     floor = max(least, NOISE / np.sqrt(rows))
     steady = np.flatnonzero(~baseline.follows_calendar[:-1]).tolist()
+    steady = [index for index in steady if index not in explained]
     distances = {index: comparison.distance(index, index) for index in steady}
     moved = [index for index in steady if distances[index] >= floor]
     suspects = sorted(moved, key=lambda index: -distances[index])[:MOST_SUSPECTS]

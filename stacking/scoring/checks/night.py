@@ -7,6 +7,8 @@ from stacking.scoring.checks import Finding, delivery
 from stacking.scoring.checks.clocks import check_clocks
 from stacking.scoring.checks.columns import check_columns
 from stacking.scoring.checks.mixups import check_mixups
+from stacking.scoring.checks.placeholders import find_placeholders
+from stacking.scoring.checks.surge import check_surge
 from stacking.scoring.manifest import Manifest, published_at
 from stacking.scoring.options import ScoreOptions
 from stacking.scoring.scored import Scored
@@ -17,20 +19,40 @@ def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
     """Causes come before their symptoms: a swap also changes the scale of two columns."""
     assert stack.baseline is not None
     evidence = scored.evidence
-    yield from delivery.check_copies(evidence.sketch, has_ids=bool(stack.schema.ids))
+    features = stack.schema.features
+    sample = evidence.sample
+    yield from delivery.check_copies(evidence, has_ids=bool(stack.schema.ids))
     yield from check_clocks(stack.schema, stack.baseline, evidence)
-    yield from check_mixups(stack.schema.features, stack.baseline, evidence.sample.x)
-    yield from check_columns(stack, scored.histograms, scored.unseen, evidence.sample.times)
+    placeholders = find_placeholders(features, stack.baseline, sample.x)
+    of_columns = [
+        *placeholders.values(),
+        *check_mixups(features, stack.baseline, sample.x, placeholders),
+        *check_columns(stack, scored.histograms, scored.unseen, sample, placeholders),
+    ]
+    yield from of_columns or check_surge(
+        stack,
+        sample,
+        rows=scored.counts.get("scored", 0),
+        positives=scored.counts.get("predicted_positive", 0),
+    )
 
 
-def check_dated(scored: Scored, *, day: str, time: str | None, output: Output) -> Iterator[Finding]:
-    """For a night of --date. `time` is the column that says which day a row is of."""
+def check_dated(
+    scored: Scored, *, day: str, time: str | None, output: Output, template: str | None
+) -> Iterator[Finding]:
+    """For a night of --date. `time` is the column that says which day a row is of.
+
+    `template` is the table's path with `{date}` in it.
+    """
+    neighbours = delivery.published_neighbours(output.url, day)
     yield from delivery.check_day(scored.evidence.sample.times, time, day)
-    yield from delivery.check_neighbours(scored.evidence.sketch, output.url, day)
+    yield from delivery.check_repeats(scored.evidence.sketch, neighbours)
     previous = published_at(output)
     if previous:
         rows = scored.counts.get("scored", 0)
         yield from delivery.check_replacement(rows, previous["rows"]["scored"])
+    elif rows := scored.counts.get("read", 0):
+        yield from delivery.check_size(rows, neighbours, day=day, template=template)
 
 
 def failed_checks(manifest: Manifest, options: ScoreOptions) -> list[Finding]:
