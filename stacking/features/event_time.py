@@ -12,12 +12,16 @@ from stacking.model.records import Array
 from stacking.runtime.runner import Runner
 from stacking.tables.column_types import Column
 from stacking.tables.formats import Formats
-from stacking.tables.lookalikes import name_words
+from stacking.tables.lookalikes import is_named_like_time, name_words
 from stacking.tables.parsing.dates import DAY, read_dates
+from stacking.tables.parsing.numbers import read_numbers
 from stacking.tables.quantiles import exact_quantiles
 from stacking.tables.table import Partition, Table
 
 LEAST_FILLED_SHARE = 0.9
+LEAST_PARTLY_FILLED_SHARE = 0.5
+UNIX_SECONDS = (6e8, 4.1e9)  # from 1989 to 2099
+UNIX_TICKS = (1, 10**3, 10**6, 10**9)  # in a second
 LONGEST_EVENT_SPAN = 20 * 365 * DAY
 MOST_DAY_OFFSET = 2 * DAY  # between a time and its day, which may be counted in another zone
 BULK = (0.05, 0.95)  # a few placeholders, such as 1970-01-01, must not decide anything
@@ -48,6 +52,16 @@ def _seconds(
         yield [times[~np.isnan(times)]]
 
 
+def _numbers(partition: Partition, columns: pa.Schema, formats: Formats) -> Iterator[list[Array]]:
+    for batch in partition.batches(columns):
+        values = read_numbers(batch.column(columns.names[0]), None, formats.missing).values
+        yield [values[~np.isnan(values)]]
+
+
+def is_named_like_event(name: str) -> bool:
+    return bool(EVENT_NAME.fullmatch(name_words(name)))
+
+
 @dataclass
 class DateColumns:
     """Answers from the survey where it can, and otherwise reads the dates alone."""
@@ -60,6 +74,8 @@ class DateColumns:
     def _quantiles(self, names: Sequence[str], shares: Sequence[float]) -> Array:
         orders = {name: self.columns[name].date_order for name in names}
         seconds = partial(_seconds, orders=orders, formats=self.table.formats)
+        if self.columns[names[0]].kind == "number":
+            seconds = partial(_numbers, formats=self.table.formats)
         columns = self.table.select(names)
         return exact_quantiles(self.runner, self.table.partitions, seconds, columns, 1, shares)[0]
 
@@ -69,29 +85,53 @@ class DateColumns:
             return False
         return bool(np.ptp(self._quantiles([name], BULK)) > LONGEST_EVENT_SPAN)
 
-    def _holds_events(self, name: str) -> bool:
+    def filled_share(self, name: str) -> float:
+        return self.columns[name].span.count / self.rows
+
+    def _holds_dated_events(self, name: str) -> bool:
         column = self.columns[name]
-        if (
-            column.kind != "date"
-            or column.doubt
-            or column.span.count < LEAST_FILLED_SHARE * self.rows
-        ):
+        if column.kind != "date" or column.doubt:
             return False
-        if ATTRIBUTE_NAME.search(name_words(name)):
+        return is_named_like_event(name) or not self._spans_decades(name)
+
+    def _holds_unix_events(self, name: str) -> bool:
+        """Such a column may well look like an id, since its numbers rise and seldom repeat."""
+        column = self.columns[name]
+        first, last = UNIX_SECONDS
+        if column.kind != "number" or column.span.high < first or not is_named_like_time(name):
             return False
-        return bool(EVENT_NAME.fullmatch(name_words(name))) or not self._spans_decades(name)
+        bulk = self._quantiles([name], BULK)
+        for low, high in (bulk / ticks for ticks in UNIX_TICKS):
+            if first <= low < high <= last:
+                return is_named_like_event(name) or bool(high - low <= LONGEST_EVENT_SPAN)
+        return False
+
+    def _candidates(self, names: Sequence[str], least_filled: float) -> list[str]:
+        """Unix times count only where there are no dates, which they mostly restate."""
+        names = [
+            name
+            for name in names
+            if self.filled_share(name) >= least_filled
+            and not ATTRIBUTE_NAME.search(name_words(name))
+        ]
+        dated = list(filter(self._holds_dated_events, names))
+        return dated or list(filter(self._holds_unix_events, names))
 
     def _is_day_of(self, day: str, time: str) -> bool:
+        if self.columns[day].kind != "date":
+            return False
         if not self.columns[day].span.whole or self.columns[time].span.whole:
             return False
         return bool(self._quantiles([day, time], BULK)[-1] < MOST_DAY_OFFSET)
 
-    def event_times(self, names: Sequence[str]) -> list[str]:
+    def event_times(
+        self, names: Sequence[str], least_filled: float = LEAST_FILLED_SHARE
+    ) -> list[str]:
         """Those of the columns that could be the time.
 
         One that only restates another is not counted.
         """
-        candidates = [name for name in names if self._holds_events(name)]
+        candidates = self._candidates(names, least_filled)
         if len(candidates) < 2:
             return candidates
         folder_keys = self.table.folder_keys

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
 from stacking.errors import InputError
-from stacking.features.event_time import DateColumns
+from stacking.features.event_time import LEAST_PARTLY_FILLED_SHARE, DateColumns, is_named_like_event
 from stacking.model.stack import TrainingPeriod
 from stacking.recipes.recipe import Recipe
 from stacking.tables.column_types import Column
@@ -38,6 +38,21 @@ def _check_time(recipe: Recipe, name: str, column: Column) -> None:
         )
     if column.kind == "date" and recipe.gap_length and not gap_has_unit:
         raise InputError(f"--gap {recipe.gap} needs a unit, as in {recipe.gap}d.")
+
+
+def _partly_filled_times(recipe: Recipe, dates: DateColumns, names: Sequence[str]) -> list[str]:
+    """Only a name such as `timestamp` is reason enough to leave out the rows that lack one."""
+    partly_filled = dates.event_times(names, LEAST_PARTLY_FILLED_SHARE)
+    named_like_events = list(filter(is_named_like_event, partly_filled))
+    if named_like_events or recipe.time or _has_other_folds(recipe):
+        return named_like_events
+    for name in filter(dates.can_split, partly_filled):
+        raise InputError(
+            f"Column {name!r} of {dates.table.name} could say when a row happened, but is blank in "
+            f"{1 - dates.filled_share(name):.0%} of the rows. Pass --time {name} to leave those "
+            "out and run the folds forward, or --time none to shuffle the folds."
+        )
+    return []
 
 
 def _inferred_time(
@@ -100,6 +115,7 @@ def choose_timing(
     """
     notes: list[str] = []
     event_times = [named] if named else dates.event_times(candidates)
+    event_times = event_times or _partly_filled_times(recipe, dates, candidates)
     name = named or _inferred_time(recipe, dates, event_times, notes)
     if name:
         _check_time(recipe, name, dates.columns[name])

@@ -12,6 +12,7 @@ FEW_VALUES = 20  # as many as a scale or a list of options has
 FEW_WORDS = 3  # as many as stand for "unknown" in one column, or are its units
 FEWEST_NUMBERS = 11  # to say what a column mostly holds
 WIDEST_DATE_STEP = 45 * DAY  # on average; dates at the end of each month lie closer
+LATEST_SERIAL_DAYS = (29_221, 73_050)  # 1980 and 2099, as a spreadsheet counts days
 
 _THING = (
     "account|acct|branch|card|client|cust|customer|device|invoice|member|merchant|order|phone|"
@@ -23,6 +24,9 @@ _CODE_NAME = re.compile(
 )
 _AMOUNT_NAME = re.compile(r"amount|amt|\b(bal|balance|price|cost|fee|total|sum|cents|limit)$")
 _DATE_NAME = re.compile(r"date|time|birth|expir|\b(day|dt|dob|when|at|on|datum|fecha)\b")
+_MOMENT_NAME = re.compile(r"date|time|\b(dt|ts|when|at|epoch|unix|created)\b")
+_DAY_NAME = re.compile(r"\b(date|datetime|timestamp|dt|dob|birthdate|birthday|datum|fecha)\b")
+_MEASURE_NAME = re.compile(r"\b(since|to date|days|seconds|diff|delta|count|id|key)\b")
 
 _RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus)|\d+ ?(-|–|to) ?\d+")
 _FIGURE_WITH_UNIT = re.compile(r"(\D{0,8}?)[+-]?\d+(?:[ ,.']\d{3})*(?:[.,]\d+)?(\D{0,10})")
@@ -59,6 +63,23 @@ def is_named_like_id(name: str) -> bool:
     """`id_01` is one of many measures, and `uv_index` and `number` may well be quantities."""
     words = name_words(name)
     return bool(_ID_NAME.fullmatch(words)) and not re.fullmatch(r"id \d+", words)
+
+
+def is_named_like_time(name: str) -> bool:
+    return bool(_MOMENT_NAME.search(name_words(name))) and not is_named_like_id(name)
+
+
+def refuse_serial_dates(name: str, span: Span) -> None:
+    """A spreadsheet writes a date as its number of days, once the cell has lost its format."""
+    words = name_words(name)
+    if not _DAY_NAME.search(words) or _MEASURE_NAME.search(words) or _AMOUNT_NAME.search(words):
+        return
+    first, last = LATEST_SERIAL_DAYS
+    if span.low >= 0 and first <= span.high <= last:
+        raise InputError(
+            f"Column {name!r} has numbers such as {span.high:g}, which look like a spreadsheet's "
+            f"dates. Format the cells as dates and save the table again, or pass --number {name}"
+        )
 
 
 def refuse_codes_like_dates(name: str, survey: ColumnSurvey, span: Span) -> None:

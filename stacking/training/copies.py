@@ -5,16 +5,21 @@ not: new rows repeat the training rows just as often, and folds that hid this wo
 Copies show in two ways. Their labels always agree, and their values are too rare to meet by chance.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stacking.features.likeness import Likeness
+from stacking.model.fitted_rows import content_hashes
 from stacking.model.records import Array
 from stacking.runtime.runner import Runner
+from stacking.tables.keys import mix
 from stacking.training.plan import TrainingPlan
 from stacking.training.rows import Rows
 from stacking.training.sample import Sample
 from stacking.training.shard import Shard
+from stacking.training.table import NumberedPartition
 
 LEAST_COPIED_SHARE = 0.02  # of a class; fewer copies move no figure
 FEWEST_COPIED_ROWS = 10
@@ -23,6 +28,12 @@ MOST_ROWS_PER_DISTINCT = 20  # past this, the columns have few values between th
 NATURAL_AGREEMENT = 3  # rows that are alike may agree so many times more often than any two rows
 LEAST_MULTIPLIED_SHARE = 0.25  # below it, copies are lost among the natural repeats
 NEGLIGIBLE_TWINS = 1e-3
+EXACT = Likeness()
+MOST_EXPORTS = 20  # values of a column that says which export a row came in
+PROBED_ROWS = 1000
+MOST_DECIMALS = 6
+MOST_LIKENESSES = 3  # that are tried, of those that join the most rows
+SKETCHED_GROUPS = 2**14  # for each class; past it, their number is estimated to within 1%
 
 
 @dataclass
@@ -77,11 +88,41 @@ def _chances_of_a_twin(rows: Rows) -> Array:
     return -np.expm1(-expected_twins)
 
 
-def _count_repeats(shard: Shard) -> Repeats:
+def _distinct(rows: Rows) -> Rows:
+    return rows.take(np.unique(rows.content_hashes(EXACT), return_index=True)[1])
+
+
+def _count_near_twins(shard: Shard) -> Counter[Likeness]:
+    """How many of the distinct rows each looser likeness would join to another."""
+    rows = _distinct(shard.rows)
+    hashes = rows.content_hashes(EXACT)
+    joined: Counter[Likeness] = Counter()
+    for decimals in range(MOST_DECIMALS + 1):
+        rounded = rows.content_hashes(Likeness(decimals=decimals))
+        joined[Likeness(decimals=decimals)] = int(np.isin(rounded[rounded != hashes], hashes).sum())
+
+    def feature_hashes(index: int) -> Array:
+        return mix(content_hashes(rows.x[index : index + 1]) + np.uint64(index))
+
+    # A sum, so that leaving a feature out costs no pass over the others.
+    total = mix(rows.segments)
+    for index in range(len(rows.x)):
+        total = total + feature_hashes(index)
+    for index, values in enumerate(rows.x):
+        if len(np.unique(values[:PROBED_ROWS])) <= MOST_EXPORTS:
+            others = np.sort(total - feature_hashes(index))
+            joined[Likeness(ignored=index)] = int(np.sum(others[1:] == others[:-1]))
+    return joined
+
+
+def _count_repeats(shard: Shard, likeness: Likeness) -> Repeats:
     """Only a twin that is fitted can give a label away, so the sample has all that matter."""
     rows = shard.rows
+    if likeness != EXACT:  # exact copies must not speak for a looser likeness
+        rows = _distinct(rows)
+    rows = replace(rows, x=likeness.compared(rows.x))
     _, firsts, places, sizes = np.unique(
-        rows.content_hashes(), return_index=True, return_inverse=True, return_counts=True
+        rows.content_hashes(EXACT), return_index=True, return_inverse=True, return_counts=True
     )
     disagrees = np.bincount(places, rows.y != rows.y[firsts][places])[places] > 0
     agrees = (sizes[places] > 1) & ~disagrees
@@ -101,7 +142,53 @@ def _count_repeats(shard: Shard) -> Repeats:
     )
 
 
-def has_copies(runner: Runner, plan: TrainingPlan, sample: Sample) -> bool:
+def find_copies(runner: Runner, plan: TrainingPlan, sample: Sample) -> Likeness | None:
+    """What the table's copies share with their rows, if it has any."""
     if plan.roles.group or plan.schema.time:  # a copy has its row's group and time, and so its fold
-        return False
-    return runner.total(runner.map(_count_repeats, sample.shards)).are_copies
+        return None
+    joined = runner.total(runner.map(_count_near_twins, sample.shards))
+    looser = [
+        likeness
+        for likeness, rows in joined.most_common(MOST_LIKENESSES)
+        if rows >= FEWEST_COPIED_ROWS
+    ]
+    for likeness in (*looser, EXACT):
+        if runner.total(runner.map(_count_repeats, sample.shards, likeness)).are_copies:
+            return likeness
+    return None
+
+
+@dataclass
+class _GroupSketch:
+    lowest: list[Array]  # for each class, the lowest hashes of its distinct rows
+
+    def __add__(self, other: "_GroupSketch") -> "_GroupSketch":
+        pairs = zip(self.lowest, other.lowest, strict=True)
+        return _GroupSketch([np.union1d(*pair)[:SKETCHED_GROUPS].copy() for pair in pairs])
+
+    def counts(self) -> Array:
+        counts = np.array([len(hashes) for hashes in self.lowest], float)
+        for index in np.flatnonzero(counts == SKETCHED_GROUPS):
+            counts[index] *= 2.0**64 / float(self.lowest[index][-1])
+        return counts
+
+
+def _sketch_groups(partition: NumberedPartition, classes: int) -> _GroupSketch:
+    sketch = _GroupSketch([np.zeros(0, np.uint64)] * classes)
+    for read in partition.read(features=False):
+        assert read.rows.groups is not None
+        hashes = mix(read.rows.groups)
+        sketch += _GroupSketch([hashes[read.rows.y == label] for label in range(classes)])
+    return sketch
+
+
+def distinct_shares(runner: Runner, plan: TrainingPlan) -> Array | None:
+    """(classes,): weights that give each class its size without its copies, if there are any.
+
+    Copies of a rare class would otherwise raise its precision, and lower the threshold.
+    """
+    classes = len(plan.schema.classes)
+    if not plan.roles.copies or not classes:
+        return None
+    sketch = runner.total(runner.map(_sketch_groups, plan.table.partitions(runner), classes))
+    return np.minimum(sketch.counts() / np.maximum(plan.table.census.class_totals, 1), 1)

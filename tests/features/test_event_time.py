@@ -112,3 +112,37 @@ def test_a_learner_with_patience_learns_from_the_newest_rows(tmp_path, learner, 
     train_on(frame, tmp_path, recipe=recipe, test=tmp_path / "fresh.parquet")
     outputs = pd.read_parquet(tmp_path / "model" / "meta_test.parquet")[learner]
     assert roc_auc_score(fresh.new_trick == label, outputs) > 0.8
+
+
+@pytest.mark.parametrize(("name", "unit"), [("timestamp", "s"), ("createdAt", "ms")])
+def test_a_unix_time_is_the_time(tmp_path, name, unit):
+    ticks = TIMES.dt.as_unit(unit).astype("int64").sample(frac=1, random_state=0).to_numpy()
+    assert trained(tmp_path / "alone", {name: ticks}) == ("forward", name)
+    assert trained(tmp_path / "dated", {name: ticks, "at": TIMES}) == ("forward", "at")
+    assert trained(tmp_path / "other", {"revenue": ticks}) == ("stratified", None)
+
+
+def test_blanks_in_the_time_do_not_shuffle_the_folds(tmp_path):
+    frame = number_table(ROWS).assign(timestamp=TIMES.mask(TIMES.index % 8 == 0))
+    result = train_on(frame, tmp_path, recipe=LINEAR)
+    assert result["folds"]["kind"] == "forward"
+    assert result["rows"]["used"] == frame.timestamp.count()
+    unclear = frame.rename(columns={"timestamp": "paid_at"})
+    with pytest.raises(InputError, match=r"paid_at.*blank in 12%"):
+        train_on(unclear, tmp_path, recipe=LINEAR)
+    assert train_on(unclear, tmp_path, recipe=LINEAR, time="none")["rows"]["used"] == ROWS
+
+
+def test_serial_dates_do_not_pass_for_numbers(tmp_path):
+    serials = 45_000 + np.arange(ROWS) // 7
+    with pytest.raises(InputError, match="spreadsheet's dates"):
+        trained(tmp_path, {"order_date": serials})
+    assert trained(tmp_path, {"order_date": serials}, number="order_date")[0] == "stratified"
+    assert trained(tmp_path, {"spend_to_date": serials})[0] == "stratified"
+
+
+def test_a_workbooks_date_cells_are_the_time(tmp_path):
+    times = TIMES.mask(TIMES.index % 9 == 0, TIMES.dt.normalize())
+    number_table(ROWS).assign(date=times).to_excel(tmp_path / "book.xlsx", index=False)
+    result = stacking.train(tmp_path / "book.xlsx", "y", tmp_path / "model", recipe=LINEAR)
+    assert result["folds"]["kind"] == "forward"

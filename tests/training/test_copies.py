@@ -72,3 +72,28 @@ def test_the_repeats_of_public_tables_are_natural(tmp_path, data, name, target):
     }
     result = train_on(pd.read_parquet(data / name / "train.parquet"), tmp_path, target, recipe)
     assert result["folds"]["kind"] == "stratified"
+
+
+@pytest.mark.parametrize(
+    "exports",
+    [
+        lambda frame: [frame.assign(batch=1), frame.assign(batch=2)],
+        lambda frame: [frame.assign(batch="old"), frame[:200].assign(batch="new")],
+        lambda frame: [frame, frame.round(4)],
+        lambda frame: [frame, frame.round(2)],
+    ],
+)
+def test_near_copies_of_noise_score_as_chance(tmp_path, exports):
+    table = pd.concat(exports(number_table(900, signal=0)), ignore_index=True)
+    result = train_on(table, tmp_path, recipe=MEMORISER)
+    assert result["folds"]["kind"] == "grouped"
+    assert auc(result) < 0.56
+
+
+def test_copies_of_positives_do_not_raise_precision(tmp_path):
+    frame = number_table(1500, signal=0, positives=0.1)
+    table = pd.concat([frame, *[frame[frame.y == 1]] * 4], ignore_index=True)
+    scores = train_on(table, tmp_path, recipe=MEMORISER, partition_rows=400)["out_of_fold"][
+        "scores"
+    ]
+    assert scores["stack"]["average_precision"] == pytest.approx(frame.y.mean(), abs=0.04)
