@@ -158,12 +158,15 @@ def _input_bytes(template: str, day: str) -> int:
 
 
 def check_size(
-    rows: int, neighbours: Mapping[str, Published], *, day: str, template: str | None
+    rows: int, neighbours: Mapping[str, Published], *, day: str, template: str | None, size: int
 ) -> Iterator[Finding]:
-    """Against the days that are published or, where there are too few, the other days' inputs."""
+    """Against the days that are published or, where there are too few, the other days' inputs.
+
+    `size` is that of the night's own input, in bytes.
+    """
     published = [manifest["rows"]["read"] for manifest in neighbours.values()]
     if len(published) >= FEWEST_NEIGHBOURS:
         yield from _check_size(rows, published, "rows")
-    elif template and (size := _input_bytes(template, day)):
+    elif template and size:
         sizes = [_input_bytes(template, neighbour) for neighbour in _neighbours(day)]
         yield from _check_size(size, list(filter(None, sizes)), "bytes")

@@ -38,11 +38,11 @@ def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
 
 
 def check_dated(
-    scored: Scored, *, day: str, time: str | None, output: Output, template: str | None
+    scored: Scored, *, day: str, time: str | None, output: Output, template: str | None, size: int
 ) -> Iterator[Finding]:
     """For a night of --date. `time` is the column that says which day a row is of.
 
-    `template` is the table's path with `{date}` in it.
+    `template` is the table's path with `{date}` in it, and `size` is the table's in bytes.
     """
     neighbours = delivery.published_neighbours(output.url, day)
     yield from delivery.check_day(scored.evidence.sample.times, time, day)
@@ -52,7 +52,7 @@ def check_dated(
         rows = scored.counts.get("scored", 0)
         yield from delivery.check_replacement(rows, previous["rows"]["scored"])
     elif rows := scored.counts.get("read", 0):
-        yield from delivery.check_size(rows, neighbours, day=day, template=template)
+        yield from delivery.check_size(rows, neighbours, day=day, template=template, size=size)
 
 
 def failed_checks(manifest: Manifest, options: ScoreOptions) -> list[Finding]:

@@ -28,7 +28,7 @@ LEAST_LOOSENING = 0.08
 GROSS_LOOSENING = 0.15
 BEYOND_ANY_WAVE = 0.25  # of loosening, which a wave would need a sixth of all rows for
 CLOSE_TIE = 0.9
-NOISE = 3  # over the root of the rows
+NOISE = 3  # standard errors
 MOST_MODE_SHARE = 0.5  # the ties of a column that is mostly one value hang on a few rows
 
 
@@ -59,7 +59,7 @@ class _Tie:
         )
 
 
-def _loosened_ties(stack: Stack, baseline: Baseline, x: Array) -> list[_Tie]:
+def _loosened_ties(stack: Stack, baseline: Baseline, x: Array, least: float) -> list[_Tie]:
     """Strong ties that are now at least twice as far from perfect, or lost. The worst is first."""
     if baseline.correlations is None or x.shape[1] < FEWEST_ROWS:
         return []
@@ -72,7 +72,7 @@ def _loosened_ties(stack: Stack, baseline: Baseline, x: Array) -> list[_Tie]:
     then = np.abs(baseline.correlations)
     now = rank_correlations(x, anchors) * np.sign(baseline.correlations)
     is_loosened = np.outer(is_steady, is_watched) & (then >= STRONG_TIE)
-    is_loosened &= then - now >= max(LEAST_LOOSENING, NOISE / np.sqrt(x.shape[1]))
+    is_loosened &= then - now >= np.maximum(least, NOISE * (1 - now**2) / np.sqrt(x.shape[1]))
     is_loosened &= then - now >= np.minimum(1 - then, (1 - MOST_LEFT_OF_LOST_TIE) * then)
     ties = [
         _Tie(
@@ -87,11 +87,13 @@ def _loosened_ties(stack: Stack, baseline: Baseline, x: Array) -> list[_Tie]:
 
 def _ties_that_no_wave_explains(stack: Stack, baseline: Baseline, sample: RowSample) -> list[_Tie]:
     """A wave of fraud loosens ties too, but mostly through rows that are above the threshold."""
-    ties = _loosened_ties(stack, baseline, sample.x)
+    ties = _loosened_ties(stack, baseline, sample.x, LEAST_LOOSENING)
     if not ties or stack.schema.task != "binary":
         return ties
     ordinary = sample.x[:, sample.scores < stack.threshold]
-    also_there = {tie.columns for tie in _loosened_ties(stack, baseline, ordinary)}
+    # The worst of the faulty rows are above the threshold too, so less is asked of the others.
+    of_ordinary = _loosened_ties(stack, baseline, ordinary, LEAST_LOOSENING / 2)
+    also_there = {tie.columns for tie in of_ordinary}
     return [tie for tie in ties if tie.columns in also_there or tie.loosening >= BEYOND_ANY_WAVE]
 
 
