@@ -60,15 +60,15 @@ def test_alerts_are_the_highest_rows_of_all_partitions(cards, night, tmp_path, p
         [night, night.assign(transaction=night.transaction + "b")], ignore_index=True
     )  # every score is tied
     key = per or "transaction"
-    ranked = frame.assign(score=scored(cards / "model", frame, tmp_path)[1].score).sort_values(
-        "score", ascending=False, kind="stable"
-    )
+    scores = scored(cards / "model", frame, tmp_path, accept="duplicates")[1].score
+    ranked = frame.assign(score=scores).sort_values("score", ascending=False, kind="stable")
     blocked = ranked[[key]][:9:2]
     blocked.to_csv(tmp_path / "blocked.csv", index=False)
     scored(
         cards / "model",
         frame,
         tmp_path,
+        accept="duplicates",
         alerts=31,
         per=per,
         exclude=tmp_path / "blocked.csv",
