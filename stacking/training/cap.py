@@ -39,7 +39,9 @@ class Sampling:
 
     def keeps(self, rows: Rows) -> Array:
         lots = uniform(rows.numbers, Draw.SAMPLE.stream(self.seed))
-        return lots < self.rates[rows.segments % len(self.rates), rows.strata]
+        is_alike_in_all_segments = len(self.rates) == 1
+        segments = 0 if is_alike_in_all_segments else rows.segments
+        return lots < self.rates[segments, rows.strata]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Caps:
 
     def drops_rows_by(self, level: int) -> bool:
         """Whether the sample of this level lacks rows, which then need their outputs later."""
-        return any(sampling.drops_rows for sampling in (self.table, *self.levels[1 : level + 1]))
+        # The first level predicts all of the table's sample, whatever its own cap.
+        later_levels = self.levels[1 : level + 1]
+        return any(sampling.drops_rows for sampling in (self.table, *later_levels))
 
 
 def plan_caps(

@@ -20,7 +20,9 @@ class Split:
     """Which rows one fit learns from, and which it predicts."""
 
     repeat: int
-    scheme: int  # the row of `Rows.folds` to go by: one for each repeat or, with a holdout, level
+    # The row of `Rows.folds` to go by. It is the repeat or, with a holdout, 0 for the first level
+    # and 1 for later ones.
+    scheme: int
     fold: int
     serves: bool  # whether the fit scores new rows
     before: float | None = None  # forward in time, only earlier rows are fitted

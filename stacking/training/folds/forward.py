@@ -11,7 +11,7 @@ from stacking.model.records import Array
 from stacking.runtime.runner import Future, Runner
 from stacking.tables.quantiles import exact_quantiles
 from stacking.tables.table import Partition, Table
-from stacking.training.folds.base import REFIT, Folds, LevelNeeds, Split
+from stacking.training.folds.base import NO_FOLD, REFIT, Folds, LevelNeeds, Split
 from stacking.training.rows import RowReader, Rows
 
 LEAST_PREDICTED_SHARE = 0.25  # of the rows: if the gap would leave fewer, the folds do without it
@@ -30,7 +30,9 @@ class ForwardFolds(Folds):
 
     def _deal(self, rows: Rows, earlier: Array) -> list[Array]:
         assert rows.times is not None
-        return [np.searchsorted(self.starts, rows.times, "right") - 1] * self.repeats
+        started_blocks = np.searchsorted(self.starts, rows.times, "right")
+        folds = np.where(started_blocks > 0, started_blocks - 1, NO_FOLD)
+        return [folds] * self.repeats
 
     def splits(self, level: LevelNeeds) -> list[Split]:
         """A level has rows only from the first block that the one below predicted.
