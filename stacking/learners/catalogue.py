@@ -48,15 +48,21 @@ def family_of(estimator: BaseEstimator) -> type[EstimatorLearner]:
     return OtherEstimator
 
 
-def default_name(learner: object) -> str:
-    """The built-in name, or the name of the estimator's class."""
-    if isinstance(learner, str):
-        return learner.replace(":", ".").rpartition(".")[2]
-    return type(learner).__name__
-
-
 def build_learner(spec: LearnerSpec, name: str, *, classifies: bool) -> Learner:
     """`spec.learner` is a built-in name, an import path or an estimator."""
+    learner = _of_its_family(spec, name, classifies)
+    if spec.transform and learner.combines_outputs:
+        raise InputError(f"Learner {name} only combines outputs. Remove its transform.")
+    if spec.transform == "log" and classifies:
+        raise InputError(
+            f'Learner {name}: transform = "log" is for a regression. Remove it, or say "auto".'
+        )
+    if not classifies:
+        learner.transform = spec.transform
+    return learner
+
+
+def _of_its_family(spec: LearnerSpec, name: str, classifies: bool) -> Learner:
     if isinstance(spec.learner, str):
         family_name = ALIASES.get(spec.learner, spec.learner)
         if family_name in FAMILIES:

@@ -22,7 +22,7 @@ from stacking.learners.converted import Converted, NoForm, class_count
 from stacking.learners.frames import Spellings, with_stand_ins
 from stacking.learners.learner import FitSetting, FittedLearner, Learner
 from stacking.learners.parts import parts_of
-from stacking.learners.search import best_parameters
+from stacking.learners.search import as_json, best_parameters
 from stacking.model.frame import SINGLE_MAX, EstimatorInput, Frame
 from stacking.model.layers import Layers
 from stacking.model.opaque import Opaque
@@ -192,8 +192,7 @@ class EstimatorLearner(Learner):
             return FittedLearner(always_first, "label", met)
         learner = self if len(met) == rows.classes else self._for_classes(met.tolist())
         rows = replace(rows, y=np.searchsorted(met, rows.y), classes=len(met))
-        form, link = learner._frame_and_fit(rows, setting)
-        return FittedLearner(form, link, met)
+        return learner._frame_and_fit(rows, setting)._replace(classes=met)
 
     def _for_classes(self, met: list[int]) -> Self:
         """A copy whose class weights are numbered as these classes will be."""
@@ -205,29 +204,30 @@ class EstimatorLearner(Learner):
         return learner
 
     def _fit_values(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
-        no_classes = np.arange(0)
         if not self.needs_scaled_target(rows.y):
-            form, link = self._frame_and_fit(rows, setting)
-            return FittedLearner(form, link, no_classes)
+            return self._frame_and_fit(rows, setting)
         centre = rows.y.mean()
         spread = rows.y.std() or 1
-        form, _ = self._frame_and_fit(replace(rows, y=(rows.y - centre) / spread), setting)
-        return FittedLearner(Rescaled(form, centre, spread), "value", no_classes)
+        fitted = self._frame_and_fit(replace(rows, y=(rows.y - centre) / spread), setting)
+        return fitted._replace(form=Rescaled(fitted.form, centre, spread))
 
-    def _frame_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
+    def _frame_and_fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         return self.search_and_fit(replace(rows, frame=self.frame(rows)), setting)
 
-    def search_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
+    def search_and_fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         estimator = copy.deepcopy(self.estimator)
         estimator.set_params(**dict.fromkeys(self.unset_seeds(), setting.seed))
         if not self.is_built_in:
             self._leave_added_columns_free(estimator, len(rows.x))
+        chosen = ""
         if self.search:
             best = best_parameters(
                 estimator, self.search, rows, setting=setting, fit_options=self.fit_options(rows)
             )
             estimator.set_params(**best)
-        return self.fit_estimator(estimator, rows, setting)
+            chosen = as_json(best)
+        form, link = self.fit_estimator(estimator, rows, setting)
+        return FittedLearner(form, link, np.arange(rows.classes), chosen=chosen)
 
     def _leave_added_columns_free(self, estimator: BaseEstimator, width: int) -> None:
         """`encode` puts its further columns last, where the user's constraints have no entry."""

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, Self, final
 
 from sklearn.base import BaseEstimator
 
+from stacking.errors import InputError
+from stacking.learners.log_target import fit_inverse, is_skewed, on_log_scale
 from stacking.model.form import Form
 from stacking.model.records import Array
 from stacking.model.schema import Label
@@ -28,6 +31,8 @@ class FittedLearner(NamedTuple):
     form: Form
     link: str  # see Fit.link
     classes: Array  # the indices of those that the fit met
+    inverse: Form | None = None  # see Fit.inverse
+    chosen: str = ""  # the parameters that a search chose, as JSON
 
 
 @dataclass(eq=False)
@@ -39,6 +44,7 @@ class Learner:
     scale: bool = False  # its columns are standardized first
     patience: int | None = None
     search: Search | None = None
+    transform: str | None = None  # of a regression's target: "log" or "auto"
     is_built_in: bool = True  # else it is the user's own, and gets its target and weights untouched
 
     takes_missing = False
@@ -61,6 +67,18 @@ class Learner:
     def stops_early(self) -> bool:
         return self.patience is not None
 
+    @property
+    def full_cost(self) -> float:
+        """Of a fit, with the trials of its search and of its transform."""
+        fits = 1
+        if self.search:
+            grid = prod(map(len, self.search.params.values()))
+            # Each candidate is fitted on all folds but one, once for each fold.
+            fits += min(grid, self.search.tries or grid) * (self.search.folds - 1)
+        if self.transform:
+            fits *= 2
+        return self.cost * fits
+
     def most_categories(self, columns: Columns) -> int:
         """A column with up to so many reaches it as categories. The others are encoded."""
         if not self.takes_categories:
@@ -74,12 +92,36 @@ class Learner:
 
     def settings(self) -> tuple[object, ...]:
         """All that decides a fit, other than its rows and the estimator."""
-        return type(self).__name__, self.scale, self.patience, self.search, self.is_built_in
+        family = type(self).__name__
+        return family, self.scale, self.patience, self.search, self.transform, self.is_built_in
 
     @final
     def fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         """Every fit passes through here. It changes neither the learner nor the rows."""
-        return self._fit(rows, setting)
+        if not self._takes_logs(rows.y):
+            return self._fit(rows, setting)
+        log_rows, offset = on_log_scale(rows)
+        fitted = self._fit(log_rows, setting)
+        inverse = fit_inverse(
+            log_rows,
+            offset,
+            form=fitted.form,
+            fit_trial=lambda part: self._fit(part, setting).form,
+            gap=setting.gap,
+        )
+        return fitted._replace(inverse=inverse)
+
+    def _takes_logs(self, y: Array) -> bool:
+        if self.transform is None:
+            return False
+        if self.transform == "auto":
+            return is_skewed(y)
+        if y.min() < 0:
+            raise InputError(
+                f'Learner {self.name}: transform = "log" needs a target that is never negative, '
+                f'and this one has {y.min():g}. Remove it, or say "auto".'
+            )
+        return bool(y.any())
 
     def _fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         raise NotImplementedError

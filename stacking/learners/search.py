@@ -1,5 +1,6 @@
 """Search a learner's parameters with dask-ml, inside the rows of one fit."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -60,6 +61,17 @@ def best_parameters(
         searcher.fit(x, rows.y, **fit_options)
     best = np.nanargmax(searcher.cv_results_["mean_test_score"])
     return dict(searcher.cv_results_["params"][best])
+
+
+def as_json(parameters: Mapping[str, object]) -> str:
+    """Equal parameters give equal text."""
+    return json.dumps(dict(sorted(parameters.items())), default=_plain)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return getattr(value, "__name__", None) or repr(value)
 
 
 @contextmanager

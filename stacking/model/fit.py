@@ -35,11 +35,13 @@ class Fit(Record, tag="fit"):
     classes: Array  # those that it met, as indices into the model's
     shifts: Array  # (classes,) the log-odds that undo the sampling of rows
     limits: Array | None = None  # the least and the greatest value that it may predict
+    inverse: Form | None = None  # undoes a transform of the target
 
     def predictions(self, raw: Array, classes: int) -> Array:
         """Probabilities or values, (outputs, rows), from what the form gave."""
         if self.link == "value":
-            return raw if self.limits is None else raw.clip(*self.limits)
+            values = raw if self.inverse is None else self.inverse.apply(raw)
+            return values if self.limits is None else values.clip(*self.limits)
         shares = self._shares(raw)
         if len(self.classes) != classes:  # one that the fit never met has a probability of 0
             all_shares = np.zeros((classes, raw.shape[1]))

@@ -1,7 +1,7 @@
 """A level of the stack: its fits for all rows, and those for each segment."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,12 @@ def shelve(fits: list[Fit]) -> Shelved:
     if any(isinstance(fit.form, Opaque) for fit in fits):
         return fits  # whether their types are trusted is settled when the model loads
     return np.frombuffer(write_archive(fits), np.uint8)
+
+
+def unshelve(shelved: Shelved) -> list[Fit]:
+    if isinstance(shelved, np.ndarray):
+        return read_archive(shelved, "A segment of the model")
+    return shelved or []
 
 
 def rows_by_code(codes: Array) -> Iterator[tuple[int, Array]]:
@@ -73,10 +79,28 @@ class Level(Record, tag="level"):
     def fits_of(self, code: int) -> list[Fit]:
         if code == POOLED:
             return self.fits
-        shelved = self.segments[code]
-        if isinstance(shelved, np.ndarray):
-            return read_archive(shelved, "A segment of the model")
-        return shelved or []
+        return unshelve(self.segments[code])
+
+    def only(self, places: list[int]) -> "Level":
+        """With only these learners, and their fits."""
+        if len(places) == len(self.learners):
+            return self
+
+        def kept(fits: list[Fit]) -> list[Fit]:
+            return [
+                replace(fit, learner=places.index(fit.learner))
+                for fit in fits
+                if fit.learner in places
+            ]
+
+        learners = [self.learners[place] for place in places]
+        if not self.segments:
+            return replace(self, learners=learners, fits=kept(self.fits))
+        segments = [
+            None if shelved is None else shelve(kept(unshelve(shelved)))
+            for shelved in self.segments
+        ]
+        return replace(self, learners=learners, segments=segments)
 
     def apply(self, x: Array, segments: Array | None, skipped: Sequence[int] = ()) -> Array:
         """Outputs for new rows, (width, rows). Skipped learners need not be computed."""

@@ -5,7 +5,7 @@ one for each class.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -75,6 +75,19 @@ class Rescaled(Form, tag="rescaled"):
 
 
 @dataclass(eq=False)
+class Exponential(Form, tag="exponential"):
+    """From a prediction of log(target + offset) to one of the target's mean."""
+
+    offset: float
+    factor: float  # the mean of a skewed target lies above what the mean of its logs gives
+    ceiling: float  # of the logs
+
+    def apply(self, x: Array) -> Array:
+        lifted = self.factor * np.exp(np.minimum(x, self.ceiling, dtype=float))
+        return np.maximum(lifted - self.offset, 0)
+
+
+@dataclass(eq=False)
 class Average(Form, tag="average"):
     """The mean of learners' probabilities or values, or the share of their votes."""
 
@@ -111,6 +124,14 @@ class Blend(Form, tag="blend"):
         if clipped.shape[1] == 1:
             return np.log(clipped / (1 - clipped))
         return np.log(clipped)
+
+    def only(self, learners: list[int]) -> "Blend":
+        return replace(
+            self,
+            kinds=[self.kinds[learner] for learner in learners],
+            bounds=None if self.bounds is None else self.bounds[learners],
+            weights=self.weights[learners],
+        )
 
     def pieces(self, total: Array) -> Array:
         """(knots + 1, rows): the parts of the total between the knots. They add up to it."""

@@ -1,7 +1,7 @@
 """A fitted stack, and its file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypedDict
 
@@ -27,6 +27,13 @@ class TrainingPeriod(TypedDict):
     end: float
 
 
+class Choice(TypedDict):
+    """Parameters that a search chose."""
+
+    params: dict[str, object]
+    fits: int  # in which it did
+
+
 class About(TypedDict, total=False):
     """How a model came to be. None of it changes a score."""
 
@@ -35,6 +42,10 @@ class About(TypedDict, total=False):
     period: TrainingPeriod | None
     versions: dict[str, str]  # by library
     importance: dict[str, float]  # by column, the strongest first; none with segments
+    time_limit: str | None
+    skipped: dict[str, str]  # the learners that did not run, each with the reason
+    dropped: list[str]  # those that ran and got no weight, so that the file lacks them
+    searches: dict[str, list[Choice]]  # by learner, the commonest choice first
 
 
 @dataclass(eq=False)
@@ -103,7 +114,25 @@ class Stack(Record, tag="stack"):
         return scores.argmax(axis=0)
 
     def to_bytes(self) -> bytes:
-        return write_archive(self)
+        """The file has only the learners that can change a score."""
+        return write_archive(self._without_unused_learners())
+
+    def _without_unused_learners(self) -> "Stack":
+        if not any(self._unused_learners):
+            return self
+        *lower, meta = self.levels
+        levels = []
+        dropped = list(self.about.get("dropped", []))
+        for level, unused in zip(lower, self._unused_learners, strict=False):
+            used = [place for place in range(len(level.learners)) if place not in unused]
+            levels.append(level.only(used or [0]))  # a level cannot be empty
+            dropped += [name for name in level.learners if name not in levels[-1].learners]
+        inputs = [name for number in meta.reads for name in lower[number - 1].learners]
+        kept_inputs = [place for place, name in enumerate(inputs) if name not in dropped]
+        [fit] = meta.fits
+        assert isinstance(fit.form, Blend)
+        levels.append(replace(meta, fits=[replace(fit, form=fit.form.only(kept_inputs))]))
+        return replace(self, levels=levels, about=self.about | {"dropped": dropped})
 
     @staticmethod
     def from_bytes(data: bytes, name: str, trusted: Sequence[str] = ()) -> "Stack":

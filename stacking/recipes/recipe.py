@@ -3,10 +3,11 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from importlib import resources
 from importlib.resources.abc import Traversable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,7 @@ Task = Literal["binary", "multiclass", "regression"]
 MOST_AUTO_REPEATS = 3
 AUTO_REPEATED_ROWS = 8000
 AUTO_REPEATED_COLUMNS = 1000  # however few the rows, a split searches every column
+LENGTH_OF_TIME = r"\d+(\.\d+)?[smhdw]?"
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -47,7 +49,7 @@ def _checked_threshold(rule: str) -> str:
 
 
 def _checked_gap(gap: str) -> str:
-    if not re.fullmatch(r"\d+(\.\d+)?[smhdw]?", gap):
+    if not re.fullmatch(LENGTH_OF_TIME, gap):
         raise ValueError(f"{gap!r} is not a length of time such as 7d, 12h or 2w.")
     return gap
 
@@ -55,6 +57,27 @@ def _checked_gap(gap: str) -> str:
 def length_of(text: str) -> float:
     """In seconds or, with no unit, in the time column's own."""
     return float(text.rstrip("smhdw")) * SECONDS.get(text[-1], 1)
+
+
+def _checked_time_limit(limit: object) -> str:
+    text = str(limit)
+    if not re.fullmatch(LENGTH_OF_TIME, text) or not length_of(text):
+        raise ValueError(f"{text!r} is not a length of time above 0, such as 90s, 10m or 2h.")
+    return text
+
+
+def _checked_modules(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if not name.isidentifier():
+            raise ValueError(f"{name!r} is not the name that a library is imported by.")
+    return names
+
+
+def default_name(learner: object) -> str:
+    """The built-in name, or the name of the estimator's class."""
+    if isinstance(learner, str):
+        return learner.replace(":", ".").rpartition(".")[2]
+    return type(learner).__name__
 
 
 def _listed_windows(windows: object) -> tuple[str, ...]:
@@ -72,11 +95,20 @@ class When(Strict):
     task: Annotated[tuple[Task, ...], BeforeValidator(one_or_more)] = ()
     min_rows: NonNegativeInt = 0
     max_rows: PositiveInt | None = None
+    min_columns: NonNegativeInt = 0
+    max_columns: PositiveInt | None = None
+    installed: Annotated[Names, AfterValidator(_checked_modules)] = ()
 
-    def holds(self, task: str, rows: float) -> bool:
+    def suits(self, task: str, rows: float, columns: int) -> bool:
         if self.task and task not in self.task:
             return False
-        return self.min_rows <= rows <= (self.max_rows or rows)
+        suits_rows = self.min_rows <= rows <= (self.max_rows or rows)
+        suits_columns = self.min_columns <= columns <= (self.max_columns or columns)
+        return suits_rows and suits_columns
+
+    def absent_libraries(self) -> list[str]:
+        """Nothing is imported to find them."""
+        return [name for name in self.installed if find_spec(name) is None]
 
 
 class Search(Strict):
@@ -93,7 +125,12 @@ class LearnerSpec(Strict):
     scale: bool | None = None
     patience: PositiveInt | None = None
     search: Search | None = None
+    transform: Literal["log", "auto"] | None = None  # of a regression's target
     when: When = When()
+
+    @property
+    def name_or_default(self) -> str:
+        return self.name or default_name(self.learner)
 
 
 class MetaSpec(LearnerSpec):
@@ -160,6 +197,7 @@ class Recipe(LevelSpec):
     threshold: Annotated[str, BeforeValidator(str), AfterValidator(_checked_threshold)] = "f1"
     review_cost: NonNegativeFloat | None = None
     miss_cost: NonNegativeFloat | str | None = Field(default=None, union_mode="left_to_right")
+    time_limit: Annotated[str, BeforeValidator(_checked_time_limit)] | None = None
     accept: Names = ()
     trust: Names = ()
 
@@ -198,16 +236,68 @@ def built_in_names() -> list[str]:
 
 
 def read_recipe(source: RecipeSource) -> dict[str, Any]:
-    if isinstance(source, Mapping):
-        return dict(source)
-    name = os.fspath(source)
+    """Its content, laid over that of the recipe which it extends."""
+    return _read_extended(source, extended_by=[])
+
+
+def _read_extended(source: RecipeSource, extended_by: list[str]) -> dict[str, Any]:
+    content = dict(source) if isinstance(source, Mapping) else _read_file(os.fspath(source))
+    base = content.pop("extends", None)
+    if base is None:
+        return content
+    where = f"Recipe {recipe_name(source)}"
+    if not isinstance(base, str | os.PathLike):
+        raise InputError(f"{where}, extends: give one built-in name or path, not {base!r}.")
+    base = _locate(os.fspath(base), named_in=source)
+    if base in extended_by:
+        circle = [*extended_by[extended_by.index(base) :], base]
+        raise InputError(
+            f"Recipes extend each other in a circle: {' extends '.join(map(recipe_name, circle))}. "
+            "Remove one `extends`."
+        )
+    inherited = _read_extended(base, [*extended_by, base])
+    validate(Recipe, inherited, f"Recipe {recipe_name(base)}")
+    validate(Recipe, content, where)
+    if "learners" in content:
+        content["learners"] = _merged_learners(inherited.get("learners", ()), content["learners"])
+    return inherited | content
+
+
+def _locate(base: str, named_in: RecipeSource) -> str:
+    """A built-in name, or the real path of a file."""
+    if base in built_in_names():
+        return base
+    folder = "" if isinstance(named_in, Mapping) else os.path.dirname(named_in)
+    return os.path.realpath(os.path.join(folder, base))
+
+
+def _merged_learners(inherited: Sequence[object], added: Sequence[object]) -> list[object]:
+    """Added learners take the place of all those with their name. The others come last."""
+
+    def name_of(table: object) -> str:
+        return LearnerSpec.model_validate(table).name_or_default
+
+    added_names = set(map(name_of, added))
+    unplaced = list(added)
+    merged = []
+    for table in inherited:
+        name = name_of(table)
+        if name in added_names:
+            merged += [other for other in unplaced if name_of(other) == name]
+            unplaced = [other for other in unplaced if name_of(other) != name]
+        else:
+            merged.append(table)
+    return merged + unplaced
+
+
+def _read_file(name: str) -> dict[str, Any]:
     file: Traversable = Path(name)
     if name in built_in_names():
         file = resources.files("stacking.recipes") / f"{name}.toml"
     if not file.is_file():
         raise InputError(
             f"There is no built-in recipe or recipe file {name!r}. "
-            f"{suggestion(name, built_in_names())}"
+            f"{suggestion(os.path.basename(name), built_in_names())}"
         )
     try:
         return tomllib.loads(file.read_text("utf-8-sig"))

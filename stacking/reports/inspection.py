@@ -47,6 +47,10 @@ def describe_model(stack: Stack) -> dict[str, Any]:
         learners += _learners(level, number, stack)
     return {
         "format": FORMAT_VERSION,
+        "time_limit": None,  # format 1 says none of these four
+        "skipped": {},
+        "dropped": [],
+        "searches": {},
         **stack.about,
         "task": schema.task,
         "target": schema.target,

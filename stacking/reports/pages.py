@@ -29,6 +29,7 @@ def _templates() -> Environment:
         wording.figure,
         wording.percent,
         wording.counted,
+        wording.parameters,
         wording.shortened,
     ):
         templates.filters[function.__name__] = function

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 if TYPE_CHECKING:
     from stacking.evaluation.budgets import Reviews
     from stacking.metrics.paired import Gap
+    from stacking.model.stack import Choice
     from stacking.scoring.manifest import NightResult
     from stacking.training.summary import TrainingSummary
 
@@ -128,6 +129,10 @@ class Inspection(TypedDict):
     segment: str | None
     features: list[InspectedFeature]
     learners: list[InspectedLearner]
+    time_limit: str | None
+    skipped: dict[str, str]
+    dropped: list[str]
+    searches: "dict[str, list[Choice]]"
     metrics: "TrainingSummary | None"
 
 

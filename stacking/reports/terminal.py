@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
 from stacking.reports.printing import print_table, say
-from stacking.reports.wording import METRIC_NAMES, counted, number, percent
+from stacking.reports.wording import METRIC_NAMES, counted, number, parameters, percent
 
 if TYPE_CHECKING:
     from stacking.evaluation.budgets import Reviews
@@ -59,6 +59,20 @@ def _show_feature_types(types: Mapping[str, str]) -> None:
         say(f"{counted(len(names), f'{kind} feature')}: {listed}")
 
 
+def _show_searches_and_skipped(result: TrainingSummary | results.Inspection) -> None:
+    choices = [
+        [learner, parameters(choice["params"]), choice["fits"]]
+        for learner, learner_choices in result["searches"].items()
+        for choice in learner_choices[:MOST_LINES]
+    ]
+    if choices:
+        print_table(["search of", "chose", "fits"], choices, left=2)
+    skipped = result["skipped"]
+    for reason in dict.fromkeys(skipped.values()):
+        names = [name for name in skipped if skipped[name] == reason]
+        say(f"Skipped, as {reason}: {', '.join(names)}.")
+
+
 def show_training(result: TrainingSummary) -> None:
     _show_feature_types(result["feature_types"])
     learners = result["learners"]
@@ -71,6 +85,7 @@ def show_training(result: TrainingSummary) -> None:
     _show_scores("out of fold", result["out_of_fold"], extra)
     if result["test"]:
         _show_scores("test", result["test"])
+    _show_searches_and_skipped(result)
     say(result["verdict"])
 
     folds = f"{result['folds']['count']} {result['folds']['kind']} folds"
@@ -267,6 +282,9 @@ def show_model(result: results.Inspection) -> None:
         for learner in result["learners"]
     ]
     print_table(["learner", "form", "needs", "level", "fits", "weight"], learners, left=3)
+    if result["dropped"]:
+        say(f"Dropped, for having no weight: {', '.join(result['dropped'])}.")
+    _show_searches_and_skipped(result)
     if result["metrics"]:
         _show_scores("out of fold", result["metrics"]["out_of_fold"])
 

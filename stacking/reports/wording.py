@@ -1,6 +1,7 @@
 """Names and numbers as the terminal and the pages show them."""
 
 import re
+from collections.abc import Mapping
 
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
@@ -66,6 +67,10 @@ def percent(share: float | None) -> str:
     if share < 0.01:
         return f"{share:.2%}"
     return f"{share:.1%}"
+
+
+def parameters(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
 def counted(count: float, noun: str) -> str:

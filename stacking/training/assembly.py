@@ -1,11 +1,13 @@
 """Put the fitted levels together as the model that is saved."""
 
+import json
+from collections import Counter
 from dataclasses import replace
 
 from stacking.model.fitted_rows import FittedRows, RowHashes
 from stacking.model.level import Level
-from stacking.model.stack import About, Stack
-from stacking.runtime.runner import Future, Runner, together
+from stacking.model.stack import About, Choice, Stack
+from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.training.baseline import summarise
 from stacking.training.code_digests import library_versions
 from stacking.training.importance import affordable_scores, importance
@@ -28,6 +30,9 @@ def assemble(
         rows=census.rows,
         period=period,
         versions=library_versions(),
+        time_limit=plan.recipe.time_limit,
+        skipped=plan.skipped_learners,
+        searches=search_choices(levels),
     )
     outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
     serving = together([level.serving for level in levels])
@@ -38,6 +43,18 @@ def assemble(
     if plan.schema.segment:  # a column's part differs from segment to segment
         return stack
     return runner.submit(_with_importance, stack, sample.pool, affordable_scores(plan))
+
+
+def search_choices(levels: list[FittedLevel]) -> dict[str, list[Choice]]:
+    """By learner, the commonest first."""
+    effort = add_up(level.effort for level in levels)
+    return {
+        learner: [
+            Choice(params=json.loads(params), fits=fits)
+            for params, fits in Counter(dict(sorted(counts.items()))).most_common()
+        ]
+        for learner, counts in sorted(effort.chosen.items())
+    }
 
 
 def _with_importance(stack: Stack, pool: Shard, scores: int) -> Stack:

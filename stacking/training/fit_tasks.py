@@ -21,7 +21,7 @@ from stacking.training.shard import Shard
 
 @dataclass(frozen=True, kw_only=True)
 class FitTask:
-    """One fit on all rows, or all the fits of each segment in a shard, since those are tiny."""
+    """One pooled fit, or all the fits of each segment in a shard, since those are tiny."""
 
     fits: Sequence[FitSpec]
     checkpoints: Checkpoints | None
@@ -70,7 +70,7 @@ class SegmentFits(Record):
 class TaskResult(Record):
     predictions: Predictions  # of the task's learners, for the rows that its fits held out
     effort: Effort
-    fits: list[Fit] = field(default_factory=list)  # on all rows
+    fits: list[Fit] = field(default_factory=list)  # pooled
     segments: list[SegmentFits] = field(default_factory=list)
 
 
@@ -78,11 +78,21 @@ def run_fit_task(shard: Shard, task: FitTask, task_digest: str) -> TaskResult:
     with one_quiet_thread():
         if task.checkpoints is None:
             return _compute(shard, task)
-        key = digest([shard.digest, task_digest])
+        key = _key(shard, task_digest)
         result, is_reused = task.checkpoints.get_or_compute(key, lambda: _compute(shard, task))
     if is_reused:
         result.effort.reused = result.effort.fits
     return result
+
+
+def saved_seconds(shard: Shard, checkpoints: Checkpoints, task_digest: str) -> float | None:
+    """How long a task's fits took, if its result is among the checkpoints."""
+    saved = checkpoints.load(_key(shard, task_digest))
+    return sum(saved.effort.seconds.values()) if isinstance(saved, TaskResult) else None
+
+
+def _key(shard: Shard, task_digest: str) -> str:
+    return digest([shard.digest, task_digest])
 
 
 def _compute(shard: Shard, task: FitTask) -> TaskResult:

@@ -1,10 +1,10 @@
 """What a worker does for one fit: choose its rows, run its steps, and fit its learner."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from stacking.training.folds.base import Split
 from stacking.training.rows import Rows
 from stacking.training.shard import Shard, sampling_shifts
 
+REACH = 1.0  # a prediction may pass the target's extremes by so many times its range
+
+Amount = TypeVar("Amount", int, float)
+
 
 @dataclass(eq=False)
 class Effort(Record):
@@ -29,18 +33,26 @@ class Effort(Record):
     fits: int = 0
     reused: int = 0  # from checkpoints
     seconds: dict[str, float] = field(default_factory=dict)  # by learner
-    removed: dict[str, int] = field(
-        default_factory=dict
-    )  # rows by "learner/step", summed over the fits
+    # Rows by "learner/step", summed over the fits.
+    removed: dict[str, int] = field(default_factory=dict)
+    # Fits by learner, and then by the parameters that its search chose, as JSON.
+    chosen: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def __add__(self, other: "Effort") -> "Effort":
-        seconds = Counter(self.seconds)
-        seconds.update(other.seconds)
-        removed = Counter(self.removed)
-        removed.update(other.removed)  # unlike +, this keeps a filter that removed nothing
         return Effort(
-            self.fits + other.fits, self.reused + other.reused, dict(seconds), dict(removed)
+            fits=self.fits + other.fits,
+            reused=self.reused + other.reused,
+            seconds=_summed(self.seconds, other.seconds),
+            removed=_summed(self.removed, other.removed),
+            chosen={
+                learner: _summed(self.chosen.get(learner, {}), other.chosen.get(learner, {}))
+                for learner in self.chosen | other.chosen
+            },
         )
+
+
+def _summed(first: dict[str, Amount], second: dict[str, Amount]) -> dict[str, Amount]:
+    return {key: first.get(key, 0) + second.get(key, 0) for key in first | second}
 
 
 @dataclass(frozen=True)
@@ -67,11 +79,17 @@ class PreparedRows:
     rows: FitRows
 
 
-def natural_limits(y: Array) -> Array:
-    """A target that keeps to one sign, or to shares from 0 to 1, is taken to do so always.
+def prediction_limits(spec: FitSpec, y: Array) -> Array | None:
+    """A trend may pass the target's extremes, but a wild row must not get a wild prediction."""
+    if spec.level.labels or not spec.learner.is_built_in:
+        return None
+    reach = REACH * np.ptp(y)
+    limits = np.array([y.min() - reach, y.max() + reach])
+    return limits.clip(*_natural_limits(y)) if spec.keeps_range else limits
 
-    Its own extremes are no limits, since a trend may pass them.
-    """
+
+def _natural_limits(y: Array) -> Array:
+    """A target that keeps to one sign, or to shares from 0 to 1, is taken to do so always."""
     if y.min() >= 0:
         is_share = 0.5 < y.max() <= 1
         return np.array([0, 1 if is_share else np.inf])
@@ -124,6 +142,7 @@ class Fitter:
             fits=1,
             seconds={name: time.perf_counter() - started},
             removed={f"{name}/{step}": count for step, count in prepared.rows.removed},
+            chosen={name: {fitted.chosen: 1}} if fitted.chosen else {},
         )
         return Fit(
             learner=place,
@@ -134,7 +153,8 @@ class Fitter:
             link=fitted.link,
             classes=fitted.classes,
             shifts=prepared.rows.shifts[fitted.classes],
-            limits=natural_limits(prepared.rows.y) if spec.keeps_range else None,
+            limits=prediction_limits(spec, prepared.rows.y),
+            inverse=fitted.inverse,
         )
 
     def prepare(self, spec: FitSpec) -> PreparedRows:

@@ -1,11 +1,11 @@
 """Turn a recipe's levels into the fits of one table, and refuse what cannot work on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
 from stacking.features.roles import dropped_by
-from stacking.learners.catalogue import build_learner, default_name, refuse_unloadable
+from stacking.learners.catalogue import build_learner, refuse_unloadable
 from stacking.learners.learner import Learner
 from stacking.model.level import FEATURES, Level, output_names
 from stacking.model.schema import Schema
@@ -18,6 +18,7 @@ from stacking.training.fit_spec import FitSpec, LevelSetting
 from stacking.training.folds.base import Folds, LevelNeeds, Split
 from stacking.training.folds.mixture import MixtureFolds
 
+OUT_OF_TIME = "it would not finish within the time limit"
 RESERVED_NAMES = ("fold", "row", "mean", "stack")  # of the meta sets and the metrics
 
 
@@ -32,6 +33,7 @@ class LevelPlan:
     fits: list[FitSpec]  # on all rows; in a segmented level, those of the pooled learner
     segment_fits: list[FitSpec]  # made for each segment
     max_cells: int
+    skipped: dict[str, str]  # the learners that suit the table and do not run, each with the reason
 
     def empty_level(self) -> Level:
         return Level(
@@ -56,7 +58,9 @@ def _parse_steps(tables: StepTables, where: str) -> list[Step]:
 
 def _check_learner(spec: LearnerSpec) -> None:
     """The task is not known yet, so a learner passes if it suits either."""
-    name = spec.name or default_name(spec.learner)
+    if spec.when.absent_libraries():
+        return
+    name = spec.name_or_default
     _parse_steps(spec.steps, f"Learner {name}")
     try:
         learner = build_learner(spec, name, classifies=True)
@@ -81,9 +85,11 @@ def check_recipe(recipe: Recipe) -> None:
         raise InputError("--threshold cost, --review-cost and --miss-cost go together.")
 
 
-def plan_levels(recipe: Recipe, schema: Schema, folds: Folds, census: Census) -> list[LevelPlan]:
-    """The last level is the meta model."""
-    planner = _Planner(recipe, schema, folds, census.effective_rows)
+def plan_levels(
+    recipe: Recipe, schema: Schema, folds: Folds, census: Census, out_of_time: Collection[str] = ()
+) -> list[LevelPlan]:
+    """The last level is the meta model. `out_of_time` names learners to do without."""
+    planner = _Planner(recipe, schema, folds, census.effective_rows, out_of_time)
     specs = _level_specs(recipe)
     for spec in specs:
         planner.add(spec, is_meta=spec is specs[-1])
@@ -91,7 +97,15 @@ def plan_levels(recipe: Recipe, schema: Schema, folds: Folds, census: Census) ->
 
 
 class _Planner:
-    def __init__(self, recipe: Recipe, schema: Schema, folds: Folds, effective_rows: float) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        schema: Schema,
+        folds: Folds,
+        effective_rows: float,
+        out_of_time: Collection[str],
+    ) -> None:
+        self.out_of_time = out_of_time
         self.recipe = recipe
         self.schema = schema
         self.folds = folds
@@ -105,16 +119,14 @@ class _Planner:
         reads = self._reads(spec)
         setting = self._setting(spec, reads)
         level_steps = self._level_steps(spec)
-        learner_specs = list(spec.learners) if is_meta else self._learners_for_table(spec)
+        if is_meta:
+            learners = {"stack": spec.learners[0]}
+            skipped: dict[str, str] = {}
+        else:
+            learners, skipped = self._learners_for_table(spec)
         built = [
-            self._build(
-                learner,
-                "stack" if is_meta else self._unique_name(learner),
-                level_steps,
-                setting,
-                reads,
-            )
-            for learner in learner_specs
+            self._build(learner, name, level_steps, setting, reads)
+            for name, learner in learners.items()
         ]
         splits = self._splits(spec, setting.gap)
         folds = self._folds_of_level(spec, level_steps, first_chain=built[0][1])
@@ -144,6 +156,7 @@ class _Planner:
                 fits=self._pooled_fits(level_steps, setting, splits) if is_segmented else fits,
                 segment_fits=fits if is_segmented else [],
                 max_cells=own_cap or self.recipe.max_cells,
+                skipped=skipped,
             )
         )
 
@@ -195,20 +208,31 @@ class _Planner:
             )
         return _parse_steps(tables, "Recipe")
 
-    def _learners_for_table(self, spec: LevelSpec) -> list[LearnerSpec]:
+    def _learners_for_table(self, spec: LevelSpec) -> tuple[dict[str, LearnerSpec], dict[str, str]]:
+        """By name: those that run, and why the others that suit the table do not."""
         task = self.schema.task
-        chosen = [
-            learner for learner in spec.learners if learner.when.holds(task, self.effective_rows)
-        ]
-        if not chosen:
-            raise InputError(
-                f"Recipe: no learner of level {len(self.plans) + 1} is for a {task} task of this "
-                "size."
-            )
-        return chosen
+        chosen = {}
+        skipped = {}
+        for learner in spec.learners:
+            if not learner.when.suits(task, self.effective_rows, len(self.schema.features)):
+                continue
+            name = self._unique_name(learner)
+            if absent := learner.when.absent_libraries():
+                skipped[name] = f"{absent[0]} is not installed"
+            elif name in self.out_of_time:
+                skipped[name] = OUT_OF_TIME
+            else:
+                chosen[name] = learner
+        if chosen:
+            return chosen, skipped
+        problem = f"Recipe: no learner of level {len(self.plans) + 1}"
+        if skipped:
+            reasons = ", and ".join(dict.fromkeys(skipped.values()))
+            raise InputError(f"{problem} can run, as {reasons}. Install it, or add a learner.")
+        raise InputError(f"{problem} is for a {task} task of this size.")
 
     def _unique_name(self, spec: LearnerSpec) -> str:
-        name = stem = spec.name or default_name(spec.learner)
+        name = stem = spec.name_or_default
         number = 1
         while name in self.taken_names:
             number += 1

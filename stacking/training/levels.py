@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -9,27 +10,31 @@ from stacking.model.fit import compact
 from stacking.model.level import Level, Shelved
 from stacking.runtime.runner import URGENT, Future, Runner, add_up, together
 from stacking.storage.checkpoints import Checkpoints
-from stacking.training.fit_spec import FitSpec
-from stacking.training.fit_tasks import FitTask, TaskResult, run_fit_task
+from stacking.training.fit_tasks import TaskResult
 from stacking.training.fitter import Effort
+from stacking.training.folds.base import Split
 from stacking.training.level_plans import LevelPlan
+from stacking.training.level_tasks import TaskStarter
 from stacking.training.out_of_fold import Predictions, average_repeats, fill_in
 from stacking.training.plan import TrainingPlan
-from stacking.training.quartiles import with_table_quartiles
 from stacking.training.sample import Sample, draw_pool
 from stacking.training.shard import Shard
+
+Purpose = Literal["serving", "out of fold"]  # to score new rows, or the table's own
 
 
 @dataclass(frozen=True)
 class FittedLevel:
     serving: Future[Level]  # the fits that score new rows
     predictions: Future[Predictions]  # out of fold, for the rows that the level was fitted on
-    held_out: Future[Level] | None  # the fits that predict the table's other rows, if there are any
+    # The fits that each held out a fold. They predict the rows that the sample lacks, if any.
+    fold_fits: Future[Level] | None
     effort: Effort
     own_segments: int  # that have fits of their own
+    out_of_time: list[str]  # the learners that the time limit left out
 
 
-def level_inputs(
+def sample_for_level(
     runner: Runner, plan: TrainingPlan, sample: Sample, below: list[FittedLevel]
 ) -> Sample:
     """The first level reads the sample.
@@ -49,69 +54,53 @@ def fit_level(
     inputs: Sample,
     checkpoints: Checkpoints | None,
 ) -> FittedLevel:
-    """One task for each fit on all rows, and one for each shard of segments."""
+    """One task for each pooled fit, and one for each shard of segments."""
+    starter = TaskStarter(runner, plan, level, inputs, checkpoints)
+    is_limited = level.index == 0 and plan.recipe.time_limit
+    tasks = starter.start_within_limit() if is_limited else starter.start_all()
+    pooled = tasks.pooled
+    segments = len(starter.segment_names)
 
-    def digest_of(task: FitTask) -> str:
-        return task.digest() if checkpoints else ""
-
-    segment_names = (
-        plan.schema.segment.categories if plan.schema.segment and level.segment_fits else []
-    )
-    by_shard: list[Future[TaskResult]] = []
-    if level.segment_fits:
-        task = FitTask(
-            fits=level.segment_fits,
-            checkpoints=checkpoints,
-            segment_names=segment_names,
-            min_segment_rows=plan.recipe.min_segment_rows,
-        )
-        by_shard = runner.map(run_fit_task, inputs.shards, runner.share(task), digest_of(task))
-
-    by_fit: dict[FitSpec, Future[TaskResult]] = {}
-    fits = with_table_quartiles(runner, plan, level, inputs.pool)
-    for spec in sorted(fits, key=lambda spec: (-spec.learner.cost, spec.place)):  # long fits first
-        # Learners of one cost take turns, so that two perceptrons seldom fight for a worker's GIL.
-        priority = spec.learner.cost - level.splits.index(spec.split) / len(level.splits)
-        task = FitTask(fits=[spec], checkpoints=checkpoints)
-        by_fit[spec] = runner.submit(
-            run_fit_task, inputs.pool, task, digest_of(task), priority=priority
-        )
-
-    reports = runner.map(_report, [*by_fit.values(), *by_shard], priority=URGENT)
+    reports = runner.map(_report, [*pooled.values(), *tasks.by_shard], priority=URGENT)
     title = "the meta model" if level is plan.levels[-1] else level.title
     efforts, segment_counts = zip(*runner.gather(reports, f"Fitting {title}"), strict=True)
-    _tell_of_fallbacks(plan, len(segment_names), sum(segment_counts))
+    _tell_of_fallbacks(plan, segments, sum(segment_counts))
+    empty_level = level.empty_level()
 
-    def gather_fits(*, serving: bool, shards: list[Future[TaskResult]]) -> Future[Level]:
-        specs = [
-            spec for spec in by_fit if (spec.split.serves if serving else spec.split.holds_out)
-        ]
-        outline = _Outline(
-            level.empty_level(), [spec.place for spec in specs], len(segment_names), serving
-        )
-        return runner.submit(
-            _assemble, outline, together([by_fit[spec] for spec in specs]), together(shards)
-        )
+    def gather_fits(purpose: Purpose, shards: list[Future[TaskResult]]) -> Future[Level]:
+        specs = [spec for spec in pooled if _is_for(purpose, spec.split)]
+        places = [spec.place for spec in specs]
+        outline = _Outline(empty_level.only(tasks.places), places, segments, purpose)
+        results = together(pooled[spec] for spec in specs)
+        return runner.submit(_assemble, outline, results, together(shards))
 
-    if by_shard:
-        fallback = gather_fits(serving=False, shards=[])
+    if tasks.by_shard:
+        fallback = gather_fits("out of fold", shards=[])
         parts = [
             runner.submit(_with_fallback, result, fallback, shard)
-            for result, shard in zip(by_shard, inputs.shards, strict=True)
+            for result, shard in zip(tasks.by_shard, inputs.shards, strict=True)
         ]
         predictions = runner.submit(Predictions.joined, together(parts))
     else:
-        places = [spec.place for spec in by_fit]
-        predictions = runner.submit(_side_by_side, together(list(by_fit.values())), places)
+        places = [spec.place for spec in pooled]
+        predictions = runner.submit(_side_by_side, together(pooled.values()), places)
+    fold_fits = None
+    if plan.caps.drops_rows_by(level.index):
+        fold_fits = gather_fits("out of fold", tasks.by_shard)
     return FittedLevel(
-        serving=gather_fits(serving=True, shards=by_shard),
+        serving=gather_fits("serving", tasks.by_shard),
         predictions=predictions,
-        held_out=gather_fits(serving=False, shards=by_shard)
-        if plan.caps.drops_rows_by(level.index)
-        else None,
+        fold_fits=fold_fits,
         effort=add_up(efforts),
         own_segments=sum(segment_counts),
+        out_of_time=[
+            name for place, name in enumerate(empty_level.learners) if place not in tasks.places
+        ],
     )
+
+
+def _is_for(purpose: Purpose, split: Split) -> bool:
+    return split.serves if purpose == "serving" else split.holds_out
 
 
 def _report(result: TaskResult) -> tuple[Effort, int]:
@@ -122,30 +111,28 @@ def _tell_of_fallbacks(plan: TrainingPlan, segments: int, own_segments: int) -> 
     if own_segments < segments:
         plan.journal.note(
             f"{segments - own_segments:,} of {segments:,} segments are too small or have one "
-            "class, "
-            "and use the pooled learner."
+            "class, and use the pooled learner."
         )
 
 
 @dataclass(frozen=True)
 class _Outline:
     level: Level  # with no fits yet
-    places: list[int]  # of the learner of each fit on all rows
+    places: list[int]  # of the learner of each pooled fit
     segments: int
-    serving: bool  # or else held out
+    purpose: Purpose
 
 
-def _assemble(
-    outline: _Outline, on_all_rows: list[TaskResult], by_shard: list[TaskResult]
-) -> Level:
+def _assemble(outline: _Outline, pooled: list[TaskResult], by_shard: list[TaskResult]) -> Level:
     fits = [
         replace(result.fits[0], learner=place)
-        for result, place in zip(on_all_rows, outline.places, strict=True)
+        for result, place in zip(pooled, outline.places, strict=True)
     ]
-    segments: list[Shelved] = [None] * outline.segments  # which falls back to the fits on all rows
+    segments: list[Shelved] = [None] * outline.segments  # which falls back to the pooled fits
+    is_serving = outline.purpose == "serving"
     for result in by_shard:
         for packed in result.segments:
-            segments[packed.segment] = packed.serving if outline.serving else packed.held_out
+            segments[packed.segment] = packed.serving if is_serving else packed.held_out
     return replace(outline.level, fits=compact(fits), segments=segments)
 
 

@@ -11,7 +11,7 @@ from stacking.metrics.tally import Tallies, Tally, add_tallies, is_coarse
 from stacking.model.level import FEATURES, Level, level_inputs
 from stacking.model.records import Array
 from stacking.model.schema import Schema
-from stacking.runtime.runner import Runner, together
+from stacking.runtime.runner import Future, Runner, together
 from stacking.tables.keys import hash_ids, uniform
 from stacking.training.levels import FittedLevel
 from stacking.training.out_of_fold import Predictions, fill_in
@@ -45,9 +45,8 @@ class _MetaPass:
     outlines: list[Level]  # without their fits
     sink: Sink
     coarse: bool
-    numbers_rows: (
-        bool  # with no id, and not every row in the set, each needs its place in the table
-    )
+    # With no id, and not every row in the set, each needs its place in the table.
+    numbers_rows: bool
 
 
 def make_meta_train_set(
@@ -63,22 +62,22 @@ def make_meta_train_set(
         numbers_rows=not has_every_row and not plan.schema.ids,
     )
     # A level whose every row was in the sample has no row left to predict, and so needs no fits.
-    held_out = [
-        level.held_out or runner.share(outline)
-        for level, outline in zip(levels, meta_pass.outlines, strict=True)
-    ]
+    no_fits: Future[Level | None] = runner.share(None)
+    fold_fits = together(level.fold_fits or no_fits for level in levels)
     kept = together([level.predictions for level in levels])
     parts = runner.map(
-        _meta_part, table.partitions(runner), runner.share(meta_pass), kept, together(held_out)
+        _meta_part, table.partitions(runner), runner.share(meta_pass), kept, fold_fits
     )
     return runner.total(parts, "Reducing to the meta set")
 
 
-def _out_of_fold(rows: Rows, kept: list[Predictions], held_out: list[Level]) -> list[Predictions]:
+def _out_of_fold(
+    rows: Rows, kept: list[Predictions], fold_fits: list[Level | None]
+) -> list[Predictions]:
     """Level by level. A row that one level has no output for gets none from those above."""
     levels: list[Predictions] = []
-    for level_kept, level in zip(kept, held_out, strict=True):
-        if not level.fits:
+    for level_kept, level in zip(kept, fold_fits, strict=True):
+        if level is None:
             levels.append(level_kept.of_rows(rows.numbers))
             continue
         if levels:
@@ -94,16 +93,16 @@ def _meta_part(
     partition: NumberedPartition,
     meta_pass: _MetaPass,
     kept: list[Predictions],
-    held_out: list[Level],
+    fold_fits: list[Level | None],
 ) -> MetaTrainSet:
     ids = meta_pass.schema.ids
-    needs_features = any(level.fits and FEATURES in level.reads for level in held_out)
+    needs_features = any(FEATURES in level.reads for level in fold_fits if level)
     first_row = partition.offsets.read
     tables = []
     id_hashes = []
     total = None
     for read in partition.read(features=needs_features, also=ids):
-        levels = _out_of_fold(read.rows, kept, held_out)
+        levels = _out_of_fold(read.rows, kept, fold_fits)
         tables.append(_meta_table(read, first_row, levels, meta_pass))
         if ids:
             usable_ids = [read.batch.column(name).filter(read.is_usable) for name in ids]

@@ -57,6 +57,11 @@ class TrainingPlan:
     def schema(self) -> Schema:
         return self.roles.schema
 
+    @property
+    def skipped_learners(self) -> dict[str, str]:
+        """Each with the reason why it does not run."""
+        return {name: reason for level in self.levels for name, reason in level.skipped.items()}
+
 
 def plan_training(runner: Runner, request: TrainingRequest) -> TrainingPlan:
     """Takes two passes over the table: one to type its columns, and one to count its labels."""
@@ -89,6 +94,15 @@ def keep_copies_together(runner: Runner, plan: TrainingPlan) -> TrainingPlan:
     return _plan_with_roles(
         runner, plan.request, replace(plan.roles, has_copies=True), plan.journal
     )
+
+
+def without_learners(plan: TrainingPlan, out_of_time: list[str]) -> TrainingPlan:
+    """The plan again, with later levels that do not read these learners."""
+    if not out_of_time:
+        return plan
+    table = plan.table
+    levels = plan_levels(plan.recipe, plan.schema, table.folds, table.census, out_of_time)
+    return replace(plan, levels=levels)
 
 
 def _plan_with_roles(

@@ -10,8 +10,9 @@ from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.model.level import Level
 from stacking.model.outputs import from_probability, learner_probabilities
 from stacking.model.schema import Label
-from stacking.model.stack import Stack
+from stacking.model.stack import Choice, Stack
 from stacking.runtime.runner import Future, Runner, add_up
+from stacking.training.assembly import search_choices
 from stacking.training.fitter import Effort
 from stacking.training.meta_train import MetaTrainSet
 from stacking.training.out_of_fold import Predictions
@@ -59,7 +60,10 @@ class TrainingSummary(TypedDict):
     left_out: dict[str, str]  # the reason, by column
     folds: FoldsSummary
     fits: dict[str, int]  # total and reused
-    learners: list[LearnerSummary]
+    learners: list[LearnerSummary]  # that ran
+    skipped: dict[str, str]  # the learners that did not, each with the reason
+    time_limit: str | None
+    searches: dict[str, list[Choice]]  # by learner
     removed: list[Removal]
     out_of_fold: Mapping[str, object]
     test: Mapping[str, object] | None
@@ -113,6 +117,9 @@ def summarise_run(
         ),
         fits={"total": effort.fits, "reused": effort.reused},
         learners=_learners(plan, effort, runner.result(weights)),
+        skipped=plan.skipped_learners,
+        time_limit=plan.recipe.time_limit,
+        searches=search_choices(trained.levels),
         removed=_removals(plan, effort),
         out_of_fold=describe_tallies(trained.meta_train.tallies, trained.threshold),
         test=test,

@@ -11,9 +11,9 @@ from stacking.storage.checkpoints import Checkpoints
 from stacking.training.assembly import assemble
 from stacking.training.copies import has_copies
 from stacking.training.leaks import refuse_leaks
-from stacking.training.levels import FittedLevel, fit_level, level_inputs
+from stacking.training.levels import FittedLevel, fit_level, sample_for_level
 from stacking.training.meta_train import MetaTrainSet, make_meta_train_set
-from stacking.training.plan import TrainingPlan, keep_copies_together
+from stacking.training.plan import TrainingPlan, keep_copies_together, without_learners
 from stacking.training.sample import Sample, draw_sample
 from stacking.training.sinks import Sink
 
@@ -40,7 +40,8 @@ def train_stack(
 ) -> TrainedStack:
     """Fit each level on the out-of-fold outputs of those below it.
 
-    `sink` gets the meta train set.
+    The fits see only a sample of a large table. The meta pass then reads every row, predicts those
+    that the sample lacked, and gives `sink` the meta train set.
     """
     timed = plan.journal.timed
     with timed("gathering"):
@@ -52,10 +53,12 @@ def train_stack(
         refuse_leaks(runner, plan, sample)
 
     levels: list[FittedLevel] = []
-    for level_plan in plan.levels:
+    for index in range(len(plan.levels)):
+        level_plan = plan.levels[index]
         with timed(level_plan.title):
-            inputs = level_inputs(runner, plan, sample, levels)
+            inputs = sample_for_level(runner, plan, sample, levels)
             levels.append(fit_level(runner, plan, level_plan, inputs, checkpoints))
+            plan = without_learners(plan, levels[-1].out_of_time)
 
     with timed("meta train set"):
         meta_train = make_meta_train_set(runner, plan, levels, sink)
