@@ -94,8 +94,9 @@ class TaskStarter:
         assert self.plan.recipe.time_limit
         limit = length_of(self.plan.recipe.time_limit)
         journal = self.plan.journal
-        # The meta pass reads the table again, as the gathering of the sample did.
-        closing_seconds = CLOSING_SHARE * limit + journal.seconds["gathering"]
+        closing_seconds = CLOSING_SHARE * limit
+        if self.plan.caps.table.drops_rows:  # the meta pass then reads all features again
+            closing_seconds += journal.seconds["gathering"]
         later_fits = [fit for level in self.plan.levels[1:] for fit in level.fits]
         # Costs count in jobs, and all of a learner's jobs together make one fit for each split.
         fits_per_job = len(self.level.splits) / len(jobs[0])
