@@ -9,6 +9,7 @@ from benchmarks.harness import ROOT, WORK
 USUAL = [
     "kernels",
     "accuracy",
+    "arena",
     "training",
     "scoring",
     "segments",

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 # Each is a path or a frame.
 TABLES = ("table", "test", "unlabeled", "exclude", "history", "labels")
 PATHS = ("model", "judged", "out", "against", "checkpoints")
-REQUIRED = ("table", "model", "judged")
+REQUIRED = ("table", "model", "judged")  # unless the job gives them a default
 
 
 def _holds_rows(value: object) -> bool:
@@ -25,9 +25,10 @@ def _holds_rows(value: object) -> bool:
     return any(hasattr(type(value), name) for name in protocols)
 
 
-def _checked(name: str, value: object) -> object:
+def _checked(parameter: inspect.Parameter, value: object) -> object:
     """No message shows the value, which may be customers' rows."""
-    if value is None and name not in REQUIRED:
+    name = parameter.name
+    if value is None and (name not in REQUIRED or parameter.default is None):
         return None
     if name in TABLES:
         from stacking.tables.frame_source import path_or_source
@@ -47,16 +48,21 @@ def _checked(name: str, value: object) -> object:
     return value
 
 
+def _named(name: str, parameters: Mapping[str, inspect.Parameter]) -> inspect.Parameter:
+    """A keyword that the job lacks is for the job to refuse."""
+    return parameters.get(name, inspect.Parameter("unknown", inspect.Parameter.KEYWORD_ONLY))
+
+
 def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """The function gets each table as a path or a `Source`, and its errors name keywords."""
-    positions = list(inspect.signature(function).parameters)
+    parameters = inspect.signature(function).parameters
     call: Callable[..., Result] = function
 
     @wraps(function)
     def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         return call(
-            *map(_checked, positions, arguments),
-            **{name: _checked(name, value) for name, value in keywords.items()},
+            *map(_checked, parameters.values(), arguments),
+            **{name: _checked(_named(name, parameters), value) for name, value in keywords.items()},
         )
 
     return errors_name_keywords(checked)

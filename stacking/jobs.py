@@ -255,10 +255,14 @@ def explain(
     table: TableLike,
     row: object,
     *,
+    history: TableLike | None = None,
+    labels: TableLike | None = None,
+    accept: Names = (),
     trust: Names = (),
     **options: Unpack[ReadingKeywords],
 ) -> "Explanation":
     """The score of the row with this id, and the columns that raised it most."""
+    from stacking.features.background_tables import BackgroundTables
     from stacking.scoring.explaining import explain_row
     from stacking.storage.models import load_model
     from stacking.tables.sources import source_of
@@ -267,8 +271,9 @@ def explain(
     formats = _formats(options)
     stack = load_model(model, as_names(trust)).stack
     source = source_of(table)
-    with connect(connection, _local_for_reading(source.size)) as runner:
-        return explain_row(runner, stack, source, formats=formats, row=str(row))
+    tables = BackgroundTables.find(stack.schema, history, labels, accept)
+    with connect(connection, _local_for_reading(source.size + tables.size)) as runner:
+        return explain_row(runner, stack, source, formats=formats, row=str(row), tables=tables)
 
 
 @job

@@ -77,6 +77,7 @@ class ProblemKeywords(TypedDict, total=False):
     threshold: str | float | None
     review_cost: float | None
     miss_cost: float | str | None
+    time_limit: str | float | None
     accept: Names | None
     trust: Names | None
 

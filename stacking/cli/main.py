@@ -104,6 +104,8 @@ def evaluate(**arguments: Any) -> None:
     metavar="ID",
     help="The row's id or, if the model has none, its number from 1.",
 )
+@options.background
+@options.accept
 @options.trust
 @job_options
 def explain(**arguments: Any) -> None:

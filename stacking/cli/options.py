@@ -142,6 +142,9 @@ training = group(
         "--miss-cost", metavar="X|COL", help="Of a missed positive: a number, or the row's amount."
     ),
     click.option(
+        "--time-limit", metavar="10m", help="Run only the learners that can finish in this time."
+    ),
+    click.option(
         "--checkpoints", metavar="DIR", help="Where finished fits are kept; 'none' keeps none."
     ),
     accept,

@@ -8,8 +8,9 @@ from stacking.features.choosing import choose_features
 from stacking.features.event_time import DateColumns
 from stacking.features.history.defining import entity_columns, propose_history
 from stacking.features.labels import KNOWN_AT
+from stacking.features.likeness import Likeness
 from stacking.features.target import choose_classes, choose_task, in_order, merge_label_spellings
-from stacking.features.timing import choose_timing
+from stacking.features.timing import choose_timing, start_of
 from stacking.features.zones import zone_styles
 from stacking.model.schema import Schema
 from stacking.model.stack import TrainingPeriod
@@ -34,11 +35,13 @@ class Roles:
     fold_keys: list[str]
     time_kind: str  # "date" or "number"
     ripe_before: float  # later rows have no final label yet
+    label_time: str | None  # the column that dates each label
+    known_before: float  # later labels were not known yet
     period: TrainingPeriod | None
     left_out: dict[str, str]  # the reason, by column
     notes: list[str]
     coded_labels: bool = False  # the table holds indices into the schema's classes
-    has_copies: bool = False  # rows with the same features then make a group
+    copies: Likeness | None = None  # if the table has copies, rows so alike make a group
 
     @property
     def stored_schema(self) -> Schema:
@@ -254,6 +257,8 @@ def assign_roles(table: Table, runner: Runner, recipe: Recipe, keep_numbers: boo
         fold_keys=fold_keys,
         time_kind="date" if timing.is_dated else "number",
         ripe_before=timing.ripe_before,
+        label_time=named.label_time if timing.is_dated else None,
+        known_before=start_of(recipe.as_of),
         period=timing.period,
         left_out=left_out,
         notes=timing.notes,

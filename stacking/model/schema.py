@@ -100,6 +100,7 @@ class Baseline(Record, tag="baseline"):
     negative_shares: Array | None = None  # among the values that are not 0
     anchors: list[int] = field(default_factory=list)  # the numbers that the model leans on most
     correlations: Array | None = None  # (features, anchors), by rank
+    positive_share: float | None = None  # of the rows that score above the threshold
 
     def is_leaned_on(self, index: int) -> bool:
         return self.leaned_on is None or bool(self.leaned_on[index])

@@ -300,9 +300,14 @@ def _read_file(name: str) -> dict[str, Any]:
             f"{suggestion(os.path.basename(name), built_in_names())}"
         )
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        content = tomllib.loads(file.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Recipe {name} is not TOML in UTF-8: {error}.") from error
+    if not content:
+        raise InputError(
+            f"Recipe {name} is empty. Fill it in, or leave out --recipe for the default."
+        )
+    return content
 
 
 def recipe_name(source: RecipeSource) -> str:

@@ -33,6 +33,14 @@ class Figures(TypedDict):
 class LeftOut(TypedDict):
     no_label: int
     in_training_period: int
+    unripe: NotRequired[int]  # younger than the gap, if there are any
+
+
+class LabelsUse(TypedDict):
+    listed: int
+    unmatched: int  # ids that no row has
+    lists_positives: bool
+    ripe_before: str | None  # later rows are left out
 
 
 class JoinOutcome(TypedDict):
@@ -61,6 +69,7 @@ class Evaluation(Figures):
     classes: list[object]
     rows: int
     left_out: LeftOut
+    labels: NotRequired[LabelsUse]  # with --labels
     join: NotRequired[JoinOutcome]  # if past scores are judged
     calibration: NotRequired[object]
     budget: NotRequired[BudgetOutcome]

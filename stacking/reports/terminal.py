@@ -191,6 +191,18 @@ def _show_champion(champion: results.Champion, challenger: results.Scores) -> No
     say(f"The challenger {verb} the champion on {METRIC_NAMES[champion['metric']]}.")
 
 
+def _show_labels(labels: results.LabelsUse, unripe: int) -> None:
+    if labels["unmatched"]:
+        say(f"{labels['unmatched']:,} of the {labels['listed']:,} listed ids match no row.")
+    if unripe:
+        say(
+            f"Left out: {unripe:,} rows that may be from {labels['ripe_before']} or later, "
+            "so their labels are not final."
+        )
+    if labels["lists_positives"] and not labels["ripe_before"]:
+        say("No gap is on record, so every row that is not listed counts as negative.")
+
+
 def show_evaluation(result: results.Evaluation) -> None:
     _show_scores(f"{result['rows']:,} rows", result)
     if result["decisions"]:
@@ -203,7 +215,9 @@ def show_evaluation(result: results.Evaluation) -> None:
             f"and {join['scores_without_label']:,} scores have no label."
         )
     left_out = result["left_out"]
-    if any(left_out.values()):
+    if "labels" in result:
+        _show_labels(result["labels"], left_out.get("unripe", 0))
+    if left_out["no_label"] or left_out["in_training_period"]:
         say(
             f"Left out: {left_out['no_label']:,} rows with no label, "
             f"{left_out['in_training_period']:,} that a model was fitted on, "

@@ -92,6 +92,7 @@ class Evidence(Record):
     sketch: RowSketch  # by content alone, since a copy may have a new id or a new time
     exact_sketch: RowSketch  # by the ids and all features
     zones: dict[str, dict[str, int]] = field(default_factory=dict)  # rows, by column and zone style
+    last_time: float = -np.inf  # of any row; only read for a model with a gap
 
     @classmethod
     def none(cls, features: int) -> "Evidence":
@@ -111,6 +112,7 @@ class Evidence(Record):
             sketch=self.sketch + other.sketch,
             exact_sketch=self.exact_sketch + other.exact_sketch,
             zones=zones,
+            last_time=max(self.last_time, other.last_time),
         )
 
 
@@ -145,7 +147,13 @@ class EvidenceReader:
             if (style := zone_style(batch.column(column)))
         }
         contents, exact = self._hashes(x, id_hashes)
-        return known + Evidence(sample, RowSketch.of(contents), RowSketch.of(exact), zones)
+        return known + Evidence(
+            sample=sample,
+            sketch=RowSketch.of(contents),
+            exact_sketch=RowSketch.of(exact),
+            zones=zones,
+            last_time=self._last_time(batch),
+        )
 
     def _hashes(self, x: Array, id_hashes: Array) -> tuple[Array, Array]:
         """Of the features that do not come of a time, and of the whole rows."""
@@ -159,6 +167,13 @@ class EvidenceReader:
             return contents, contents ^ id_hashes
         contents = content_hashes(x[~is_timed])
         return contents, mix(contents) ^ content_hashes(x[is_timed]) ^ id_hashes
+
+    def _last_time(self, batch: Batch) -> float:
+        if self.time and self.cells.schema.gap:
+            with suppress(InputError):
+                times = self.cells.dates(batch, self.time).values
+                return float(np.nanmax(times, initial=-np.inf))
+        return -np.inf
 
     def _times(self, batch: Batch, rows: Array) -> Array:
         if self.time and len(rows):

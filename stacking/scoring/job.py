@@ -1,5 +1,6 @@
 """The scoring job for one table: score its partitions, check the night, and publish it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ from stacking.storage.models import LoadedModel
 from stacking.storage.publishing import Output
 from stacking.tables.duplicates import count_duplicates
 from stacking.tables.formats import Formats
+from stacking.tables.parsing.dates import iso
 from stacking.tables.sources import Source, source_of
 
 SHOWN_ALERTS = 20
@@ -100,7 +102,7 @@ class ScoreJob:
                 plan = self._plan(features, output, heading)
                 exclusions = self._read_exclusions(excluded, plan)
                 scored = self._score(features, plan, exclusions)
-                manifest = self._check(scored, plan, heading, output)
+                manifest = self._check(scored, plan, heading, output, template)
                 if exclusions is not None:
                     self._check_exclusions(exclusions, scored, manifest)
                 manifest["checks"] += [
@@ -183,7 +185,12 @@ class ScoreJob:
         return runner.result(runner.reduce(merge, tasks))
 
     def _check(
-        self, scored: Scored, plan: ScoringPlan, heading: Heading, output: Output
+        self,
+        scored: Scored,
+        plan: ScoringPlan,
+        heading: Heading,
+        output: Output,
+        template: str | None,
     ) -> Manifest:
         """The manifest, with what the checks found."""
         stack = self.model.stack
@@ -202,8 +209,13 @@ class ScoreJob:
         }
         day = heading["date"]
         if day:
-            manifest["checks"] += check_dated(scored, day=day, time=plan.time, output=output)
+            size = sum(file["size"] for file in heading["inputs"])
+            manifest["checks"] += check_dated(
+                scored, day=day, time=plan.time, output=output, template=template, size=size
+            )
             manifest["row_sketch"] = scored.evidence.sketch.as_text()
+        elif math.isfinite(scored.evidence.last_time):
+            manifest["last_day"] = iso(scored.evidence.last_time)[:10]
         return manifest
 
     def _check_exclusions(

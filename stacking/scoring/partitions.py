@@ -170,7 +170,7 @@ class _PartitionScorer:
         ids = self.stack.schema.ids
         if not ids or not self.stack.fitted_rows:
             return
-        is_fitted = self.stack.fitted_rows.includes(rows.x, id_hashes)
+        is_fitted = self.stack.fitted_rows.recognises(rows.x, id_hashes)
         if is_fitted.any():
             names = [self.plan.passed[name] for name in ids]
             self.fitted_ids.append(pa.table(self._id_cells(rows), names=names).filter(is_fitted))

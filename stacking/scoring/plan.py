@@ -51,7 +51,7 @@ def open_night(
     is_dated: bool,
     background: Background,
 ) -> FeatureTable:
-    """Unless the time column makes a feature, only --date reads it, and a night may lack it."""
+    """Unless the time column makes a feature, only --date and a gap read it. It may be absent."""
     time = _time_column(stack)
     return open_features(
         runner,
@@ -60,7 +60,7 @@ def open_night(
         options.formats,
         background=background,
         also=options.passed_columns(stack.schema.ids),
-        optional=[time] if time and is_dated else [],
+        optional=[time] if time and (is_dated or stack.schema.gap) else [],
         remedy="The model, --keep or --per needs it.",
         strict=False,
     )

@@ -19,6 +19,7 @@ from stacking.tables.lookalikes import (
     is_named_like_id,
     refuse_codes_like_dates,
     refuse_mixed_currencies,
+    refuse_serial_dates,
     refuse_unread_values,
     text_among_numbers,
 )
@@ -256,6 +257,8 @@ def type_columns(
         elif _is_category(seen) or (may_label and _labels_things(table.schema.field(name), seen)):
             continue
         else:
+            if may_label:
+                refuse_serial_dates(name, seen.spans["number"])
             columns[name] = _number_column(name, seen)
         is_number = columns[name].kind == "number"
         if is_number and name in counted and sum(map(len, seen.counts)) < 100_000:

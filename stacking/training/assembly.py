@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from stacking.model.fitted_rows import FittedRows, RowHashes
 from stacking.model.level import Level
+from stacking.model.near_twins import Grid
 from stacking.model.stack import About, Choice, Stack
 from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.training.baseline import summarise
@@ -36,9 +37,11 @@ def assemble(
     )
     outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
     serving = together([level.serving for level in levels])
-    hashes = together(runner.map(_hash_rows, sample.shards))
+    grid = runner.submit(_grid, sample.pool, census.rows)
+    hashes = together(runner.map(_hash_rows, sample.shards, grid))
+    fitted_rows = runner.submit(FittedRows.of, hashes, grid)
     stack = runner.submit(
-        _complete, runner.share(outline), serving, hashes, sample.pool, levels[-1].predictions
+        _complete, runner.share(outline), serving, fitted_rows, sample.pool, levels[-1].predictions
     )
     if plan.schema.segment:  # a column's part differs from segment to segment
         return stack
@@ -61,13 +64,17 @@ def _with_importance(stack: Stack, pool: Shard, scores: int) -> Stack:
     return replace(stack, about=stack.about | {"importance": importance(stack, pool, scores)})
 
 
-def _hash_rows(shard: Shard) -> RowHashes:
-    return RowHashes.of(shard.rows.x, shard.rows.ids)
+def _grid(pool: Shard, rows: int) -> Grid:
+    return Grid.of(pool.rows.x, rows)
+
+
+def _hash_rows(shard: Shard, grid: Grid) -> RowHashes:
+    return RowHashes.of(shard.rows.x, shard.rows.ids, grid)
 
 
 def _complete(
-    outline: Stack, levels: list[Level], hashes: list[RowHashes], pool: Shard, scores: Predictions
+    outline: Stack, levels: list[Level], fitted_rows: FittedRows, pool: Shard, scores: Predictions
 ) -> Stack:
-    stack = replace(outline, levels=levels, fitted_rows=FittedRows.of(hashes))
+    stack = replace(outline, levels=levels, fitted_rows=fitted_rows)
     stack.baseline = summarise(stack, pool, scores)
     return stack

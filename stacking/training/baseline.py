@@ -173,4 +173,8 @@ def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
         follows_calendar=follows_calendar,
         typical=np.array([_typical(values) for values in rows.x]),
     )
+    if stack.schema.task == "binary":
+        scores = x[-1][~np.isnan(x[-1])]
+        # One is added, since a share of 0 would make a surge of any night.
+        baseline.positive_share = float((np.sum(scores >= stack.threshold) + 1) / (len(scores) + 1))
     return _with_checks(baseline, stack, shard, rows)

@@ -73,7 +73,7 @@ def _count_partition(partition: Partition, reader: RowReader) -> Census:
     schema = reader.schema
     classes = max(len(schema.classes), 1)
     segments = len(schema.segment.categories) if schema.segment else 0
-    has_groups = reader.roles.group or reader.roles.has_copies
+    has_groups = reader.roles.group or reader.roles.copies
     census = Census(
         counts=np.zeros((segments + 1, classes), np.int64),
         bucket_counts=np.zeros((GROUP_BUCKETS if has_groups else 0, classes), np.int64),

@@ -13,6 +13,7 @@ from stacking.model.records import Array
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Future, Runner, together
 from stacking.tables.keys import hash_ids, uniform
+from stacking.training.copies import distinct_shares
 from stacking.training.levels import FittedLevel
 from stacking.training.out_of_fold import Predictions, fill_in
 from stacking.training.plan import TrainingPlan
@@ -45,6 +46,7 @@ class _MetaPass:
     outlines: list[Level]  # without their fits
     sink: Sink
     coarse: bool
+    class_weights: Array | None  # which undo the copies of each class
     # With no id, and not every row in the set, each needs its place in the table.
     numbers_rows: bool
 
@@ -59,6 +61,7 @@ def make_meta_train_set(
         outlines=[level.empty_level() for level in plan.levels],
         sink=sink,
         coarse=is_coarse(table.census.rows, len(plan.schema.classes)),
+        class_weights=distinct_shares(runner, plan),
         numbers_rows=not has_every_row and not plan.schema.ids,
     )
     # A level whose every row was in the sample has no row left to predict, and so needs no fits.
@@ -135,6 +138,9 @@ def _meta_table(
 def _judge(rows: Rows, levels: list[Predictions], meta_pass: _MetaPass) -> MetaTrainSet:
     """On the rows that the last level predicted, so that all predictors are judged alike."""
     rows = replace(rows, x=rows.x[:0]).where(levels[-1].has(rows.numbers))
+    if meta_pass.class_weights is not None:
+        weights = meta_pass.class_weights[rows.strata]
+        rows.weights = weights if rows.weights is None else weights * rows.weights
     classes = len(meta_pass.schema.classes)
     outputs = [level.outputs_of(rows.numbers) for level in levels]
     by_name: dict[str, Array] = predictions_by_name(meta_pass.outlines, outputs)

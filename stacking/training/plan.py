@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from stacking.features.background import NO_BACKGROUND, Background
 from stacking.features.history.defining import settle_history
+from stacking.features.likeness import Likeness
 from stacking.features.roles import Roles, assign_roles
 from stacking.model.schema import Label, Schema
 from stacking.recipes.recipe import Recipe
@@ -85,14 +86,14 @@ def plan_training(runner: Runner, request: TrainingRequest) -> TrainingPlan:
     return plan
 
 
-def keep_copies_together(runner: Runner, plan: TrainingPlan) -> TrainingPlan:
+def keep_copies_together(runner: Runner, plan: TrainingPlan, likeness: Likeness) -> TrainingPlan:
     """The plan again, with rows that have the same features as one group."""
     where = "an inner fold" if plan.roles.fold else "a fold"
     plan.journal.note(
         f"Some rows are copies of others, so rows with the same features share {where}."
     )
     return _plan_with_roles(
-        runner, plan.request, replace(plan.roles, has_copies=True), plan.journal
+        runner, plan.request, replace(plan.roles, copies=likeness), plan.journal
     )
 
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 from stacking.errors import InputError
 from stacking.features.background import Background
 from stacking.features.history.adding import HISTORY_CHECKS
+from stacking.features.labels import KNOWN_AT
+from stacking.features.likeness import Likeness
 from stacking.features.roles import Roles
 from stacking.features.stage import FeatureBatch, FeatureReader, features_of
 from stacking.model.fitted_rows import content_hashes
@@ -56,9 +58,9 @@ class Rows(PerRow, Record):
             return self.y.astype(np.intp)
         return np.zeros(len(self), np.intp)
 
-    def content_hashes(self) -> Array:
-        """Equal for rows that have the same segment and features."""
-        return mix(self.segments) ^ content_hashes(self.x)
+    def content_hashes(self, likeness: Likeness) -> Array:
+        """Equal for rows that have the same segment, and features that are so alike."""
+        return mix(self.segments) ^ content_hashes(likeness.compared(self.x))
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def open_rows(
 def _role_columns(roles: Roles) -> list[str]:
     schema = roles.schema
     names = [schema.target, schema.time, roles.weight, roles.group, roles.amount, roles.fold]
+    names.append(roles.label_time)
     if schema.segment:
         names.append(schema.segment.column)
     return [name for name in names if name]
@@ -98,7 +101,7 @@ class RowReader:
         self, partition: Partition, *, features: bool, also: Sequence[str] = ()
     ) -> Iterator[BatchRows]:
         """At least one batch, so that an empty partition gives arrays of the right shapes."""
-        features = features or self.roles.has_copies  # they then decide the folds
+        features = features or bool(self.roles.copies)  # they then decide the folds
         reader = self.features
         if not features:
             reader = reader.only([*_role_columns(self.roles), *also])
@@ -118,6 +121,9 @@ class RowReader:
         cells = self.features.cells
         batch = features.raw
         rows = Rows.of(features.labels, features.segments)
+        if roles.label_time and roles.label_time != KNOWN_AT:  # --labels has left late ones out
+            known_at = cells.strictly(batch, roles.label_time, "date")
+            rows.y = np.where(known_at >= roles.known_before, np.nan, rows.y)
         has_label = ~np.isnan(rows.y)
         if self.schema.time:
             rows.times = cells.strictly(batch, self.schema.time, roles.time_kind)
@@ -148,8 +154,8 @@ class RowReader:
             rows.x = batch.x
         if features and self.schema.ids:
             rows.ids = hash_ids([batch.raw.column(name) for name in self.schema.ids])
-        if self.roles.has_copies:
-            rows.groups = rows.content_hashes()
+        if self.roles.copies:
+            rows.groups = rows.content_hashes(self.roles.copies)
         is_usable = np.ones(len(rows), bool)
         skipped: Counter[str] = Counter()
         for reason, applies in self._reasons_to_skip(rows):

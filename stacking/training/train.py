@@ -9,7 +9,7 @@ from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner
 from stacking.storage.checkpoints import Checkpoints
 from stacking.training.assembly import assemble
-from stacking.training.copies import has_copies
+from stacking.training.copies import find_copies
 from stacking.training.leaks import refuse_leaks
 from stacking.training.levels import FittedLevel, fit_level, sample_for_level
 from stacking.training.meta_train import MetaTrainSet, make_meta_train_set
@@ -46,9 +46,9 @@ def train_stack(
     timed = plan.journal.timed
     with timed("gathering"):
         sample = draw_sample(runner, plan, unlabeled)
-        if has_copies(runner, plan, sample):
+        if likeness := find_copies(runner, plan, sample):
             del sample  # or the workers would hold two
-            plan = keep_copies_together(runner, plan)
+            plan = keep_copies_together(runner, plan, likeness)
             sample = draw_sample(runner, plan, unlabeled)
         refuse_leaks(runner, plan, sample)
 

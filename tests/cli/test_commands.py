@@ -43,6 +43,11 @@ def test_the_demo_then_every_command_on_its_results(tmp_path):
     judged = command("evaluate", scored, tmp_path / "labelled.parquet").stdout
     assert "top 10 a day, per card" in judged
     assert "terminal labels" in command("inspect", model).stdout
+    row = model, data / "2025-03-10.parquet", "--row", alerts.transaction[0]
+    assert "--history" in command("explain", *row, status=3).stderr
+    given = "--history", data / "*.parquet", "--labels", data / "chargebacks.csv"
+    explained = command("explain", *row, *given, "--json")
+    assert explained["reasons"][0]["value"] == alerts.reason_1_value[0]
 
 
 def test_bad_input_exits_2_with_one_message(cards, tmp_path):

@@ -140,3 +140,11 @@ def test_a_saved_regressor_scores_a_night_as_it_predicts_it(bank, tmp_path):
     stacking.score(tmp_path / "model", bank.night, tmp_path / "scores", history=past)
     published = pd.read_parquet(tmp_path / "scores").prediction
     np.testing.assert_allclose(stack.predict(bank.night, history=past), published, atol=1e-5)
+
+
+def test_labels_are_not_blamed_for_an_empty_night_or_a_missing_history(bank):
+    assert bank.model.predict_proba(bank.night[:0], **bank.given).shape == (0, 2)
+    chargebacks = bank.given["labels"]
+    honest = bank.night[~bank.night.transaction.isin(chargebacks.transaction)]
+    with pytest.raises(CheckFailed, match="missing-history"):
+        bank.model.predict(honest, labels=chargebacks)

@@ -108,6 +108,7 @@ def sample_recipes():
         "binary": {
             "steps": cleaning,
             "learners": learners,
+            "meta": {"learner": "mean"},  # which drops no learner
             "feature": ["a", "b", "d", "one", "colour", "side", "born"],
         },
         "multiclass": {
@@ -115,7 +116,11 @@ def sample_recipes():
             "output": "logit",
             "meta": {"learner": "mean"},
         },
-        "regression": {"learners": [trees, {"learner": "svc"}], "segment": "side"},
+        "regression": {
+            "learners": [trees, {"learner": "svc", "transform": "log"}],
+            "segment": "side",
+            "meta": {"learner": "mean"},
+        },
         "history": {"learners": [trees], "time": "at", "entity": "side", "gap": "1h"},
     }
 
@@ -142,7 +147,7 @@ def write_samples():
     targets = {
         "binary": frame.y,
         "multiclass": frame.y + (frame.b > 0),
-        "regression": frame.a + frame.b,
+        "regression": np.exp(frame.a + frame.b),
         "history": frame.y,
     }
     shutil.rmtree(THIS_FORMAT, ignore_errors=True)

@@ -206,7 +206,7 @@ def test_dates_that_make_no_sense(nights, table, out, date):
 
 def test_the_result_has_the_keys_of_its_type(nights):
     result = nights.score(FIRST, alerts=3)
-    assert result.keys() == NightResult.__annotations__.keys()
+    assert NightResult.__required_keys__ <= result.keys() <= NightResult.__annotations__.keys()
     assert RowCounts.__required_keys__ <= result["rows"].keys() <= RowCounts.__annotations__.keys()
 
 

@@ -58,12 +58,13 @@ def add_history(
 ) -> WithHistory:
     reader = PastReader(runner, table, schema, background)
     past = reader.read()
+    findings = _findings(reader, past)
     matched = None
-    if reader.labels and past.parts:
+    # With no rows, or no history, it is not the fault of the labels that none of them matches.
+    if reader.labels and past.own.first <= past.own.last and "missing-history" not in findings:
         matched = reader.labels.count_matches(
             runner, reader.listed_ids(past), f"{table.name} or its history"
         )
-    findings = _findings(reader, past)
     for check, finding in findings.items():
         if check not in background.accept:
             raise CheckFailed.named(check, f"{table.name}: {finding}")

@@ -7,10 +7,9 @@ from pandas.errors import InvalidIndexError
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
-from stacking.learners.converted import Converted
 from stacking.learners.estimator import EstimatorLearner, Params
 from stacking.learners.frames import filled, frame_for
-from stacking.learners.learner import FitSetting
+from stacking.learners.learner import FitSetting, FittedLearner
 from stacking.learners.parts import may_take_missing, reads_categories, selects_text
 from stacking.model.frame import Frame
 from stacking.steps.step import Columns, FitRows
@@ -51,7 +50,7 @@ class OtherEstimator(EstimatorLearner):
             return options
         return {f"{last_name}__{key}": value for key, value in options.items()}
 
-    def search_and_fit(self, rows: FitRows, setting: FitSetting) -> Converted:
+    def search_and_fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         """Only a fit shows whether it takes missing values and a frame. If not, it gets none."""
         frame = rows.frame
         assert frame is not None

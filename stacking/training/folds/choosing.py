@@ -48,7 +48,7 @@ def choose_folds(
             )
         return GivenFolds(count=count, repeats=repeats, seed=seed)
 
-    if roles.group or roles.has_copies:
+    if roles.group or roles.copies:
         parts = count_parts(count, holdout)
         _refuse_few_groups(table, roles, census, parts)
         dealt = [
