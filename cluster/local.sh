@@ -13,7 +13,8 @@ rm -f "$folder/scheduler.json"
 scheduler=$!
 "$here/worker.sh" --scheduler-file "$folder/scheduler.json" --protocol tls --host 127.0.0.1 "$@" &
 workers=$!
-trap 'kill "$workers" "$scheduler"; wait' INT TERM
+# Workers first: one that has lost its scheduler spends half a minute trying to say goodbye.
+trap 'kill "$workers"; wait "$workers" || :; kill "$scheduler" || :; wait' INT TERM
 echo "STACKING_CERTIFICATE=$STACKING_CERTIFICATE $here/with-tls.sh" \
     "dask-submit --scheduler-file $folder/scheduler.json ..."
 wait

@@ -53,9 +53,12 @@ def _show_scores(
 def _show_feature_types(types: Mapping[str, str]) -> None:
     for kind in dict.fromkeys(types.values()):
         names = [name for name in types if types[name] == kind]
-        listed = ", ".join(names[:MOST_LISTED_FEATURES])
-        if len(names) > MOST_LISTED_FEATURES:
-            listed += f" and {len(names) - MOST_LISTED_FEATURES:,} more, which --json lists"
+        shown = names
+        if kind == "history":  # by group, without the statistic in brackets
+            shown = list(dict.fromkeys(name.rpartition(" (")[0] for name in names))
+        listed = ", ".join(shown[:MOST_LISTED_FEATURES])
+        if len(shown) > MOST_LISTED_FEATURES:
+            listed += f" and {len(shown) - MOST_LISTED_FEATURES:,} more, which --json lists"
         say(f"{counted(len(names), f'{kind} feature')}: {listed}")
 
 

@@ -90,7 +90,8 @@ class TrainingInput:
         table = self.table.expecting(expected).open(runner, formats)
         labels = self._open_labels(runner, table, formats)
         if labels:
-            matched = labels.count_matches(runner, labels.ids_in(runner, table), table.name)
+            listed_ids = labels.ids_in(runner, table)
+            matched = labels.count_matches(runner, listed_ids, table.name)
             table = labels.join(runner, table)
             if recipe.positive is None and labels.lists_positives:
                 recipe = recipe.model_copy(update={"positive": labels.positive})
@@ -98,6 +99,10 @@ class TrainingInput:
         request = TrainingRequest(table, recipe, self.name, estimator_classes, background)
         plan = plan_training(runner, request)
         if labels:
+            if self.history and matched < labels.count:
+                history = self.history.open(runner, formats, plan.schema)
+                listed_ids += labels.ids_in(runner, history)
+                matched = labels.count_matches(runner, listed_ids, table.name)
             _tell_of_matches(plan, labels, matched)
         schema = plan.schema
         if labels and labels.columns.time and (self.test or self.unlabeled):
@@ -181,7 +186,8 @@ def _tell_of_matches(plan: TrainingPlan, labels: Labels, matched: int) -> None:
             "Any other row is negative once it is older than the gap."
         )
     if matched < labels.count:
+        also = " or of its history" if plan.request.background.history else ""
         plan.journal.note(
             f"{labels.count - matched:,} of the {labels.count:,} ids in {labels.name} match no row "
-            f"of {plan.table.name}."
+            f"of {plan.table.name}{also}."
         )

@@ -56,7 +56,7 @@ class TrainingSummary(TypedDict):
     threshold: float | None
     rows: dict[str, int]  # read, used, fitted, duplicate_ids, and those left out by reason
     features: list[str]
-    feature_types: dict[str, str]  # "number", "flag", "category" or "date", by feature
+    feature_types: dict[str, str]  # "number", "flag", "category", "date" or "history", by feature
     left_out: dict[str, str]  # the reason, by column
     folds: FoldsSummary
     fits: dict[str, int]  # total and reused

@@ -90,9 +90,7 @@ class EventReader:
         return keys
 
     def _times(self, batch: Batch, name: str) -> Array:
-        """A cell that cannot be read counts as missing, or one bad row would stop every later
-        night.
-        """
+        """An unreadable cell counts as missing, or one bad row would stop every later night."""
         is_date = self.history.time_kind == "date" and name != KNOWN_AT
         reading = self.cells.dates(batch, name) if is_date else self.cells.numbers(batch, name)
         return np.where(np.isfinite(reading.values), reading.values + 0.0, np.nan)
