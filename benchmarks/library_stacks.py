@@ -6,8 +6,8 @@ from unittest import mock
 import numpy as np
 from lightgbm import LGBMClassifier
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import StackingClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import ExtraTreesClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from stacking import StackClassifier
 from stacking.learners.estimator import EstimatorLearner
 from stacking.learners.families.histogram_forest import HistogramForestClassifier
+from stacking.model.generated import without_unused
 from stacking.steps.chain import apply_forms
 
 
@@ -35,25 +36,27 @@ class ThroughLibraries(ClassifierMixin, BaseEstimator):
         for steps, members in self.chains.items():
             x = np.ascontiguousarray(apply_forms(steps, np.asarray(X).T.copy()).T)
             for learner, estimator, shift, share in members:
-                scores = estimator.predict_proba(
-                    x.astype(np.float32) if hasattr(estimator, "coefs_") else x
-                )[:, 1]
+                scores = estimator.predict_proba(x)[:, 1]
                 outputs[learner] += share * expit(logit(scores) + shift)
         scores = expit(self.meta.apply(outputs)[0])
         return np.column_stack([1 - scores, scores])
 
 
-def _perceptron(form):
-    """An MLPClassifier with the weights that early stopping kept."""
-    net = MLPClassifier([len(each) for each in form.biases[:-1]])
-    net.partial_fit(np.zeros((2, form.weights[0].shape[1]), np.float32), [0, 1], classes=[0, 1])
-    net.coefs_, net.intercepts_ = [each.T.copy() for each in form.weights], form.biases
-    return net
+class _OwnForm:
+    """The net has no library, so it keeps our kernel."""
+
+    def __init__(self, form):
+        self.form = form
+
+    def predict_proba(self, x):
+        scores = expit(self.form.apply(x.T)[0])
+        return np.column_stack([1 - scores, scores])
 
 
 def fit_with_libraries(x, y):
     """Our default stack, and the same fits as the libraries made them."""
     estimators = {}
+    unpruned = {}
     to_form = EstimatorLearner.to_form.__func__
 
     def remember(family, estimator, x, y, classifies, frame=None):
@@ -61,15 +64,27 @@ def fit_with_libraries(x, y):
         estimators[converted.form] = estimator
         return converted
 
-    with mock.patch.object(EstimatorLearner, "to_form", classmethod(remember)):
+    def remember_unpruned(steps, form, width):
+        """A library reads every generated feature, used or not."""
+        kept_steps, kept_form = without_unused(steps, form, width)
+        unpruned[kept_form] = steps, form
+        return kept_steps, kept_form
+
+    with (
+        mock.patch.object(EstimatorLearner, "to_form", classmethod(remember)),
+        mock.patch("stacking.training.fitter.without_unused", remember_unpruned),
+    ):
         ours = StackClassifier(threshold="f1").fit(x, y)
     first, meta = ours.model_.stack.levels
     chains = defaultdict(list)
     for fit in first.fits:
         if meta.fits[0].form.weights[fit.learner]:
-            estimator = estimators.get(fit.form) or _perceptron(fit.form)
+            steps, form = unpruned[fit.form]
+            if form is fit.form:
+                steps = fit.steps  # these are shared among the fits
+            estimator = estimators.get(form) or _OwnForm(form)
             share = len(first.learners) / len(first.fits)
-            chains[tuple(fit.steps)].append(
+            chains[tuple(steps)].append(
                 (fit.learner, estimator, fit.shifts[1] - fit.shifts[0], share)
             )
     return ours, ThroughLibraries(dict(chains), meta.fits[0].form)
@@ -81,9 +96,9 @@ def _like(fits):
     if isinstance(first, LGBMClassifier):
         rounds = round(np.mean([fit.booster_.num_trees() for fit in fits]))
         return LGBMClassifier(**first.get_params() | {"n_estimators": rounds})
-    if isinstance(first, HistogramForestClassifier):
-        return HistogramForestClassifier(**first.get_params())
-    if hasattr(first, "coefs_"):
+    if isinstance(first, HistogramForestClassifier | ExtraTreesClassifier):
+        return clone(first)
+    if isinstance(first, _OwnForm):
         return make_pipeline(StandardScaler(), MLPClassifier((64, 32), max_iter=10))
     return make_pipeline(StandardScaler(), LogisticRegression())
 

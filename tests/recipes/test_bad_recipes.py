@@ -46,7 +46,7 @@ def test_built_in_recipes_are_valid(name):
         ({"meta": {"reads": [3]}}, "can read"),
         ({"threshold": "cost"}, "go together"),
         ({"threshold": "best"}, "is not f1"),
-        ({"gap": "7d"}, "Name the column with --time"),
+        ({"gap": "7d"}, "Name the column with `time=`"),
         ({"positive": "fraud"}, "no label 'fraud'"),
         ({"drop": ["amont"]}, "no column 'amont'. Did you mean 'amount'"),
     ],

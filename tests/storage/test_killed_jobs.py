@@ -91,7 +91,7 @@ def test_a_signal_cancels_a_job_and_frees_its_lock(cluster, jobs, number):
 def small_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", disk], capture_output=True
+        ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], capture_output=True
     ).returncode:
         pytest.skip("a tmpfs cannot be mounted here; the test with a file-size limit stands in")
     yield disk
