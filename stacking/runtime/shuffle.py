@@ -14,7 +14,7 @@ import numpy as np
 from stacking.model.level import rows_by_code
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
-from stacking.runtime.runner import Future, Runner, Threads, together
+from stacking.runtime.runner import URGENT, Future, Runner, Threads, together
 
 Block = TypeVar("Block")
 Rows = TypeVar("Rows", bound=PerRow)
@@ -61,8 +61,14 @@ def _block_of(blocks: Sequence[Block], bucket: int) -> Block:
 def transposed(
     runner: Runner, parts: Sequence[Future[list[Block]]], buckets: int
 ) -> list[Future[list[Block]]]:
-    """Each part has a block for each bucket. Gives each bucket its blocks, in the parts' order."""
-    return [together(runner.map(_block_of, parts, bucket)) for bucket in range(buckets)]
+    """Each part has a block for each bucket. Gives each bucket its blocks, in the parts' order.
+
+    A part is taken apart as soon as it is made. Once spilled, it would be read for every bucket.
+    No block may be a view of a larger array, or spilling it would free nothing.
+    """
+    return [
+        together(runner.map(_block_of, parts, bucket, priority=URGENT)) for bucket in range(buckets)
+    ]
 
 
 @contextmanager

@@ -81,7 +81,7 @@ def answer_bucket(blocks: list[Events], summaries: list[Streams], job: EntityJob
     features = job.history_of(events, summaries).features()
     edges = np.append(np.searchsorted(places, job.slice_starts), len(places))
     return [
-        _Answers(places[start:end] - first_place, features[start:end].T)
+        _Answers(places[start:end] - first_place, features[start:end].copy().T)
         for first_place, start, end in zip(job.slice_starts, edges, edges[1:], strict=False)
     ]
 
