@@ -23,6 +23,7 @@ R = TypeVar("R")
 # The numbers by which glibc's `mallopt` knows two of its settings.
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+CROWDED = 0.7  # of a worker's memory limit
 
 
 @cache
@@ -40,6 +41,15 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
+def _return_freed_memory() -> None:
+    """Spilled results leave holes in glibc's heap, which count against a worker until trimmed."""
+    worker = distributed.get_worker()
+    limit = worker.memory_manager.memory_limit
+    if sys.platform == "linux" and limit and worker.monitor.get_process_memory() > CROWDED * limit:
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)
+
+
 def _run_task(
     driver_versions: preflight.Versions,
     function: Callable[..., R],
@@ -51,6 +61,7 @@ def _run_task(
     # A nanny sets this limit too. Without it, the last bits of a fit depend on the worker.
     _limit_blas(len(sys.modules))
     _reuse_freed_memory()
+    _return_freed_memory()
     return function(*arguments)
 
 

@@ -21,6 +21,7 @@ ROWS_PER_BUCKET = 200_000  # a bucket is sorted in the processor's cache
 MOST_BUCKETS = 1024
 FEWEST_SHARED_ROWS = 20_000  # for each thread; fewer are not worth another task
 ROWS_TURNED_AT_ONCE = 2**13  # from row by row to feature by feature, inside the cache
+SIZE_OVERSTATED = 4
 MOST_PARTITION_ROWS = 500_000  # with their features, rows are far wider than in the table
 
 
@@ -119,8 +120,8 @@ class ExtendedPartition:
     features: Array  # (features, rows)
 
     def __sizeof__(self) -> int:
-        """For Dask's accounts of memory."""
-        return self.features.nbytes
+        """Overstated, so that Dask spills partitions early and leaves room for the fits."""
+        return SIZE_OVERSTATED * self.features.nbytes
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         place_of = {name: place for place, name in enumerate(self.names)}
