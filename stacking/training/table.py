@@ -1,5 +1,6 @@
 """The training table once it is counted. Every pass gives a row the same number and fold."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,10 @@ class NumberedPartition:
     offsets: RowOffsets
     reader: RowReader
     folds: Folds
+
+    def __sizeof__(self) -> int:
+        """For Dask's accounts of memory, since a partition may hold features of history."""
+        return sys.getsizeof(self.partition)
 
     def read(self, *, features: bool, also: Sequence[str] = ()) -> Iterator[BatchRows]:
         earlier = self.offsets.usable.copy()

@@ -3,13 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dask.sizeof import sizeof
 from sklearn.metrics import roc_auc_score
 
 import stacking
+from stacking.features.history.computing import ExtendedPartition
 from stacking.learners.learner import Learner
 from stacking.recipes.recipe import Recipe
 from stacking.steps.outliers import Iqr
 from stacking.tables.files import FilePartition
+from stacking.training.table import NumberedPartition
 from tests.conftest import QUICK, train_on
 from tests.support.tables import meta_train, number_table
 
@@ -125,3 +128,9 @@ def test_large_trees_on_many_columns_fit_in_a_small_worker(tmp_path):
 )
 def test_only_small_tables_are_repeated(rows, columns, repeats):
     assert Recipe(repeats="auto").for_size(rows, columns).repeats == repeats
+
+
+def test_dask_sees_the_features_that_a_numbered_partition_holds():
+    features = np.zeros((50, 1000), np.float32)
+    partition = NumberedPartition(ExtendedPartition(None, 0, [], features), None, None, None)
+    assert sizeof(partition) >= features.nbytes
