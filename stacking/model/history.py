@@ -1,6 +1,6 @@
 """How a model's history features are made. Training and every night go by this one record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from stacking.model.records import Record, digest
@@ -11,6 +11,8 @@ class History(Record, tag="history"):
     """Times and lengths are in seconds or, if the time column holds numbers, in its own unit."""
 
     entities: list[list[str]]  # the columns of each
+    # The places of the entities that are two others in either order, as a payer and a payee are.
+    two_way: list[int] = field(default_factory=list)
     amounts: list[str]
     windows: dict[str, float]  # by name, shortest first
     all_time: bool  # whether there are features over all of the past too
@@ -40,12 +42,21 @@ class History(Record, tag="history"):
         return list(dict.fromkeys([*keys, *self.amounts]))
 
     def partners_of(self, entity: int) -> list[int]:
-        """The other entities that share no column with this one."""
+        """The other entities that share no column with this one. Two-way pairs have no part."""
         columns = set(self.entities[entity])
-        return [place for place, other in enumerate(self.entities) if columns.isdisjoint(other)]
+        return [
+            place
+            for place, other in enumerate(self.entities)
+            if columns.isdisjoint(other) and {entity, place}.isdisjoint(self.two_way)
+        ]
+
+    def sides_of(self, pair: int) -> list[int]:
+        """The two entities that a two-way pair is made of."""
+        return [self.entities.index([column]) for column in self.entities[pair]]
 
     def name_of(self, entity: int) -> str:
-        return "+".join(self.entities[entity])
+        joint = "↔" if entity in self.two_way else "+"
+        return joint.join(self.entities[entity])
 
     @cached_property
     def _mark(self) -> str:

@@ -10,8 +10,11 @@ from stacking.errors import InputError
 from stacking.features.background import Background
 from stacking.features.history.entity import feature_names
 from stacking.features.history.formulas import ALL
-from stacking.features.history.past_rows import PastReader
+from stacking.features.history.past_rows import PastReader, PastRows
+from stacking.features.history.reading import ReadPartition
+from stacking.features.history.two_way import SAMPLED_ROWS, possible_pairs, sample_pairs, swap_roles
 from stacking.model.history import History
+from stacking.model.records import Array
 from stacking.model.schema import Feature, Schema
 from stacking.recipes.recipe import Recipe, length_of
 from stacking.runtime.runner import Runner
@@ -104,6 +107,37 @@ def propose_history(
     )
 
 
+def _pairs_in(read: ReadPartition, first: int, second: int, one_in: int) -> Array:
+    return sample_pairs(read.events.keys[first], read.events.keys[second], one_in)
+
+
+def _with_two_way_pairs(runner: Runner, history: History, past: PastRows) -> History:
+    one_in = 1 + sum(past.coverage.rows.values()) // SAMPLED_ROWS
+    for first, second in possible_pairs(history.entities):
+        samples = runner.gather(runner.map(_pairs_in, past.parts, first, second, one_in))
+        if swap_roles(samples, one_in):
+            pair = history.entities[first] + history.entities[second]
+            history = replace(
+                history,
+                entities=[*history.entities, pair],
+                two_way=[*history.two_way, len(history.entities)],
+            )
+    return history
+
+
+def _note_of_no_labels(history: History, schema: Schema) -> str:
+    """Labels are most of what a history gives, so it says how to get them, or the next best."""
+    note = (
+        "The history uses no labels, since too few rows came a whole gap after any, and the model "
+        "may be far weaker for it. Pass the earlier days with --history."
+    )
+    features = {feature.column for feature in schema.features}
+    columns = dict.fromkeys(column for entity in history.entities for column in entity)
+    if flags := [f"--categorical {name}" for name in columns if name not in features]:
+        note += f" If there are none, {' '.join(flags)} learns from this table's own labels."
+    return note
+
+
 def settle_history(
     runner: Runner, table: Table, schema: Schema, background: Background
 ) -> tuple[Schema, list[str]]:
@@ -137,9 +171,9 @@ def settle_history(
             "to say when each was known."
         )
     elif not uses_labels:
-        notes.append("The history uses no labels, since too few rows came a whole gap after any.")
+        notes.append(_note_of_no_labels(asked, schema))
     history = replace(
-        asked,
+        _with_two_way_pairs(runner, asked, past),
         origin=origin,
         windows=windows,
         all_time=asked.all_time or not windows,

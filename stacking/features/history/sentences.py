@@ -19,7 +19,10 @@ def _noun(history: History, entity: int) -> str:
         re.sub(r"(?<=.)[_ -](id|ID|Id)$|(?<=[a-z])I[dD]$", "", name)
         for name in history.entities[entity]
     ]
-    return " and ".join(noun.lower().replace("_", " ") for noun in nouns)
+    words = [noun.lower().replace("_", " ") for noun in nouns]
+    if entity in history.two_way:
+        return f"two-way {'/'.join(words)} pair"
+    return " and ".join(words)
 
 
 def _counted(count: float, noun: str) -> str:
