@@ -16,6 +16,7 @@ from stacking.model.history import History
 from stacking.model.records import Array
 
 ALL = "all"
+LEAST_FILLED_SHARE = 0.05  # of a window: the first few rows must not seem a flood
 LEAST_RELATIVE_VARIANCE = 1e-12  # below it, the amounts are equal but for rounding
 
 
@@ -75,11 +76,16 @@ class Formulas:
         windows = list(self._windows.items())
         return dict(windows[-2:] if self.history.all_time else windows[-1:])
 
-    def _if_full(self, totals: Array, past: Past, window: float, delay: float = 0) -> Array:
-        """A total over a window that reaches back before the first row would seem small."""
+    def _as_if_full(self, totals: Array, past: Past, window: float, delay: float = 0) -> Array:
+        """A total over a window that reaches back before the first row is scaled up to its length.
+
+        Left as it is, it would seem small. If it were missing, that would mark the early rows, and
+        a fit that has only a few later ones would take their labels for those of all that follow.
+        """
         if np.isinf(window):
             return totals
-        return np.where(past.times - window - delay >= self.history.origin, totals, np.nan)
+        filled_share = (past.times - delay - self.history.origin) / window
+        return totals / filled_share.clip(LEAST_FILLED_SHARE, 1)
 
     def _age(self, past: Past, times: Array, within: float = np.inf) -> Array:
         """In ticks, which for dates are days."""
@@ -92,7 +98,7 @@ class Formulas:
         group = self._groups.activity
         for name, window in self._windows.items():
             yield Computed(
-                group, f"rows {name}", self._if_full(past.sums(window)[ROWS], past, window)
+                group, f"rows {name}", self._as_if_full(past.sums(window)[ROWS], past, window)
             )
         yield Computed(group, "since last", self._age(past, past.mark(LAST_ROW)))
         if self.history.all_time:
@@ -110,7 +116,7 @@ class Formulas:
 
         lengths = list(self.history.windows.values())
         for name, window in list(self.history.windows.items())[:2]:
-            yield Computed(group, f"sum {name}", self._if_full(sums(window)[1], past, window))
+            yield Computed(group, f"sum {name}", self._as_if_full(sums(window)[1], past, window))
         means = {window: mean(window) for window in self._long_windows.values()}
         for name, window in self._long_windows.items():
             yield Computed(group, f"mean {name}", means[window])
@@ -137,11 +143,11 @@ class Formulas:
         for name, window in self._long_windows.items():
             if name != ALL:
                 distinct = links.distinct(past.starts(window), past.ends)
-                yield Computed(group, f"distinct {name}", self._if_full(distinct, past, window))
+                yield Computed(group, f"distinct {name}", self._as_if_full(distinct, past, window))
         if self.history.windows:
             longest = self.history.longest
             since = self._age(past, links.earlier_times[places], within=longest)
-            is_new = np.where(np.isnan(since), self._if_full(np.ones(len(since)), past, longest), 0)
+            is_new = np.isnan(since)
             yield Computed(group, "pair is new", np.where(links.is_present[places], is_new, np.nan))
 
     def of_labels(self, past: Past) -> Iterator[Computed]:
@@ -163,7 +169,7 @@ class Formulas:
             if len(history.label_classes) > 1:
                 continue
             for name, window in self._usual_windows.items():
-                count = self._if_full(past.sums(window)[1], past, window, delay=history.gap)
+                count = self._as_if_full(past.sums(window)[1], past, window, delay=history.gap)
                 yield Computed(group, f"count of {label} {name}", count)
             if history.windows:  # a summary cannot say which of its rows are still negative
                 since = self._age(past, past.mark(1), within=history.longest)

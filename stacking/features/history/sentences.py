@@ -101,7 +101,7 @@ def _amount(amount: str, noun: str, parts: Parts) -> str:
 
 
 def _partner(noun: str, partner: str, parts: Parts) -> str:
-    """Either part is missing while its window is not full."""
+    """Whether the pair is new is missing if the partner is."""
     counts = list(_by_window(parts, "distinct").items())
     company = ""
     if counts:

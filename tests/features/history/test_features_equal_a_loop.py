@@ -51,27 +51,27 @@ def by_loop(frame, row, columns, partner, classes, arrivals):
     means = {}
     for window, length in ALL_WINDOWS.items():
         inside = is_past & (times >= now - length)
-        if_full = 1 if window == "all" or now >= length else np.nan
+        to_full = 1 if window == "all" else 1 / np.clip(now / length, 0.05, 1)
         earlier = amounts[inside & ~np.isnan(amounts)]
         means[window] = usual = mean(earlier)
         spread = np.std(earlier) if len(set(earlier)) > 1 else 0 * usual
-        activity[f"rows {window}"] = inside.sum() * if_full
-        amount[f"sum {window}"] = earlier.sum() * if_full
+        activity[f"rows {window}"] = inside.sum() * to_full
+        amount[f"sum {window}"] = earlier.sum() * to_full
         amount[f"mean {window}"] = usual
         amount[f"spread {window}"] = spread
         amount[f"over mean {window}"] = amounts[row] / usual
         amount[f"z {window}"] = (amounts[row] - usual) / (spread or np.nan)
         if partner:
-            partners[f"distinct {window}"] = frame[partner][inside].nunique() * if_full
+            partners[f"distinct {window}"] = frame[partner][inside].nunique() * to_full
         if partner and window == "6d":
             has_met = (frame[partner][inside] == frame[partner][row]).any()
-            is_new = 0 if has_met else if_full
+            is_new = 0 if has_met else 1
             partners["pair is new"] = np.nan if pd.isna(frame[partner][row]) else is_new
         came = values[is_known & (known >= now - length)]
         labels[f"mean {window}"] = mean(came)
         labels[f"rate of positive {window}"] = mean(came == 1)
-        if_ripe = 1 if window == "all" or now >= length + GAP else np.nan
-        labels[f"count of positive {window}"] = (came == 1).sum() * if_ripe
+        to_ripe = 1 if window == "all" else 1 / np.clip((now - GAP) / length, 0.05, 1)
+        labels[f"count of positive {window}"] = (came == 1).sum() * to_ripe
         labels |= {f"rate of class {y} {window}": mean(came == y) for y in range(classes)}
     older = is_past & (times >= now - 6 * DAY) & (times < now - 3 * DAY) & ~np.isnan(amounts)
     amount["over older mean"] = amounts[row] / mean(amounts[older])
