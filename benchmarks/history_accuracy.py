@@ -98,6 +98,11 @@ def events(name, flags, entities=None):
 def cases(flags):
     yield ["handbook, the book's week", *handbook("2018-07-25", flags)]
     yield ["the same, with no earlier days", *handbook("2018-07-25", flags, False)]
+    as_categories = [*flags, "--categorical", "CUSTOMER_ID", "--categorical", "TERMINAL_ID"]
+    yield [
+        "the same, with the entities as categories",
+        *handbook("2018-07-25", as_categories, False),
+    ]
     yield ["handbook, seven weeks", *handbook("2018-06-13", flags)]
     for name, (*_, entities) in EVENTS.items():
         yield [name, *events(name, flags)]

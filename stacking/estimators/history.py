@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.errors import InputError
-from stacking.features.background_tables import optional_source
+from stacking.features.background_tables import optional_history, optional_source
 from stacking.features.labels import LabelColumns, open_labels
 from stacking.features.reader import CellReader
 from stacking.model.schema import Label, Schema
@@ -91,7 +91,7 @@ def history_source(
     recipe: Recipe, history: Frame | None, labels: Frame | None, classes: Sequence[Label]
 ) -> Source | None:
     """The arguments of `fit` win over the recipe's paths."""
-    rows = optional_source(recipe.history if history is None else history, "history")
+    rows = optional_history(recipe.history if history is None else history)
     listed = optional_source(recipe.labels if labels is None else labels, "labels")
     if rows is None:
         if listed:

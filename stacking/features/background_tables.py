@@ -9,10 +9,27 @@ from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import labels_for
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
+from stacking.storage.files import Location
 from stacking.tables.formats import Formats
 from stacking.tables.frame_source import path_or_source
 from stacking.tables.memory import Frame
 from stacking.tables.sources import Source, source_of
+
+ANY_DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+
+
+def history_at(location: Location | Source) -> Source:
+    """Where no day is named, `{date}` stands for every day: a history may run past its table."""
+    if isinstance(location, Source) or "{date}" not in str(location):
+        return source_of(location)
+    return source_of(str(location).replace("{date}", ANY_DAY))
+
+
+def optional_history(history: Frame | None) -> Source | None:
+    """Of a path or a frame."""
+    if history is None:
+        return None
+    return history_at(path_or_source(history, "history"))
 
 
 def optional_source(table: Frame | None, argument: str) -> Source | None:
@@ -44,7 +61,7 @@ class BackgroundTables:
                 "The model was trained with no --entity, "
                 "so it has no use for --history or --labels."
             )
-        return cls(optional_source(history, "history"), optional_source(labels, "labels"), accept)
+        return cls(optional_history(history), optional_source(labels, "labels"), accept)
 
     @property
     def size(self) -> int:

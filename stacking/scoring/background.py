@@ -8,6 +8,7 @@ from datetime import date, timedelta
 
 from stacking.errors import InputError
 from stacking.features.background import Background
+from stacking.features.background_tables import history_at
 from stacking.features.labels import Labels
 from stacking.model.history import History
 from stacking.model.records import digest
@@ -18,7 +19,7 @@ from stacking.storage.files import Location, NoSuchTable, filesystem, is_local, 
 from stacking.storage.publishing import Output
 from stacking.storage.versions import remembering
 from stacking.tables.parsing.dates import DAY
-from stacking.tables.sources import FileSource, Source, source_of
+from stacking.tables.sources import FileSource, Source
 
 SUMMARY_FOLDER = ".history"  # readers of the scores skip a name that starts with a dot
 VERSIONS_KEY = digest("versions of the files")
@@ -68,7 +69,7 @@ def _find_history(
                 sources += _without(source, sources)
             delivered += days
         elif location is not None:
-            sources.append(source_of(location))
+            sources.append(history_at(location))
     return sources, delivered
 
 
