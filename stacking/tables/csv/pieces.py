@@ -1,11 +1,10 @@
-"""Cut CSV files into pieces at row ends, and read a piece as text cells."""
+"""A piece of a CSV file, between two row ends, which is read as text cells."""
 
-import io
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,52 +12,21 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stacking.errors import InputError
-from stacking.model.form import compiled
 from stacking.model.records import Array
 from stacking.storage.files import File
 from stacking.tables import limits
-from stacking.tables.batch import Batch, BrokenRow, Origin
+from stacking.tables.batch import Batch, Origin
 from stacking.tables.csv import cut_short
 from stacking.tables.csv.cut_short import CutShort
+from stacking.tables.csv.cuts import find_cuts
 from stacking.tables.csv.dialect import Dialect
 from stacking.tables.csv.encodings import BYTE_SAFE
 from stacking.tables.csv.escapes import Escapes
+from stacking.tables.csv.row_counter import RowCounter, has_line_end, unclosed_quote
 from stacking.tables.csv.streams import Bounded, compression_of, open_bytes
 from stacking.tables.parsing.numbers import mask, text_bytes
 
 BYTES_PER_CELL = 6  # turns budgets of cells into budgets of text
-TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale", "합계")
-QUOTE, LINE_FEED, RETURN = b'"\n\r'
-ROW_START, CELL_START, IN_CELL, IN_QUOTES = range(
-    4
-)  # after a closing quote, the state is that of a cell's start
-
-
-@compiled
-def _row_ends(data: Array, delimiter: int, state: int) -> tuple[Array, int]:
-    """Where rows end, and the state in which the next bytes start."""
-    ends, count = np.empty(len(data) // 2 + 1, np.int32), 0
-    for at in range(len(data)):
-        byte = data[at]
-        if state == IN_QUOTES:
-            state = CELL_START if byte == QUOTE else IN_QUOTES
-        elif byte == LINE_FEED or byte == RETURN:  # noqa: SIM109
-            if state != ROW_START:
-                ends[count] = at + 1
-                count += 1
-            state = ROW_START
-        elif byte == QUOTE and state != IN_CELL:
-            state = IN_QUOTES
-        else:
-            state = CELL_START if byte == delimiter else IN_CELL
-    return ends[:count], state
-
-
-def _seek_first_row(stream: IO[bytes], dialect: Dialect) -> int:
-    stream.seek(0)
-    text = io.TextIOWrapper(stream, "latin-1", newline="")  # one character for each byte
-    size = sum(len(text.readline()) for _ in range(dialect.skipped_lines))
-    return text.detach().seek(size)
 
 
 @dataclass(frozen=True)
@@ -96,28 +64,10 @@ class CsvPiece:
         with self.file.open() as stream:
             if compression_of(stream.read(4)):
                 return [self]
-            position, row, state = _seek_first_row(stream, self.dialect), 0, ROW_START
-            cuts = [(0, 0)]  # the first byte and the first row of each piece
             escapes = Escapes(self.dialect.delimiter, self.dialect.has_escapes)
-            while data := stream.read(2**20):
-                if data.endswith(b"\\"):
-                    data += stream.readline(limits.MOST_ROW_BYTES)
-                data = escapes.masked(data)
-                ends, state = _row_ends(
-                    np.frombuffer(data, np.uint8), ord(self.dialect.delimiter), state
-                )
-                if rows:
-                    chosen = range((-row - 1) % rows, len(ends), rows)
-                else:
-                    chosen = (
-                        range(len(ends))[-1:]
-                        if position + len(data) - cuts[-1][0] >= size
-                        else range(0)
-                    )
-                cuts += [(position + int(ends[index]), row + index + 1) for index in chosen]
-                position, row = position + len(data), row + len(ends)
-        cuts = [cut for cut in cuts if cut[0] < self.file.size]
-        stops = [start for start, _ in cuts[1:]] + [self.file.size]
+            cuts = find_cuts(stream, self.dialect, escapes, size=size, rows=rows)
+        cuts = [cut for cut in cuts if cut.byte < self.file.size]
+        stops = [cut.byte for cut in cuts[1:]] + [self.file.size]
         dialect = replace(self.dialect, has_escapes=escapes.in_use)
         return [
             CsvPiece(self.file, dialect, start, end, first)
@@ -152,7 +102,7 @@ class CsvPiece:
     def _read(self, columns: Mapping[str, str]) -> Iterator[Batch]:
         dialect = self.dialect
         skipped_lines = 0 if self.start else dialect.skipped_lines
-        rows = _RowCounter(self.file.url, dialect.delimiter, self.first_row, skipped_lines)
+        rows = RowCounter(self.file.url, dialect.delimiter, self.first_row, skipped_lines)
         place_of = {name: place for place, name in enumerate(dialect.names)}
         places = [place_of[own] for own in columns.values()]
         decimals = {
@@ -212,7 +162,7 @@ class CsvPiece:
             yield Batch(table, [Origin(self.file.url, self.first_row, 0)], decimals, broken)
 
     def _refuse_cut_line(
-        self, stream: Bounded, rows: "_RowCounter", last_column: list[pa.Array]
+        self, stream: Bounded, rows: RowCounter, last_column: list[pa.Array]
     ) -> None:
         """Once every row is parsed: a last line with no line end must look whole."""
         if not self.is_last or not cut_short.ends_in_mid_line(stream.tail):
@@ -228,7 +178,7 @@ class CsvPiece:
 
     def _last_cell_evidence(self, tail: bytes, column: pa.Array) -> str:
         *above, last = column[-cut_short.COMPARED_CELLS :].fill_null("").to_pylist()
-        if _has_line_end(last):
+        if has_line_end(last):
             is_open = not self._ends_in_quote_mark(tail)
         else:
             is_open = cut_short.ends_in_quotes(tail, self.dialect.delimiter)
@@ -263,101 +213,20 @@ class CsvPiece:
     def _refuse_open_end(self, block: pa.RecordBatch, tail: bytes) -> None:
         """The parser lets the end of the file close a quote."""
         cell = block.column(block.num_columns - 1)[-1].as_py() or ""
-        if _has_line_end(cell) and not self._ends_in_quote_mark(tail):
-            raise _open_quote(self.file.url, cell)
+        if has_line_end(cell) and not self._ends_in_quote_mark(tail):
+            raise unclosed_quote(self.file.url, cell)
 
     def _refuse_swallowed_rows(self, block: pa.RecordBatch) -> None:
         """A quote that is left open runs to the next, and the rows between become one cell."""
         for cells in block.columns:
-            if _has_line_end(text_bytes(cells).decode("latin-1")):
+            if has_line_end(text_bytes(cells).decode("latin-1")):
                 for cell in cells.filter(pc.ends_with(cells, '"')).to_pylist():
                     holds_a_row = (
-                        _has_line_end(cell)
+                        has_line_end(cell)
                         and cell.count(self.dialect.delimiter) >= block.num_columns - 1
                     )
                     if holds_a_row and cell.count('"') % 2:
-                        raise _open_quote(self.file.url, cell)
-
-
-@dataclass
-class _RowCounter:
-    """Numbers rows as `split` does, counting the broken ones and those of empty cells, which are
-    not handed on.
-    """
-
-    url: str
-    delimiter: str
-    first_row: int
-    skipped_lines: int
-    counted: int = 0
-    skipped: list[int] = field(
-        default_factory=list
-    )  # rows of the piece; the parser runs ahead of its batches
-    broken: list[BrokenRow] = field(default_factory=list)
-    open_quote: str = ""
-    has_totals: bool = False
-    shortfall: str = ""  # of the last line that was skipped, if it has too few cells
-
-    def skip(self, row: Any) -> str:
-        self.skipped.append(row.number - self.skipped_lines - 1)
-        self.shortfall = ""
-        if row.actual_columns < row.expected_columns and row.text.strip(f" \t\x1a{self.delimiter}"):
-            self.shortfall = (
-                f"{row.text[:60]!r} has {row.actual_columns} of {row.expected_columns} cells"
-            )
-        if _has_line_end(row.text) and row.text.count('"') % 2:
-            self.open_quote = self.open_quote or row.text
-        elif row.text.strip(f' \t\r\n\x1a"{self.delimiter}'):
-            reason = f"{row.actual_columns} cells where the header has {row.expected_columns}"
-            self.broken.append(BrokenRow(self.url, row.text, reason))
-        return "skip"
-
-    def skip_totals(self, block: pa.RecordBatch, is_filled: Array) -> None:
-        """A spreadsheet's last row may hold its sums, with nothing under the columns of text."""
-        for last in np.flatnonzero(is_filled)[-1:]:
-            if (block.column(0)[last].as_py() or "").strip(" :").lower() in TOTALS:
-                cells = [column[last].as_py() or "" for column in block.columns]
-                if not all(map(str.strip, cells)):
-                    is_filled[last] = False
-                    self.has_totals = True
-                    self.broken.append(
-                        BrokenRow(
-                            self.url, self.delimiter.join(cells), "the totals of the rows above"
-                        )
-                    )
-
-    def take_broken(self) -> list[BrokenRow]:
-        if self.open_quote:
-            raise _open_quote(self.url, self.open_quote)
-        return _take_first(self.broken, len(self.broken))
-
-    def origins(self, is_filled: Array) -> list[Origin]:
-        """Of the next parsed rows that are filled: one for each run of them."""
-        skipped = np.array(self.skipped[:], int)
-        rows = np.arange(self.counted, self.counted + len(is_filled) + len(skipped))
-        rows = rows[~np.isin(rows, skipped)][: len(is_filled)]
-        self.counted = int(rows[-1]) + 1
-        _take_first(self.skipped, int((skipped < self.counted).sum()))
-        rows = rows[is_filled] + self.first_row
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        return [Origin(self.url, int(run[0]) if len(run) else 0, len(run)) for run in runs]
-
-
-def _take_first(items: list[Any], count: int) -> list[Any]:
-    """In place, since the parser may be appending to the list."""
-    taken = items[:count]
-    del items[:count]
-    return taken
-
-
-def _has_line_end(text: str) -> bool:
-    return "\n" in text or "\r" in text
-
-
-def _open_quote(url: str, text: str) -> InputError:
-    return InputError(
-        f"{url}: a quote is never closed at {text[:60]!r}, and hides the rows after it. Correct it."
-    )
+                        raise unclosed_quote(self.file.url, cell)
 
 
 def _unpadded(cells: pa.Array) -> pa.Array:
