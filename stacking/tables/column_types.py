@@ -13,13 +13,14 @@ from stacking.model.schema import Feature, Label
 from stacking.runtime.runner import Runner
 from stacking.tables.declared import is_declared_category
 from stacking.tables.formats import Formats
-from stacking.tables.keys import as_keys, is_absent
+from stacking.tables.keys import WORD_WITH_STOP, as_keys, is_absent
 from stacking.tables.limits import MOST_CATEGORIES
 from stacking.tables.lookalikes import (
+    is_named_like_code,
     is_named_like_id,
     refuse_codes_like_dates,
     refuse_mixed_currencies,
-    refuse_serial_dates,
+    refuse_numbered_dates,
     refuse_unread_values,
     text_among_numbers,
 )
@@ -79,6 +80,13 @@ def _real_words(keys: list[str]) -> set[str]:
     return words
 
 
+def _merge_full_stops(counts: Counter[str]) -> None:
+    """`phone.` is counted as `phone`, if the column has that. Its cells then match loosely."""
+    for key in [key for key in counts if key.endswith(".")]:
+        if key[:-1] in counts and re.search(WORD_WITH_STOP, key):
+            counts[key[:-1]] += counts.pop(key)
+
+
 def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Column:
     distinct = survey.distinct()
     if distinct is None:
@@ -101,9 +109,11 @@ def with_counts(column: Column, survey: ColumnSurvey, formats: Formats) -> Colum
             counts[key] += count
             cased_counts[cased_key] += count
             column.spellings.setdefault(key, value.strip() if isinstance(value, str) else value)
-    column.counts = _commonest_first(counts)
     if len(cased_counts) > len(counts):
         column.cased_counts = _commonest_first(cased_counts)
+    else:
+        _merge_full_stops(counts)
+    column.counts = _commonest_first(counts)
     return column
 
 
@@ -119,6 +129,8 @@ def _date_column(name: str, survey: ColumnSurvey, formats: Formats) -> Column | 
                 "--date-format, or name the word with --missing."
             )
         return Column("date", span)
+    if survey.long and is_named_like_code(name):  # order numbers often start with their time
+        return None
     number = survey.spans.get("number", Span())
     filled = number.count + number.unreadable - survey.zero_dates
     present = max(filled, span.count + span.unreadable)
@@ -258,7 +270,7 @@ def type_columns(
             continue
         else:
             if may_label:
-                refuse_serial_dates(name, seen.spans["number"])
+                refuse_numbered_dates(name, seen.spans["number"])
             columns[name] = _number_column(name, seen)
         is_number = columns[name].kind == "number"
         if is_number and name in counted and sum(map(len, seen.counts)) < 100_000:

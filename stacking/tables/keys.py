@@ -26,6 +26,7 @@ from stacking.tables.parsing.numbers import (
 _WHOLE = r"^(-?\d+)(?:\.0*|,0{4,})?(?:e\+00)?$"
 _WHOLE_IN_FORMAT_1 = r"^(-?\d+)\.00?$"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00[.0]*z?$"
+WORD_WITH_STOP = r"([a-z]{3})\.$"  # shorter ones may be codes
 
 
 def name_key(name: str) -> str:
@@ -59,9 +60,11 @@ def as_keys(cells: pa.Array, rule: KeyRule = "folded") -> pa.Array:
 
 
 def loose_keys(keys: pa.Array) -> pa.Array:
-    """In lower case, and each number without the sign and zeros that leave its value as it is."""
+    """In lower case, with no full stop after a word, and no sign or zero that a number can lose."""
     number = r"^(?:\+|(-))?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$"
-    return pc.replace_substring_regex(pc.utf8_lower(keys), number, r"\1\2\3")
+    return pc.replace_substring_regex(
+        pc.utf8_lower(keys), f"{number}|{WORD_WITH_STOP}", r"\1\2\3\4"
+    )
 
 
 def key_of(value: object, rule: KeyRule = "folded") -> str:
@@ -82,7 +85,7 @@ def _without_zeros(keys: pa.Array) -> pa.Array:
 
 def _loose_places(keys: pa.Array, categories: pa.Array, rule: KeyRule) -> Array:
     """For keys that are no category as they are spelt: a spreadsheet drops the zeros of 00501."""
-    if rule != "cased" and not mask(pc.match_substring_regex(keys, r"^[-+.\d]+$")).any():
+    if rule != "cased" and not mask(pc.match_substring_regex(keys, r"^[-+.\d]+$|\.$")).any():
         return np.full(len(keys), float(UNSEEN))
     if rule == "format-1":
         return _places(_without_zeros(keys), _without_zeros(categories))

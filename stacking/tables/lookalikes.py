@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 
 from stacking.errors import InputError
 from stacking.tables.parsing.currencies import may_be_same_currency
@@ -13,6 +15,7 @@ FEW_WORDS = 3  # as many as stand for "unknown" in one column, or are its units
 FEWEST_NUMBERS = 11  # to say what a column mostly holds
 WIDEST_DATE_STEP = 45 * DAY  # on average; dates at the end of each month lie closer
 LATEST_SERIAL_DAYS = (29_221, 73_050)  # 1980 and 2099, as a spreadsheet counts days
+_NUMBERED_DATES = ("%Y%j", "%y%j", "%Y%m", "%y%m%d", "%Y%m%d%H")
 
 _THING = (
     "account|acct|branch|card|client|cust|customer|device|invoice|member|merchant|order|phone|"
@@ -26,14 +29,17 @@ _AMOUNT_NAME = re.compile(r"amount|amt|\b(bal|balance|price|cost|fee|total|sum|c
 _DATE_NAME = re.compile(r"date|time|birth|expir|\b(day|dt|dob|when|at|on|datum|fecha)\b")
 _MOMENT_NAME = re.compile(r"date|time|\b(dt|ts|when|at|epoch|unix|created)\b")
 _DAY_NAME = re.compile(r"\b(date|datetime|timestamp|dt|dob|birthdate|birthday|datum|fecha)\b")
+_EVENT_NAME = re.compile(r"\b(when|at|on|opened|closed|created|updated|joined|expiry)$")
 _MEASURE_NAME = re.compile(r"\b(since|to date|days|seconds|diff|delta|count|id|key)\b")
 
 _RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus)|\d+ ?(-|–|to) ?\d+")
 _FIGURE_WITH_UNIT = re.compile(r"(\D{0,8}?)[+-]?\d+(?:[ ,.']\d{3})*(?:[.,]\d+)?(\D{0,10})")
 # Cents, thousands or a unit after the figure, none of which `Store 12`, `12A` or `iOS 10.1` has.
-_AMOUNT = re.compile(r".*\d[.,]\d\d.*|[+-]?\d[\d.,]*\W\D*|[+-]?\d+[.,]\d\D+")
+_AMOUNT = re.compile(r".*\d[.,](\d\d.*|[-–—])|[+-]?\d[\d.,]*\W\D*|[+-]?\d+[.,]\d\D+|.*[$€£¥₹₩₽].*")
+_TEXT_MARKS = "='\"#"  # that exports put around a date, to keep it as it is written
 _YEAR = r"(?<!\d)(19|20)\d\d(?!\d)"
 _WORD = r"[^\W\d_]{3,10}"
+_ORDINAL_DATE = re.compile(rf"{_YEAR}(?P<mark>[-/])([0-2]\d\d|3[0-5]\d|36[0-6])(t\d\d:.*)?")
 _TIMESTAMP = re.compile(
     "|".join(
         [
@@ -69,17 +75,42 @@ def is_named_like_time(name: str) -> bool:
     return bool(_MOMENT_NAME.search(name_words(name))) and not is_named_like_id(name)
 
 
-def refuse_serial_dates(name: str, span: Span) -> None:
-    """A spreadsheet writes a date as its number of days, once the cell has lost its format."""
+def is_named_like_code(name: str) -> bool:
+    return is_named_like_id(name) or bool(_CODE_NAME.search(name_words(name)))
+
+
+def _is_date(number: float, date_format: str) -> bool:
+    digits = f"{number:.0f}"
+    with suppress(ValueError):
+        date = datetime.strptime(digits, date_format)
+        return date.strftime(date_format) == digits and 1900 <= date.year < 2100
+    return False
+
+
+def refuse_numbered_dates(name: str, span: Span) -> None:
+    """Numbers under a date's name: a mainframe's 2024123, or a spreadsheet's count of days."""
     words = name_words(name)
-    if not _DAY_NAME.search(words) or _MEASURE_NAME.search(words) or _AMOUNT_NAME.search(words):
-        return
     first, last = LATEST_SERIAL_DAYS
+    # `emails_opened` may be a count, but then some of its numbers are small.
+    is_event = _EVENT_NAME.search(words) and first <= span.low <= span.high <= last
+    is_day = _DAY_NAME.search(words) or is_event
+    if not is_day or _MEASURE_NAME.search(words) or _AMOUNT_NAME.search(words):
+        return
     if span.low >= 0 and first <= span.high <= last:
         raise InputError(
             f"Column {name!r} has numbers such as {span.high:g}, which look like a spreadsheet's "
             f"dates. Format the cells as dates and save the table again, or pass --number {name}"
         )
+    ends = {span.low, span.high} - {0}  # 0 stands for no date
+    if not span.whole or not ends:
+        return
+    for date_format in _NUMBERED_DATES:
+        if all(_is_date(end, date_format) for end in ends):
+            raise InputError(
+                f"Column {name!r} has numbers such as {span.high:.0f}, which look like dates. Give "
+                f"their format, such as --date-format '{name}={date_format}', "
+                f"or pass --number {name}"
+            )
 
 
 def refuse_codes_like_dates(name: str, survey: ColumnSurvey, span: Span) -> None:
@@ -158,12 +189,24 @@ def _has_stray_text(name: str, survey: ColumnSurvey, counts: Mapping[str, int]) 
     return span.count > span.unreadable or (has_many_numbers and has_placeholders)
 
 
+def _refuse_ordinal_dates(name: str, example: str, cells: list[str]) -> None:
+    """2024-123 is a day of the year, or a year's 123rd case."""
+    dates = [date for cell in cells if (date := _ORDINAL_DATE.fullmatch(cell))]
+    if len(dates) > 0.9 * len(cells) and not is_named_like_code(name):
+        clock = "T%H:%M:%S" if ":" in dates[0].string else ""
+        raise InputError(
+            f"{example}, which may be a day of the year or a code. Pass "
+            f"--date-format '{name}=%Y{dates[0]['mark']}%j{clock}' or --categorical {name}"
+        )
+
+
 def _refuse_unknown_spellings(name: str, survey: ColumnSurvey, distinct: float) -> None:
     example = survey.spans["number"].example
     cells = [cell for cell in survey.text_sample if re.search(r"\d", cell)]
     if 4 * len(cells) < len(survey.text_sample):
         return
-    stamps = list(filter(_TIMESTAMP.fullmatch, cells))
+    _refuse_ordinal_dates(name, example, cells)
+    stamps = [cell for cell in cells if _TIMESTAMP.fullmatch(cell.strip(_TEXT_MARKS))]
     if 2 * len(stamps) > len(cells):
         raise InputError(
             f"{example}, and cells such as {stamps[0]!r} look like dates, but not all can be read. "

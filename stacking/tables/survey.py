@@ -22,6 +22,8 @@ SKETCH_SIZE = 512
 PROBED_CELLS = 40
 PROBED_CHARACTERS = 80
 MOST_CODE_LIKE = 2000  # more would fill a century as densely as dates do
+COMPACT_SECONDS = 10**6  # 20240131130500, which alone may have a fraction
+COMPACT_DAY_UNITS = (1, 10**4, COMPACT_SECONDS, 10**9, 10**12)  # from days to microseconds
 LONGEST_CATEGORY = 1000  # bytes on average; past it a column is text, and its cells are not kept
 
 
@@ -165,8 +167,10 @@ def _note_whole_numbers(survey: ColumnSurvey, batch: Batch, name: str, values: A
 
 
 def _may_be_compact_dates(span: Span, values: Array) -> bool:
-    """Whether the numbers lie where 20240131 does, or the same with minutes or seconds."""
-    for unit in (1, 10**4, 10**6):
+    """Whether the numbers lie where 20240131 does, or the same with a time run on."""
+    if not span.count:
+        return False
+    for unit in COMPACT_DAY_UNITS if span.whole else [COMPACT_SECONDS]:
         last_day = np.floor(span.high / unit)
         if 19_000_101 <= last_day <= 20_991_231 or last_day == 99_991_231:
             low = span.low or values[values > 0].min()  # 0 stands for no date
@@ -186,7 +190,7 @@ def _note_numbers(survey: ColumnSurvey, batch: Batch, name: str, formats: Format
     if span.low == span.high == 0:
         survey.zero_dates = span.count
     if not span.unreadable:
-        return bool(span.count) and span.whole and _may_be_compact_dates(span, reading.values)
+        return _may_be_compact_dates(span, reading.values)
     # Unevenly spaced, or a placeholder in every tenth row could be all that is seen.
     probed = np.unique(mix(np.arange(PROBED_CELLS)) % np.uint64(span.unreadable))
     probe = cells.take(reading.unreadable[probed])

@@ -42,8 +42,9 @@ _CLOCK = (
 )
 # Spellings whose time is run together or stands before the year, and the same in the usual way.
 _REWRITES = {
-    r"^(\d{8})[t ]?([0-2]\d)([0-5]\d)([0-5]\d)": r"\1 \2:\3:\4",
-    r"^(\d{8})[t ]?([0-2]\d)([0-5]\d)(z?)$": r"\1 \2:\3\4",
+    r"^(\d{8})[t _]?(\d{6})(\d{3}|\d{6})(z?)$": r"\1 \2.\3\4",
+    r"^(\d{8})[t _]?([0-2]\d)([0-5]\d)([0-5]\d)": r"\1 \2:\3:\4",
+    r"^(\d{8})[t _]?([0-2]\d)([0-5]\d)(z?)$": r"\1 \2:\3\4",
     r"^([a-z]{3} [a-z]{3} +\d\d?) (\d\d:.*) (\d{4})$": r"\1 \3 \2",
 }
 ZERO_DATE = r"^0[0 ./:t-]*z?$"  # what MySQL and mainframes write for no date
