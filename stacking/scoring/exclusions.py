@@ -5,57 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stacking.model.records import Array
 from stacking.runtime.runner import Future, Runner, add_up
 from stacking.scoring.checks import Finding
+from stacking.scoring.checks.digits import FEWEST_LONG_IDS, SPREADSHEET_DIGITS, Digits
 from stacking.tables.keys import hash_ids, is_missing_id
-from stacking.tables.parsing.numbers import folded, is_readable, mask
 from stacking.tables.table import Partition, Table
-
-SPREADSHEET_DIGITS = 15  # it writes zeros for any further digit
-FEWEST_LONG_IDS = 4  # with fewer, chance could end each in a zero
-
-_WITH_EXPONENT = r"^\d([.,]\d+)?e\+\d+$"
-_LONG = rf"^0*[1-9]\d{{{SPREADSHEET_DIGITS},}}(\.0*)?$"
-_LONG_AND_ZEROED = rf"^0*[1-9]\d{{{SPREADSHEET_DIGITS - 1}}}0+(\.0*)?$"
-
-
-@dataclass
-class Digits:
-    """What some listed cells show of a trip through a spreadsheet or a column of floats."""
-
-    rounded: int = 0
-    example: str = ""  # of the rounded
-    long: int = 0
-    zeroed: int = 0  # of the long
-
-    @classmethod
-    def of(cls, cells: pa.Array) -> "Digits":
-        if not is_readable(cells.type):
-            return cls()
-        if pa.types.is_floating(cells.type):
-            values = cells.to_numpy(zero_copy_only=False)
-            rounded = cells.filter(np.spacing(np.abs(values)) > 1)
-            text = pc.round(cells).cast(pa.int64(), safe=False).cast(pa.string())
-        else:
-            text = folded(cells)
-            rounded = cells.filter(pc.match_substring_regex(text, _WITH_EXPONENT))
-        return cls(
-            rounded=len(rounded),
-            example=str(rounded[0]) if len(rounded) else "",
-            long=int(mask(pc.match_substring_regex(text, _LONG)).sum()),
-            zeroed=int(mask(pc.match_substring_regex(text, _LONG_AND_ZEROED)).sum()),
-        )
-
-    def __add__(self, other: "Digits") -> "Digits":
-        return Digits(
-            rounded=self.rounded + other.rounded,
-            example=self.example or other.example,
-            long=self.long + other.long,
-            zeroed=self.zeroed + other.zeroed,
-        )
 
 
 @dataclass

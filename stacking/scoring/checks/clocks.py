@@ -17,6 +17,8 @@ SHIFTS = np.arange(-11.5, 12.5, 0.5)  # hours
 LEAST_SHIFT = 3  # summer time and late weekend mornings move a healthy day by less
 LEAST_DISTANCE = 0.12
 CLOSE_FIT = 0.04
+FEWEST_FOR_RHYTHM = 100
+KOLMOGOROV_BOUND = 1.63  # over the root of the rows: chance gives a wider gap once in 100 nights
 
 
 def check_clocks(schema: Schema, baseline: Baseline, evidence: Evidence) -> Iterator[Finding]:
@@ -27,6 +29,7 @@ def check_clocks(schema: Schema, baseline: Baseline, evidence: Evidence) -> Iter
         hours = evidence.sample.x[index]
         zone_then = schema.formats.get("zones", {}).get(name)
         zones_now = Counter(evidence.zones.get(name))
+        gained_offset = zone_then == "none" and zones_now["offset"] > zones_now.total() / 2
         if _is_dates_only(hours, baseline.mode_shares[index]):
             yield Finding(
                 check="time-of-day",
@@ -39,7 +42,7 @@ def check_clocks(schema: Schema, baseline: Baseline, evidence: Evidence) -> Iter
                 finding=f"Column {name!r} had a time zone in training and has none now, "
                 "so its hours may be wrong. Export it with its zone.",
             )
-        elif zone_then == "none" and zones_now["offset"] > zones_now.total() / 2:
+        elif gained_offset and not _keeps_rhythm(baseline, index, hours):
             yield Finding(
                 check="time-zone",
                 finding=f"Column {name!r} had no time zone in training and has one now, "
@@ -60,6 +63,14 @@ def _is_dates_only(hours: Array, mode_share: float) -> bool:
         return False
     counts = np.unique(present[present % 0.25 == 0], return_counts=True)[1]
     return bool(counts.max(initial=0) / len(present) > (1 + mode_share) / 2)
+
+
+def _keeps_rhythm(baseline: Baseline, index: int, hours: Array) -> bool:
+    """Hours in UTC that lie as training's did suggest that its times, with no zone, were UTC."""
+    if len(hours) < FEWEST_FOR_RHYTHM:
+        return False
+    by_chance = KOLMOGOROV_BOUND / len(hours) ** 0.5
+    return bool(bin_distance(baseline, index, hours) <= max(by_chance, CLOSE_FIT))
 
 
 def _shift(baseline: Baseline, index: int, hours: Array) -> float:
