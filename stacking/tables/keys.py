@@ -85,7 +85,12 @@ def _without_zeros(keys: pa.Array) -> pa.Array:
 
 def _loose_places(keys: pa.Array, categories: pa.Array, rule: KeyRule) -> Array:
     """For keys that are no category as they are spelt: a spreadsheet drops the zeros of 00501."""
-    if rule != "cased" and not mask(pc.match_substring_regex(keys, r"^[-+.\d]+$|\.$")).any():
+    may_match = (
+        rule == "cased"
+        or mask(pc.match_substring_regex(keys, r"^[-+.\d]+$|\.$")).any()
+        or mask(pc.ends_with(categories, ".")).any()
+    )
+    if not may_match:
         return np.full(len(keys), float(UNSEEN))
     if rule == "format-1":
         return _places(_without_zeros(keys), _without_zeros(categories))

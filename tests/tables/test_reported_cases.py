@@ -155,7 +155,7 @@ def test_exclude_id_spelling(train, score):
 
 def test_case_sensitive_codes(train):
     result = train("case-sensitive-codes/train.csv", categorical="merchant")
-    assert result["out_of_fold"]["scores"]["stack"]["auc"] > 0.8
+    assert result["out_of_fold"]["scores"]["stack"]["roc_auc"] > 0.8
 
 
 def test_int_category_dtype(train):

@@ -80,3 +80,5 @@ def test_a_full_stop_after_a_word_makes_no_category(tmp_path):
     assert features[0] == ("v", ["phone", "web", "a", "a."])
     assert_equal(as_trained(typed), as_trained(clean))
     assert_equal(as_scored(roles_of(clean).schema, typed).x, x)
+    only_typed = column_file(tmp_path, ["phone."] * 3 + cells[3:], "stops.csv")
+    assert_equal(as_scored(roles_of(only_typed).schema, clean).x, x)
