@@ -39,7 +39,7 @@ def _seconds(
     orders: Mapping[str, str | None],
     formats: Formats,
 ) -> Iterator[list[Array]]:
-    """The times in one column or, given two, how far they are apart."""
+    """The times in one column or, given two, how long after the second the first is."""
     for batch in partition.batches(columns):
         times, *others = (
             read_dates(
@@ -48,7 +48,7 @@ def _seconds(
             for name in columns.names
         )
         if others:
-            times = np.abs(times - others[0])
+            times = times - others[0]
         yield [times[~np.isnan(times)]]
 
 
@@ -117,19 +117,29 @@ class DateColumns:
         dated = list(filter(self._holds_dated_events, names))
         return dated or list(filter(self._holds_unix_events, names))
 
+    def _are_day_and_time(self, day: str, time: str) -> bool:
+        days = self.columns[day]
+        return days.kind == "date" and days.span.whole and not self.columns[time].span.whole
+
     def _is_day_of(self, day: str, time: str) -> bool:
-        if self.columns[day].kind != "date":
+        if not self._are_day_and_time(day, time):
             return False
-        if not self.columns[day].span.whole or self.columns[time].span.whole:
+        return bool(np.abs(self._quantiles([day, time], BULK)).max() < MOST_DAY_OFFSET)
+
+    def _is_past_of(self, day: str, time: str) -> bool:
+        """Whether it is a day before the event, such as the one on which the account was opened."""
+        if is_named_like_event(day) or not is_named_like_event(time):
             return False
-        return bool(self._quantiles([day, time], BULK)[-1] < MOST_DAY_OFFSET)
+        if not self._are_day_and_time(day, time):
+            return False
+        return bool(self._quantiles([day, time], BULK)[-1] <= 0)
 
     def event_times(
         self, names: Sequence[str], least_filled: float = LEAST_FILLED_SHARE
     ) -> list[str]:
         """Those of the columns that could be the time.
 
-        One that only restates another is not counted.
+        One that only restates another, or lies in its past, is not counted.
         """
         candidates = self._candidates(names, least_filled)
         if len(candidates) < 2:
@@ -139,7 +149,10 @@ class DateColumns:
         return [
             name
             for name in candidates
-            if not any(self._is_day_of(name, other) for other in candidates)
+            if not any(
+                self._is_day_of(name, other) or self._is_past_of(name, other)
+                for other in candidates
+            )
         ]
 
     def can_split(self, name: str) -> bool:

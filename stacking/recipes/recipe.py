@@ -311,7 +311,10 @@ def _read_file(name: str) -> dict[str, Any]:
 
 
 def recipe_name(source: RecipeSource) -> str:
-    return "custom" if isinstance(source, Mapping) else Path(source).name.removesuffix(".toml")
+    if isinstance(source, Mapping):
+        return "custom"
+    path = Path(source)
+    return path.stem if path.suffix.lower() == ".toml" else path.name
 
 
 def load_recipe(source: RecipeSource, options: Mapping[str, Any]) -> Recipe:

@@ -11,6 +11,7 @@ from stacking.features.kinds import kind_of
 from stacking.features.reader import CellReader
 from stacking.model.fitted_rows import content_hashes
 from stacking.model.records import Array, Record
+from stacking.scoring.checks.digits import rounded_example
 from stacking.tables.batch import Batch
 from stacking.tables.keys import mix
 from stacking.tables.parsing.dates import wall_clock, zone_style
@@ -93,6 +94,7 @@ class Evidence(Record):
     exact_sketch: RowSketch  # by the ids and all features
     zones: dict[str, dict[str, int]] = field(default_factory=dict)  # rows, by column and zone style
     last_time: float = -np.inf  # of any row; only read for a model with a gap
+    rounded: dict[str, str] = field(default_factory=dict)  # an id that lost digits, by column
 
     @classmethod
     def none(cls, features: int) -> "Evidence":
@@ -113,6 +115,7 @@ class Evidence(Record):
             exact_sketch=self.exact_sketch + other.exact_sketch,
             zones=zones,
             last_time=max(self.last_time, other.last_time),
+            rounded=other.rounded | self.rounded,
         )
 
 
@@ -120,6 +123,7 @@ class Evidence(Record):
 class EvidenceReader:
     cells: CellReader
     time: str | None  # the column that says which day a row is of
+    per: str | None  # the column of cards, if alerts are by card
 
     def add(
         self,
@@ -153,6 +157,7 @@ class EvidenceReader:
             exact_sketch=RowSketch.of(exact),
             zones=zones,
             last_time=self._last_time(batch),
+            rounded=self._rounded_ids(batch),
         )
 
     def _hashes(self, x: Array, id_hashes: Array) -> tuple[Array, Array]:
@@ -167,6 +172,13 @@ class EvidenceReader:
             return contents, contents ^ id_hashes
         contents = content_hashes(x[~is_timed])
         return contents, mix(contents) ^ content_hashes(x[is_timed]) ^ id_hashes
+
+    def _rounded_ids(self, batch: Batch) -> dict[str, str]:
+        return {
+            name: example
+            for name in filter(None, [*self.cells.schema.ids, self.per])
+            if (example := rounded_example(batch.table[name], is_card=name == self.per))
+        }
 
     def _last_time(self, batch: Batch) -> float:
         if self.time and self.cells.schema.gap:

@@ -96,7 +96,8 @@ class _PartitionScorer:
         self.excluded = excluded
         self.first_place = number << ROW_BITS  # of the batch at hand
         self.scored = Scored.none(stack)
-        self.evidence_reader = EvidenceReader(plan.reader.cells, plan.time)
+        per = plan.alerts.per if plan.alerts else None
+        self.evidence_reader = EvidenceReader(plan.reader.cells, plan.time, per)
         self.counts: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
         self.rejected: list[pa.Table] = []

@@ -146,3 +146,11 @@ def test_a_workbooks_date_cells_are_the_time(tmp_path):
     number_table(ROWS).assign(date=times).to_excel(tmp_path / "book.xlsx", index=False)
     result = stacking.train(tmp_path / "book.xlsx", "y", tmp_path / "model", recipe=LINEAR)
     assert result["folds"]["kind"] == "forward"
+
+
+def test_an_earlier_day_is_no_rival_to_a_time_that_is_named_like_an_event(tmp_path):
+    days = TIMES.dt.floor("D")
+    month = pd.Timedelta(days=30)
+    assert trained(tmp_path, {"timestamp": TIMES, "opened": days - month})[1] == "timestamp"
+    with pytest.raises(InputError, match="could both say"):
+        trained(tmp_path, {"timestamp": TIMES, "settled": days + month})

@@ -65,6 +65,22 @@ def test_a_list_that_lost_digits_stops_the_night(cards, night, tmp_path, name, v
     assert score(cards, night, tmp_path, accept=["rounded-ids"], **options)["rows"]["alerts"] == 5
 
 
+@pytest.mark.parametrize(
+    ("column", "spelling"),
+    [("transaction", "1.23{:03}E+15"), ("card", "4,11{:03}E+15"), ("card", "411111111111{:03}0")],
+)
+def test_a_night_that_lost_digits_stops(cards, night, tmp_path, column, spelling):
+    night[column] = [spelling.format(row) for row in range(len(night))]
+    with pytest.raises(CheckFailed, match=f"Column '{column}' has ids that have lost digits"):
+        score(cards, night, tmp_path, alerts=5, per="card")
+
+
+def test_whole_ids_that_look_rounded_pass(cards, night, tmp_path):
+    night["transaction"] = ["1e+05", *(f"{1_700_000_000_000 + row}000" for row in range(199))]
+    night["card"] = [f"4111111111111{row:03}" for row in range(200)]
+    assert score(cards, night, tmp_path, alerts=5, per="card")["checks"] == []
+
+
 def test_two_spellings_of_a_card_in_one_night_are_one_alert_and_are_counted(cards, night, tmp_path):
     night.loc[197:, "card"] = ["997", "998", "999.0"]
     result = score(cards, night, tmp_path, alerts=200, per="card", partition_rows=50)

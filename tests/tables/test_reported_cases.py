@@ -108,9 +108,9 @@ def test_date_spellings(name, date_format, train, score):
 def test_zero_dates(train, score):
     table = "zero-dates/train.csv"
     clean = pd.read_csv(table, na_values="0000-00-00", parse_dates=["when", "opened"])
-    features = train(clean, time="when")["features"]
+    features = train(clean)["features"]
     expected = scores_of(score(clean))
-    assert train(table, time="when")["features"] == features
+    assert train(table)["features"] == features
     assert scores_of(score(table)) == expected
 
 

@@ -6,6 +6,7 @@ from stacking.model.stack import Stack
 from stacking.scoring.checks import Finding, delivery
 from stacking.scoring.checks.clocks import check_clocks
 from stacking.scoring.checks.columns import check_columns
+from stacking.scoring.checks.digits import check_rounded
 from stacking.scoring.checks.mixups import check_mixups
 from stacking.scoring.checks.placeholders import find_placeholders
 from stacking.scoring.checks.surge import check_surge
@@ -21,6 +22,7 @@ def check_rows(stack: Stack, scored: Scored) -> Iterator[Finding]:
     evidence = scored.evidence
     features = stack.schema.features
     sample = evidence.sample
+    yield from check_rounded(evidence.rounded)
     yield from delivery.check_copies(evidence, has_ids=bool(stack.schema.ids))
     yield from check_clocks(stack.schema, stack.baseline, evidence)
     placeholders = find_placeholders(features, stack.baseline, sample.x)
