@@ -218,6 +218,7 @@ def evaluate(
     """
     from stacking.evaluation.inputs import EvaluationInput, as_day, find_contender
     from stacking.evaluation.job import evaluate_sides
+    from stacking.features.background_tables import optional_history
     from stacking.tables.sources import source_of
 
     connection = _connection(options)
@@ -229,7 +230,7 @@ def evaluate(
         contenders=[find_contender(location, as_names(trust)) for location in locations],
         table=source_of(table) if table else None,
         labels=source_of(labels) if labels else None,
-        history=source_of(history) if history else None,
+        history=optional_history(history or None),
         label_time=label_time,
         as_of=as_day(as_of),
         accept=as_names(accept),

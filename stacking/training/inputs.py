@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from stacking.errors import InputError
 from stacking.evaluation.truth import FINAL, Cutoffs
 from stacking.features.background import Background
+from stacking.features.background_tables import optional_history
 from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import KNOWN_AT, LabelColumns, Labels, open_labels
 from stacking.features.stage import FeatureTable, open_features
@@ -64,7 +65,7 @@ class TrainingInput:
             table=source_of(table),
             test=source_of(recipe.test) if recipe.test else None,
             unlabeled=source_of(recipe.unlabeled) if recipe.unlabeled else None,
-            history=source_of(recipe.history) if recipe.history else None,
+            history=optional_history(recipe.history or None),
             labels=source_of(recipe.labels) if recipe.labels else None,
         )
 

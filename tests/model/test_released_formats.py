@@ -121,15 +121,21 @@ def sample_recipes():
             "segment": "side",
             "meta": {"learner": "mean"},
         },
-        "history": {"learners": [trees], "time": "at", "entity": "side", "gap": "1h"},
+        "history": {
+            "learners": [trees],
+            "time": "at",
+            "entity": ["side", "payer", "payee"],
+            "gap": "1h",
+        },
     }
 
 
 def write_sample(folder, frame, recipe):
     folder.mkdir(parents=True)
-    frame[200:].to_parquet(folder / "rows.parquet")
     if "entity" in recipe:
+        frame = frame.assign(payer=frame.key, payee=frame.key ^ 1)  # a two-way pair
         frame[:200].to_parquet(folder / "history.parquet")
+    frame[200:].to_parquet(folder / "rows.parquet")
     with tempfile.TemporaryDirectory() as scratch:
         summary = train_on(frame[:200], Path(scratch), recipe=recipe, id="key", drop="shop")
         shutil.copy(Path(summary["model"]) / "model.npz", folder)

@@ -226,7 +226,7 @@ def test_a_late_night_raises_no_alarm_and_records_its_history(team):
     for name, drift in manifest["drift"]["features"].items():
         assert drift["follows_calendar"] or drift["psi"] < 0.25, name
     assert manifest["history"]["first"] == date_of(0)
-    assert manifest["history"]["rows"] == len(ROWS)
+    assert manifest["history"]["rows"] == len(ROWS) - PER_DAY
     assert manifest["history"]["labels_matched"] == ROWS.y.sum()
     assert [file["url"] for file in manifest["labels"]] == [str(team.labels)]
 

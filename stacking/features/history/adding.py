@@ -42,7 +42,7 @@ class HistoryUse(TypedDict):
 
     sources: list[str]
     first: str | float | None  # the first day, or time, that has rows
-    rows: int  # that were read, with the table's own; one that two sources have counts twice
+    rows: int  # of the history, up to the table's last
     checksum: str  # of the history's rows up to the table's last
     labels_matched: int | None  # of the ids in a table of labels
 
@@ -119,7 +119,7 @@ def _describe(reader: PastReader, past: PastRows, matched: int | None) -> Histor
     return HistoryUse(
         sources=[source.name for source in reader.background.history],
         first=first,
-        rows=sum(rows_by_tick.values()),
+        rows=sum(rows_by_tick.values()) - sum(past.own.coverage.rows.values()),
         checksum=f"{past.checksum:016x}",
         labels_matched=matched,
     )

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from stacking.features.history.coverage import Coverage
 from stacking.features.history.events import NO_KEY, NOT_ASKED, Events
+from stacking.features.history.two_way import two_way_keys
 from stacking.features.labels import KNOWN_AT, Labels
 from stacking.features.reader import CellReader
 from stacking.model.history import History
@@ -102,6 +103,8 @@ class EventReader:
         assert schema.time is not None
         times = self._times(batch, schema.time)
         keys = np.array([self._keys(batch, entity) for entity in history.entities])
+        for pair in history.two_way:
+            keys[pair] = two_way_keys(*keys[history.sides_of(pair)])
         amounts = [self.cells.numbers(batch, name).values for name in history.amounts]
         if schema.ids:
             ids = hash_ids([batch.column(name) for name in schema.ids])
