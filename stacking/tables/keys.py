@@ -124,10 +124,14 @@ def label_codes(cells: pa.Array, classes: Sequence[object], missing: Sequence[st
 
 def mix(values: Array, seed: int = 0) -> Array:
     """Well-spread 64-bit hashes of integers (the SplitMix64 finaliser)."""
-    hashed = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    hashed = (hashed ^ (hashed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    hashed = (hashed ^ (hashed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return hashed ^ (hashed >> np.uint64(31))
+    hashed = values.astype(np.uint64)
+    hashed += np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    hashed ^= hashed >> np.uint64(30)
+    hashed *= np.uint64(0xBF58476D1CE4E5B9)
+    hashed ^= hashed >> np.uint64(27)
+    hashed *= np.uint64(0x94D049BB133111EB)
+    hashed ^= hashed >> np.uint64(31)
+    return hashed
 
 
 def uniform(values: Array, seed: int) -> Array:
