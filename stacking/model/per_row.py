@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,20 @@ class PerRow:
 
     def where(self, is_kept: Array) -> Self:
         return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
+    def split(self, destinations: Array, edges: Sequence[int]) -> list[Self]:
+        """Move each row to its destination, and copy out the rows between each two edges.
+
+        For many parts it is faster than a `take` for each, which would read every array again.
+        """
+        parts: list[dict[str, Array]] = [{} for _ in edges[1:]]
+        for name, array in self._arrays().items():
+            moved = np.empty(array.shape, array.dtype)
+            for series in np.ndindex(array.shape[:-1]):
+                moved[series][destinations] = array[series]
+            for part, (start, end) in zip(parts, pairwise(edges), strict=True):
+                part[name] = moved[..., start:end].copy()
+        return [replace(self, **part) for part in parts]
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
