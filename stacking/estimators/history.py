@@ -17,11 +17,11 @@ from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
 from stacking.tables.memory import Frame
 from stacking.tables.sources import Source, Version
-from stacking.tables.table import BATCH_CELLS, Partition, Table
+from stacking.tables.table import BATCH_CELLS, Partition, Table, WrapsPartition
 
 
 @dataclass(frozen=True)
-class _CodedPartition:
+class _CodedPartition(WrapsPartition):
     """Its target holds indices into the classes."""
 
     partition: Partition

@@ -28,7 +28,7 @@ from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids, label_codes, name_key
 from stacking.tables.parsing.dates import DAY
 from stacking.tables.sources import FileSource
-from stacking.tables.table import BATCH_CELLS, Partition, Table
+from stacking.tables.table import BATCH_CELLS, Partition, Table, WrapsPartition
 from stacking.tables.writing import as_written, from_csv_text
 
 
@@ -109,7 +109,7 @@ def _read_scores_manifest(url: str, location: Location) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class _PassedColumns:
+class _PassedColumns(WrapsPartition):
     """A partition of scores, as the id and kept columns of the table that was scored."""
 
     partition: Partition

@@ -109,6 +109,10 @@ class MemoryPartition:
     name: str = IN_MEMORY
     first_row: int = 0  # in the whole frame
 
+    def __sizeof__(self) -> int:
+        """For Dask's accounts of memory."""
+        return int(self.table.nbytes)
+
     def __reduce__(self) -> tuple[type["MemoryPartition"], tuple[pa.Table, str, int]]:
         return MemoryPartition, (compacted(self.table), self.name, self.first_row)
 

@@ -1,5 +1,6 @@
 """A table is a list of partitions, which workers read as streams of batches."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,18 @@ class Partition(Protocol):
 
     def batches(self, schema: pa.Schema, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         """The columns of `schema`, under its names and in its types, about `cells` at a time."""
+
+
+class WrapsPartition:
+    """For a class that holds a partition, which may hold cells or features of history.
+
+    Dask spills results by their stated size, and a worker that holds more is killed.
+    """
+
+    partition: Partition
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self.partition)
 
 
 @dataclass
