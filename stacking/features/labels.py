@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,9 @@ from stacking.tables.batch import Batch, Origin, compacted, refuse_broken_rows
 from stacking.tables.formats import Formats
 from stacking.tables.keys import as_keys, hash_ids, is_absent, label_codes, name_key
 from stacking.tables.parsing.numbers import FALSE_WORDS, TRUE_WORDS
+from stacking.tables.sieve import Sieve
 from stacking.tables.sources import Source
-from stacking.tables.table import BATCH_CELLS, Partition, Table
+from stacking.tables.table import BATCH_CELLS, Partition, Table, WrapsPartition
 
 KNOWN_AT = "time of the label"  # the joined column that says when each label became known
 
@@ -46,10 +48,18 @@ class LabelIndex:
         """For Dask's accounts of memory."""
         return 2 * self.ids.nbytes + self.values.nbytes
 
+    @cached_property
+    def _sieve(self) -> Sieve:
+        return Sieve.of(self.ids)
+
     def places(self, ids: Array) -> Array:
         """Where each id is, or the last place."""
-        places = np.searchsorted(self.ids, ids)
-        return np.where(np.append(self.ids, np.uint64(0))[places] == ids, places, len(self.ids))
+        places = np.full(len(ids), len(self.ids))
+        likely = np.flatnonzero(self._sieve.passes(ids))  # a list of positives has few of the rows
+        nearest = np.searchsorted(self.ids, ids[likely])
+        is_listed = self.ids.take(nearest, mode="clip") == ids[likely]
+        places[likely[is_listed]] = nearest[is_listed]
+        return places
 
     def read(self, cells: CellReader) -> Array:
         """The class index or the value at each place, or NaN."""
@@ -58,7 +68,7 @@ class LabelIndex:
 
 
 @dataclass(frozen=True)
-class LabelledPartition:
+class LabelledPartition(WrapsPartition):
     """A partition with the labels as further columns, in place of any that it has by that name."""
 
     partition: Partition
