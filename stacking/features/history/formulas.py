@@ -12,6 +12,7 @@ import numpy as np
 from stacking.features.history.events import LABELS, LAST_ROW, MINUS_FIRST_ROW, ROWS
 from stacking.features.history.partners import Partners
 from stacking.features.history.timeline import Past
+from stacking.model.form import compiled
 from stacking.model.history import History
 from stacking.model.records import Array
 
@@ -45,9 +46,13 @@ def class_name(history: History, index: int) -> str:
     return "positive" if len(history.label_classes) == 1 else f"class {index}"
 
 
+@compiled
 def _ratio(above: Array, below: Array) -> Array:
     """NaN where there is nothing to divide by."""
-    return above / np.where(below != 0, below, np.nan)
+    ratios = np.empty(len(above))
+    for row in range(len(above)):
+        ratios[row] = above[row] / (below[row] if below[row] != 0 else np.nan)
+    return ratios
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import numpy as np
 from stacking.model.form import compiled
 from stacking.model.records import Array
 
+LOOKAHEAD = 4
+
 
 @compiled
 def previous_equal(hashes: Array) -> Array:
@@ -101,12 +103,21 @@ def places_before(times: Array, starts: Array, entities: Array, limits: Array) -
     place = 0
     for row in range(len(entities)):
         end = starts[entities[row] + 1]
+        limit = limits[row]
         if row == 0:
             start = starts[entities[row]]
-            place = start + np.searchsorted(times[start:end], limits[row])
+            place = start + np.searchsorted(times[start:end], limit)
         place = max(place, starts[entities[row]])
-        while place < end and times[place] < limits[row]:
-            place += 1
+        step = LOOKAHEAD
+        while step == LOOKAHEAD:  # counting is faster than a branch that cannot be foreseen
+            step = 0
+            if place + LOOKAHEAD <= end:
+                for ahead in range(LOOKAHEAD):
+                    step += times[np.uint64(place + ahead)] < limit
+            else:
+                for event in range(place, end):
+                    step += times[np.uint64(event)] < limit
+            place += step
         places[row] = place
     return places
 
