@@ -9,6 +9,7 @@ from stacking.features.history.events import NO_KEY, NOT_ASKED, Counting, Events
 from stacking.features.history.formulas import Computed, Formulas
 from stacking.features.history.partners import Partners
 from stacking.features.history.timeline import Past, Stream, Timeline, entity_codes
+from stacking.features.history.turning import turn_to_rows
 from stacking.model.history import History
 from stacking.model.records import Array, Record
 
@@ -76,19 +77,21 @@ class EntityHistory:
         """The group and the part of each feature."""
         return [(group, part) for group, part, _ in self.computed(np.empty(0, np.int64))]
 
-    def features(self) -> Array:
-        """(asked rows, features), in the order of the events."""
+    def features(self) -> tuple[Array, Array]:
+        """(asked rows, features), and where in it each asked event is."""
         is_asked = np.zeros(len(self._rows.order), bool)
         is_asked[: len(self._events)] = self._events.places != NOT_ASKED
-        output_row = np.cumsum(is_asked) - 1
-        asked = np.flatnonzero(is_asked[self._rows.order])
-        features = np.empty((len(asked), len(self.names())), np.float32)
+        asked = np.flatnonzero(is_asked.take(self._rows.order))
+        blocks = np.split(asked, range(ROWS_AT_ONCE, len(asked), ROWS_AT_ONCE))
         with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(asked), ROWS_AT_ONCE):
-                places = asked[start : start + ROWS_AT_ONCE]
+            for index, places in enumerate(blocks):
                 block = np.array([feature.values for feature in self.computed(places)], np.float32)
-                features[output_row[self._rows.order[places]]] = block.T
-        return features
+                if index == 0:
+                    features = np.empty((len(asked), len(block)), np.float32)
+                turn_to_rows(block, features, index * ROWS_AT_ONCE)
+        position = np.empty(len(is_asked), np.intp)
+        position[self._rows.order[asked]] = np.arange(len(asked))
+        return features, position[is_asked]
 
 
 def feature_names(history: History) -> list[tuple[str, str]]:
