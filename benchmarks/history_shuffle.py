@@ -11,7 +11,7 @@ import pandas as pd
 from distributed import Client
 
 from benchmarks.harness import REPEATS, print_table
-from stacking.features.history.computing import count_buckets
+from stacking.features.history.computing import Dealing
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
 from stacking.runtime.connecting import connect
@@ -83,7 +83,7 @@ def cases(runner, scale):
         shuffle(runner, 100, 2)
     for size in SIZES:
         rows = int(size * scale)
-        buckets = count_buckets(rows, WORKERS)
+        buckets = Dealing.of(rows, WORKERS).bundles
         own = _median_seconds(ours, runner, rows // PIECES, buckets)
         peer = _median_seconds(peer_to_peer, runner, rows // PIECES, buckets)
         yield [f"{rows:,}", buckets, f"{own:.1f}", f"{peer:.1f}", f"{peer / own:.1f}"]

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
-from stacking.model.level import rows_by_code
+from stacking.model.form import compiled
 from stacking.model.per_row import PerRow
 from stacking.model.records import Array
 from stacking.runtime.runner import URGENT, Future, Runner, Threads, together
@@ -19,13 +19,36 @@ from stacking.runtime.runner import URGENT, Future, Runner, Threads, together
 Block = TypeVar("Block")
 Rows = TypeVar("Rows", bound=PerRow)
 
+BUCKET_BITS = 20  # of a hash; the others are left for the hash tables inside a bucket
 
-def in_buckets(rows: Rows, keys: Array, buckets: int) -> list[Rows]:
-    """`keys` are hashes. Rows keep their order inside a bucket."""
+
+@compiled
+def _deal(keys: Array, among: Array, buckets: int) -> tuple[Array, Array]:
+    """A counting sort: each row's destination, and the buckets' edges. Dropped rows go last."""
+    destinations = np.empty(len(keys), np.int64)
+    edges = np.zeros(buckets + 2, np.int64)
+    for row in range(len(keys)):
+        # The lowest bits, scaled: a remainder would take a division.
+        bucket = (np.int64(keys[row]) & (2**BUCKET_BITS - 1)) * buckets >> BUCKET_BITS
+        destinations[row] = buckets - among[row] * (buckets - bucket)
+        edges[destinations[row] + 1] += 1
+    edges = edges.cumsum()
+    free = edges.copy()
+    for row in range(len(keys)):
+        bucket = destinations[row]
+        destinations[row] = free[bucket]
+        free[bucket] += 1
+    return destinations, edges[:-1]
+
+
+def in_buckets(rows: Rows, keys: Array, buckets: int, among: Array | None = None) -> list[Rows]:
+    """`keys` are hashes. Rows keep their order inside a bucket. `among` marks those to keep."""
     if buckets == 1:
-        return [rows]
-    places = dict(rows_by_code((keys % np.uint64(buckets)).astype(np.uint16)))
-    return [rows.take(places.get(bucket, np.empty(0, np.intp))) for bucket in range(buckets)]
+        return [rows if among is None else rows.where(among)]
+    if among is None:
+        among = np.ones(len(keys), bool)
+    destinations, edges = _deal(np.require(keys, np.uint64, ["C", "W"]), among, buckets)
+    return rows.split(destinations, edges.tolist())
 
 
 class _Extent(NamedTuple):
@@ -52,6 +75,11 @@ class _Spill:
 
     def read(self, extent: _Extent) -> bytes:
         return os.pread(self.file.fileno(), extent.size, extent.offset)
+
+
+def in_bundles(blocks: Sequence[Block], bundles: int) -> list[list[Block]]:
+    """Blocks that travel together. Each bundle from each part is a task, so they should be few."""
+    return [list(blocks[first::bundles]) for first in range(bundles)]
 
 
 def _block_of(blocks: Sequence[Block], bucket: int) -> Block:

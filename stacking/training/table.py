@@ -1,28 +1,23 @@
 """The training table once it is counted. Every pass gives a row the same number and fold."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stacking.runtime.runner import Future, Runner
-from stacking.tables.table import Partition, Table
+from stacking.tables.table import Partition, Table, WrapsPartition
 from stacking.training.census import Census, RowOffsets
 from stacking.training.folds.base import Folds
 from stacking.training.rows import BatchRows, RowReader
 
 
 @dataclass(frozen=True)
-class NumberedPartition:
+class NumberedPartition(WrapsPartition):
     partition: Partition
     offsets: RowOffsets
     reader: RowReader
     folds: Folds
-
-    def __sizeof__(self) -> int:
-        """For Dask's accounts of memory, since a partition may hold features of history."""
-        return sys.getsizeof(self.partition)
 
     def read(self, *, features: bool, also: Sequence[str] = ()) -> Iterator[BatchRows]:
         earlier = self.offsets.usable.copy()
@@ -48,7 +43,8 @@ class TrainingTable:
 
     def partitions(self, runner: Runner) -> list[Future[NumberedPartition]]:
         folds = runner.share(self.folds)
+        # Each waits for the pass to want it. Made ahead, it would be spilled as a second copy.
         return [
-            runner.submit(NumberedPartition, partition, offsets, self.reader, folds)
+            runner.submit(NumberedPartition, partition, offsets, self.reader, folds, priority=-1)
             for partition, offsets in zip(self.source.partitions, self.offsets, strict=True)
         ]

@@ -11,12 +11,13 @@ import numpy as np
 from stacking.errors import CheckFailed
 from stacking.features.background import Background
 from stacking.features.history.computing import (
+    Dealing,
     EntityJob,
-    answer_bucket,
-    bucket_inputs,
-    count_buckets,
+    answer_bundle,
+    bundle_inputs,
     cut_into_slices,
     extend_table,
+    for_keys_of,
 )
 from stacking.features.history.coverage import Coverage
 from stacking.features.history.entity import Streams, feature_names
@@ -25,7 +26,7 @@ from stacking.features.history.summary import (
     Folding,
     Outline,
     Summary,
-    fold_bucket,
+    fold_bundle,
     fold_partition,
     save_summary,
 )
@@ -35,6 +36,7 @@ from stacking.tables.parsing.dates import iso
 from stacking.tables.table import Table
 
 HISTORY_CHECKS = ("missing-history", "stopped-labels")
+MOST_SIEVED_ROWS = 2_000_000  # of the asking table; one task holds all their keys
 
 
 class HistoryUse(TypedDict):
@@ -135,9 +137,9 @@ def _compute(reader: PastReader, past: PastRows) -> Table:
     if not past.parts:  # an empty file
         return reader.table
     slices = cut_into_slices(past.own.rows)
-    buckets = count_buckets(
-        sum((past.own.coverage + past.older.coverage).rows.values()), runner.threads
-    )
+    asked_rows = sum(past.own.rows)
+    rows = sum((past.own.coverage + past.older.coverage).rows.values())
+    dealing = Dealing.of(rows, runner.threads)
     folding = _next_folding(reader, past)
     answers = []
     folded = []
@@ -146,15 +148,18 @@ def _compute(reader: PastReader, past: PastRows) -> Table:
             EntityJob(
                 entity=entity,
                 counting=reader.counting,
-                buckets=buckets,
+                dealing=dealing,
                 slice_starts=np.array([cut.first_place for cut in slices]),
+                folds_before=folding.cutoff if folding else -np.inf,
             )
         )
+        if asked_rows <= min(rows // 2, MOST_SIEVED_ROWS):
+            job = runner.submit(for_keys_of, job, together(past.parts[: len(past.own.rows)]))
         summary = runner.submit(_streams_of, past.summary, entity) if past.summary else None
-        inputs = bucket_inputs(runner, past.parts, summary, job, buckets)
-        answers.append([runner.submit(answer_bucket, *bucket, job) for bucket in inputs])
+        inputs = bundle_inputs(runner, past.parts, summary, job, dealing.bundles)
+        answers.append([runner.submit(answer_bundle, *bundle, job) for bundle in inputs])
         if folding:
-            parts = [runner.submit(fold_bucket, *bucket, job, folding) for bucket in inputs]
+            parts = [runner.submit(fold_bundle, *bundle, job, folding) for bundle in inputs]
             folded.append(runner.submit(Streams.concat, together(parts)))
     names = [history.column_for(group, part) for group, part in feature_names(history)]
     table = extend_table(runner, reader.table, slices, names, answers)

@@ -62,6 +62,8 @@ class Counting:
             sources = (events.places == NOT_ASKED).astype(np.uint64)
             repeats = kernels.count_along_chains(kernels.previous_equal(mix(identities ^ sources)))
             identities = mix(identities ^ repeats)
+        if among.all():
+            return kernels.previous_equal(identities) < 0
         is_first = np.zeros(len(events), bool)
         is_first[among] = kernels.previous_equal(identities[among]) < 0
         return is_first
@@ -73,8 +75,10 @@ class Counting:
         addends[ROWS] = counts
         for place, amounts in enumerate(events.amounts):
             is_present = counts & np.isfinite(amounts)
-            values = np.where(is_present, amounts, 0).clip(-LARGEST_AMOUNT, LARGEST_AMOUNT)
-            addends[1 + 3 * place : 4 + 3 * place] = is_present, values, values**2
+            present, values, squares = addends[1 + 3 * place : 4 + 3 * place]
+            present[:] = is_present
+            np.where(is_present, amounts, 0).clip(-LARGEST_AMOUNT, LARGEST_AMOUNT, out=values)
+            np.square(values, out=squares)
         marks = np.array([events.times, -events.times])
         return Stream(events.keys[entity], events.times, addends, marks)
 

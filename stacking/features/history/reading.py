@@ -18,6 +18,7 @@ from stacking.tables.keys import hash_ids, is_missing_id, mix
 from stacking.tables.table import Partition, Table
 
 ROW_BITS = 40  # a place is the partition's number, then the row's in it
+CELLS_AT_ONCE = 2**19  # so that the many passes over a batch stay in the cache
 Span = tuple[float, float]
 
 
@@ -137,16 +138,14 @@ class EventReader:
         parts = [self._events(Batch(self.columns.empty_table(), []), 0)]
         contents = Contents([])
         rows = 0
-        for batch in partition.batches(self.columns):
+        for batch in partition.batches(self.columns, CELLS_AT_ONCE):
             events = self._events(batch, (number << ROW_BITS) + rows)
-            contents += Contents([], _spans(batch, events.times))
-            parts.append(self._of_use(events))
+            spans = _spans(batch, events.times)
+            events = self._of_use(events)
+            contents += Contents([], spans, Coverage.of(events, self.history), checksum_of(events))
+            parts.append(events)
             rows += len(batch)
-        events = Events.concat(parts)
-        coverage = Coverage.of(events, self.history)
-        return ReadPartition(
-            events, replace(contents, rows=[rows], coverage=coverage, checksum=checksum_of(events))
-        )
+        return ReadPartition(Events.concat(parts), replace(contents, rows=[rows]))
 
 
 def is_listed(events: Events, lists_positives: bool) -> Array:

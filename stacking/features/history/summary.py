@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stacking.features.history.computing import EntityJob
+from stacking.features.history.computing import EntityJob, buckets_of
 from stacking.features.history.coverage import Coverage
 from stacking.features.history.entity import Streams
 from stacking.features.history.events import NOT_ASKED, Counting, Events
@@ -92,13 +92,20 @@ class Folding:
         return replace(events, labels=np.full(len(events), label), label_times=None)
 
 
-def fold_bucket(
+def _fold_bucket(
     blocks: list[Events], summaries: list[Streams], job: EntityJob, folding: Folding
 ) -> Streams:
-    events = folding.to_fold(Events.concat(blocks))
+    events = Events.concat([folding.to_fold(block) for block in blocks])
     streams = Streams.concat([Streams.of(events, job.entity, job.counting), *summaries])
     gap = job.counting.history.gap
     return Streams(streams.rows.folded(folding.cutoff), streams.labels.folded(folding.cutoff + gap))
+
+
+def fold_bundle(
+    blocks: list[list[Events]], summaries: list[list[Streams]], job: EntityJob, folding: Folding
+) -> Streams:
+    buckets = buckets_of(blocks, summaries)
+    return Streams.concat([_fold_bucket(*bucket, job, folding) for bucket in buckets])
 
 
 @dataclass
