@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stacking.features.background import NO_BACKGROUND, Background
+from stacking.features.history.computing import without_history
 from stacking.features.history.defining import settle_history
 from stacking.features.likeness import Likeness
 from stacking.features.roles import Roles, assign_roles
@@ -112,11 +113,12 @@ def _plan_with_roles(
     schema = roles.schema
     source, row_reader = open_rows(runner, request.table, roles, request.background)
     reader = runner.share(row_reader)
-    census, offsets = take_census(runner, source, reader)
+    counted = without_history(runner, source) if schema.history and not roles.copies else source
+    census, offsets = take_census(runner, counted, reader)
     recipe = request.recipe.for_size(census.effective_rows, len(schema.features))
     folds = choose_folds(
         runner,
-        source,
+        counted,
         reader,
         roles=roles,
         census=census,
