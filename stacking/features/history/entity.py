@@ -13,7 +13,7 @@ from stacking.features.history.turning import turn_to_rows
 from stacking.model.history import History
 from stacking.model.records import Array, Record
 
-ROWS_AT_ONCE = 2**14  # so that a formula's arrays stay in the cache
+ROWS_AT_ONCE = 2**15  # so that a formula's arrays stay in the cache
 
 
 @dataclass(eq=False)
