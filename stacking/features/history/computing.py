@@ -18,7 +18,7 @@ from stacking.tables.batch import Batch
 from stacking.tables.sieve import Sieve
 from stacking.tables.table import BATCH_CELLS, Partition, Table, WrapsPartition
 
-ROWS_PER_BUCKET = 60_000  # a bucket is sorted in the processor's cache
+ROWS_PER_BUCKET = 30_000  # a bucket is sorted in the processor's cache
 MOST_BUCKETS = 512  # unless there are more bundles
 ROWS_PER_BUNDLE = 600_000  # the buckets that one task answers, one after another
 FEWEST_SHARED_ROWS = 20_000  # for each thread; fewer are not worth another task
