@@ -35,7 +35,7 @@ class Net(Learner):
 
     @property
     def stops_early(self) -> bool:
-        return True
+        return self.params.early_stopping
 
     def settings(self) -> tuple[object, ...]:
         return *super().settings(), self.params
@@ -50,5 +50,6 @@ class Net(Learner):
         return FittedLearner(Rescaled(form, centre, spread), "value", classes)
 
     def _train(self, rows: FitRows, setting: FitSetting) -> Embedded:
-        fitted, validation = split_for_validation(rows) or (rows, None)
+        split = split_for_validation(rows) if self.stops_early else None
+        fitted, validation = split or (rows, None)
         return train(self.params, fitted, validation, setting.seed)

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from stacking.learners.converted import Converted, NoForm, margin_or_value
 from stacking.learners.early_stopping import StopsEarly
 from stacking.learners.estimator import Params
-from stacking.model.form import sigmoid, softmax
+from stacking.learners.losses import mean_loss
 from stacking.model.layers import Layers
 from stacking.model.records import Array
 from stacking.steps.inner_splits import ValidationSplit
@@ -142,11 +142,4 @@ def _loss(layers: Layers, rows: FitRows, *, is_poisson: bool) -> float:
     if is_poisson:
         deviances = kl_div(rows.y, np.exp(outputs[0].astype(float)))
         return float(np.average(deviances, weights=rows.weights))
-    if not rows.classes:
-        return float(np.average((outputs[0] - rows.y) ** 2, weights=rows.weights))
-    if rows.classes == 2:
-        positive = sigmoid(outputs[0].astype(float))
-        of_true_class = np.where(rows.y == 1, positive, 1 - positive)
-    else:
-        of_true_class = softmax(outputs.astype(float))[rows.y, np.arange(len(rows.y))]
-    return float(np.average(-np.log(of_true_class + 1e-12), weights=rows.weights))
+    return mean_loss(outputs, rows)

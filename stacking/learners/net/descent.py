@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from stacking.learners.losses import mean_loss
 from stacking.learners.net.kernels import adam_step
 from stacking.learners.net.network import (
     Architecture,
@@ -40,6 +41,7 @@ class NetParams(Strict):
     batch_size: PositiveInt = 256
     epochs: PositiveFloat = 12
     min_steps: PositiveInt = 500
+    early_stopping: bool = True  # else it learns from all rows, to the end of its schedule
 
 
 def train(params: NetParams, rows: FitRows, validation: FitRows | None, seed: int) -> Embedded:
@@ -58,18 +60,6 @@ def train(params: NetParams, rows: FitRows, validation: FitRows | None, seed: in
             break
     assert best is not None
     return best
-
-
-def mean_loss(outputs: Array, rows: FitRows) -> float:
-    """The mean squared error, or the log loss."""
-    targets = _targets(rows)
-    if not rows.classes:
-        return float(np.average((outputs[0] - targets[0]) ** 2, weights=rows.weights))
-    shares = _predictions(outputs, rows.classes)
-    of_true_class = (shares * targets).sum(axis=0)
-    if rows.classes == 2:
-        of_true_class += (1 - shares[0]) * (1 - targets[0])
-    return float(np.average(-np.log(of_true_class + 1e-12), weights=rows.weights))
 
 
 def _running_means(params: NetParams, rows: FitRows, seed: int) -> Iterator[Parameters]:
