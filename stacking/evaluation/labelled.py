@@ -131,14 +131,17 @@ class LabelReader:
     ) -> None:
         period = Period.of(stack.training_period)
         times = self.times_of(rows, period)
+        is_listed = np.zeros(len(batch), bool)
+        ids = stack.schema.ids
+        if stack.fitted_rows and ids and set(ids) <= set(self.columns.names):
+            id_hashes = hash_ids([batch.column(name) for name in ids])
+            is_listed = stack.fitted_rows.includes(x, id_hashes)
+        rows.fitted |= is_listed
         if period and times is not None:
             rows.fitted |= period.has_times(times)
         elif stack.fitted_rows:
             rows.twins[side] = stack.fitted_rows.twins(x)
-        ids = stack.schema.ids
-        if stack.fitted_rows and ids and set(ids) <= set(self.columns.names):
-            id_hashes = hash_ids([batch.column(name) for name in ids])
-            rows.fitted |= stack.fitted_rows.includes(x, id_hashes)
+            rows.fitted |= stack.fitted_rows.with_unlisted(x, is_listed)
 
     def read(
         self, batch: Batch, first_place: int, stacks: Sequence[Stack], with_learners: bool

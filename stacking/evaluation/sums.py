@@ -10,7 +10,7 @@ from stacking.metrics.paired import Paired
 from stacking.metrics.tally import Tally
 from stacking.model.fitted_rows import EXACT_TWIN, NEAR_TWIN, NO_TWIN
 from stacking.model.records import Array
-from stacking.runtime.runner import S
+from stacking.runtime.runner import AddsByField, S
 from stacking.tables.keys import uniform
 
 MOST_BLOCKED = 100_000  # cards caught on earlier days that a day's queue has room to skip
@@ -96,19 +96,12 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class JoinCounts:
+class JoinCounts(AddsByField):
     """Of the join of past scores with labels."""
 
     matched: int = 0
     labels_without_score: int = 0
     scores_without_label: int = 0
-
-    def __add__(self, other: "JoinCounts") -> "JoinCounts":
-        return JoinCounts(
-            matched=self.matched + other.matched,
-            labels_without_score=self.labels_without_score + other.labels_without_score,
-            scores_without_label=self.scores_without_label + other.scores_without_label,
-        )
 
 
 @dataclass

@@ -25,6 +25,7 @@ class FitSetting:
     input_kinds: list[str]  # what each learner that the level reads hands on, such as "logit"
     gap: float  # in time, between the rows of an inner split
     is_one_of_many: bool  # of thousands of small fits, as in segments
+    threads: int = 1  # that it may use, if its result is the same with any number
 
 
 class FittedLearner(NamedTuple):
@@ -62,6 +63,11 @@ class Learner:
     @property
     def takes_weights(self) -> bool:
         return True
+
+    @property
+    def takes_bins(self) -> bool:
+        """Whether it can learn from rows in bytes. See `steps/binning.py`."""
+        return False
 
     @property
     def stops_early(self) -> bool:

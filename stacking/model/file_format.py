@@ -12,6 +12,7 @@ from stacking.errors import InputError
 
 # A form can be loaded once its module is imported, so each module of forms has a line here.
 from stacking.model import (  # noqa: F401
+    bins,
     embedded,
     frame,
     gaussians,

@@ -18,6 +18,7 @@ CROWDING = 4  # fresh rows from a crowded corner may have this many times the us
 # A table that is nearly all altered copies of fitted rows is one of them, altered further.
 NEARLY_ALL = 0.9
 PROBED_ROWS = 512  # of a batch that is scored
+STRAY_SHARE = 0.001
 
 # How like a row is to some fitted row.
 NO_TWIN = 0
@@ -102,9 +103,10 @@ class FittedRows(Record, tag="fitted_rows"):
     ids: Array  # sorted; empty if the model has no id
     sketches: Array  # (groups, ids)
     near_twins: NearTwins | None = None
+    is_partial: bool = False  # the fits saw more rows than a model can list
 
     @classmethod
-    def of(cls, parts: Sequence[RowHashes], grid: Grid) -> "FittedRows":
+    def of(cls, parts: Sequence[RowHashes], grid: Grid, is_partial: bool = False) -> "FittedRows":
         rows = RowHashes.concat(parts)
         contents, firsts, copies = np.unique(rows.contents, return_index=True, return_counts=True)
         ids = np.empty(0, np.uint64) if rows.ids is None else rows.ids
@@ -115,6 +117,7 @@ class FittedRows(Record, tag="fitted_rows"):
             ids=ids[order],
             sketches=rows.sketches[:, order],
             near_twins=NearTwins.of(grid, rows.cells[:, firsts]),
+            is_partial=is_partial,
         )
 
     def restore(self, trusted: Sequence[str]) -> None:
@@ -161,10 +164,20 @@ class FittedRows(Record, tag="fitted_rows"):
         """
         is_fitted = self.includes(x, ids)
         others = np.flatnonzero(~is_fitted)
-        probed = others[:: len(others) // PROBED_ROWS + 1]
-        if self._copies(x.take(probed, axis=1)).any():
+        if self._shows_copies(x, others):
             is_fitted[others] = self._copies(x.take(others, axis=1))
-        return is_fitted
+        return self.with_unlisted(x, is_fitted)
+
+    def _shows_copies(self, x: Array, rows: Array) -> bool:
+        probed = rows[:: len(rows) // PROBED_ROWS + 1]
+        return bool(self._copies(x.take(probed, axis=1)).any())
+
+    def with_unlisted(self, x: Array, is_fitted: Array) -> Array:
+        """A batch with more than a stray listed row has unlisted ones too, so none of it counts."""
+        if not self.is_partial:
+            return is_fitted
+        has_many = is_fitted.sum() > STRAY_SHARE * len(is_fitted)
+        return is_fitted | (has_many or self._shows_copies(x, np.arange(len(is_fitted))))
 
     def includes(self, x: Array, ids: Array) -> Array:
         """Whether a fitted row has the same id, and the same values in half of the column groups.

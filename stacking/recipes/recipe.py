@@ -21,12 +21,10 @@ from pydantic import (
 )
 
 from stacking.errors import InputError, suggestion
+from stacking.recipes.sizes import auto_folds, auto_repeats
 from stacking.recipes.strict import Names, Strict, one_or_more, validate
 
 Task = Literal["binary", "multiclass", "regression"]
-MOST_AUTO_REPEATS = 3
-AUTO_REPEATED_ROWS = 8000
-AUTO_REPEATED_COLUMNS = 1000  # however few the rows, a split searches every column
 LENGTH_OF_TIME = r"\d+(\.\d+)?[smhdw]?"
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -64,6 +62,12 @@ def _checked_time_limit(limit: object) -> str:
     if not re.fullmatch(LENGTH_OF_TIME, text) or not length_of(text):
         raise ValueError(f"{text!r} is not a length of time above 0, such as 90s, 10m or 2h.")
     return text
+
+
+def _checked_fold_count(count: object) -> object:
+    if count is None or count == "auto" or count in range(2, 101):
+        return count
+    raise ValueError(f'{count!r} is not "auto" or a whole number from 2 to 100.')
 
 
 def _checked_modules(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -154,7 +158,7 @@ class LaterLevelSpec(LevelSpec):
 
 class FoldsSpec(Strict):
     kind: Literal["stratified", "plain", "mixture"] = "stratified"
-    count: int | None = Field(default=None, ge=2, le=100)
+    count: Annotated[int | Literal["auto"] | None, BeforeValidator(_checked_fold_count)] = None
     shuffle: bool = True
     column: str | None = None
     holdout: float | None = Field(default=None, gt=0, lt=1)
@@ -170,6 +174,7 @@ class Recipe(LevelSpec):
     pooled: LearnerSpec | None = None
     min_segment_rows: PositiveInt = 50
     max_cells: int = Field(default=20_000_000, ge=1000)
+    trial: bool = False  # on a large table, leave out the learners that add nothing on a sample
 
     target: str | None = None
     test: str | None = None
@@ -212,15 +217,16 @@ class Recipe(LevelSpec):
     missing: Names = ()
     partition_rows: PositiveInt | None = None
 
-    def for_size(self, rows: float, columns: int) -> "Recipe":
-        """Repeats cost little on a small table, and steady its few rows' outputs."""
-        if self.repeats != "auto":
-            return self
-        affordable = min(
-            AUTO_REPEATED_ROWS // max(rows, 1), AUTO_REPEATED_COLUMNS // max(columns, 1)
-        )
-        repeats = 1 if self.segment else min(max(int(affordable), 1), MOST_AUTO_REPEATS)
-        return self.model_copy(update={"repeats": repeats})
+    def for_size(self, rows: float, columns: int, most_folds: int = 0) -> "Recipe":
+        """Settle what is "auto". `most_folds` is what the table's classes and its kind allow."""
+        folds = self.folds
+        if folds.count == "auto":
+            count = None if folds.holdout else auto_folds(rows, columns, most_folds)
+            folds = folds.model_copy(update={"count": count})
+        repeats = self.repeats
+        if repeats == "auto":
+            repeats = 1 if self.segment else auto_repeats(rows, columns, int(folds.count or 0))
+        return self.model_copy(update={"folds": folds, "repeats": repeats})
 
     @property
     def gap_length(self) -> float:

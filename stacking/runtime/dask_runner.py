@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -88,6 +89,10 @@ class DaskRunner(Runner):
             self.versions = preflight.check_versions(link, self.checked_workers)
         workers = link.workers()  # without any that the check found frozen
         self.threads = sum(worker["nthreads"] for worker in workers.values())
+        threads_by_host: Counter[str] = Counter()
+        for worker in workers.values():
+            threads_by_host[worker["host"]] += worker["nthreads"]
+        self.threads_per_host = min(threads_by_host.values())
         self.memory_per_thread = min(map(_memory_per_thread, workers.values()))
         self.shared_urls: set[str] = set()
         self.stall = health.Stall(link.timeout)

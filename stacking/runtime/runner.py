@@ -44,6 +44,14 @@ class Summable(Protocol):
 S = TypeVar("S", bound=Summable)
 
 
+class AddsByField:
+    """For a dataclass whose sum is that of each field."""
+
+    def __add__(self, other: Self) -> Self:
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        return type(self)(**sums)
+
+
 def add_up(items: Iterable[S]) -> S:
     return reduce(operator.add, items)
 
@@ -56,12 +64,17 @@ def together(futures: Iterable[Future[A]]) -> Future[list[A]]:
     return cast(Future[list[A]], list(futures))
 
 
+def _item_of(items: list[A], place: int) -> A:
+    return items[place]
+
+
 def _unboxed(box: SimpleNamespace) -> Any:
     return box.value
 
 
 class Runner(ABC):
     threads: int  # tasks that run at once
+    threads_per_host: int  # the fewest on any machine
     memory_per_thread: float = float("inf")
     client: "Client | None" = None  # for a user's Dask collection to be computed on
 
@@ -153,6 +166,10 @@ class Runner(ABC):
         self.submitted.update(futures)
         return futures
 
+    def unzip(self, lists: Sequence[Future[list[A]]], length: int) -> list[list[Future[A]]]:
+        """For each place, that item of every list. A later task then fetches only its own."""
+        return [self.map(_item_of, lists, place, priority=URGENT) for place in range(length)]
+
     def share(self, value: A) -> Future[A]:
         """Send a value once. Unlike scattered data, it outlives a worker."""
         box = SimpleNamespace(value=value)  # which Dask does not search
@@ -217,6 +234,7 @@ class Threads(Runner):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
+        self.threads_per_host = self.threads
         self.pool = ThreadPoolExecutor(self.threads)
 
     def _start(

@@ -190,7 +190,8 @@ def run_steps(
     `quartiles` are for IQR filters, by their place in `steps`. Returns the whole chain's forms.
     """
     forms = list(shared)
-    waiting = shared  # until a step reads features, so that dropped rows are never transformed
+    # They wait until a step reads features, so that dropped rows are never transformed.
+    waiting = [] if rows.is_binned else shared
     for place, step in enumerate(steps):
         if step.reads_features and waiting:
             rows = replace(rows, x=apply_forms(waiting, rows.x))

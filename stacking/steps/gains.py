@@ -11,6 +11,7 @@ import numpy as np
 from stacking.model.form import compiled, sigmoid
 from stacking.model.kernels.generated import calculate
 from stacking.model.records import Array
+from stacking.threads import FOLLOW_OPENMP
 
 BINS = 32  # of a number; a power of two
 ROWS_FOR_EDGES = 256
@@ -24,7 +25,7 @@ PILOT = {
     "max_bin": 63,
     "min_data_in_leaf": 10,
     "lambda_l2": 3,
-    "num_threads": 1,
+    "num_threads": FOLLOW_OPENMP,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
@@ -47,7 +48,7 @@ class Errors:
         margins = np.array(
             [
                 lightgbm.train(params, lightgbm.Dataset(matrix, target, weight=weights)).predict(
-                    matrix, raw_score=True, num_threads=1
+                    matrix, raw_score=True, num_threads=FOLLOW_OPENMP
                 )
                 for target in targets
             ]

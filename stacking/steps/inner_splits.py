@@ -5,7 +5,7 @@ evenly, keep a group together, and rise with time if the folds run forward. An i
 stretch of places, so it does the same.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from stacking.steps.step import FitRows
 
 VALIDATION_FOLDS = 8  # the last of so many folds is the validation rows
 FEWEST_VALIDATION_ROWS = 20
+ENOUGH_VALIDATION_ROWS = 60_000  # of binned rows
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class ValidationSplit(NamedTuple):
 
 def validation_rows(rows: FitRows) -> Array:
     """Whether early stopping holds each row out. Forward in time, those are the newest."""
-    return InnerFolds(rows, VALIDATION_FOLDS).held_out(VALIDATION_FOLDS - 1)
+    count = VALIDATION_FOLDS
+    if rows.is_binned:
+        count = max(count, len(rows.y) // ENOUGH_VALIDATION_ROWS)
+    return InnerFolds(rows, count).held_out(count - 1)
 
 
 def split_for_validation(rows: FitRows) -> ValidationSplit | None:
@@ -70,6 +74,9 @@ def split_for_validation(rows: FitRows) -> ValidationSplit | None:
         fits_every_class = len(np.unique(rows.y[fitted])) == rows.classes
         if not fits_every_class or len(np.unique(rows.y[validation])) < 2:
             return None
+    if rows.is_binned:  # too many to copy
+        weightless = replace(rows, weights=rows.weights_or_ones() * ~is_validation)
+        return ValidationSplit(weightless, rows.take(validation))
     return ValidationSplit(rows.take(fitted), rows.take(validation))
 
 

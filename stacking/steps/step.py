@@ -88,6 +88,11 @@ class FitRows:
     def is_real(self) -> Array:
         return self.inner != SYNTHETIC
 
+    @property
+    def is_binned(self) -> bool:
+        """Whether the shared steps are done, and the cells are bytes. See `steps/binning.py`."""
+        return bool(self.x.dtype == np.uint8)
+
     def class_counts(self) -> Array:
         return np.bincount(self.y, minlength=self.classes)
 

@@ -69,7 +69,7 @@ def _resemblance(x: Array, minority: Array, majority: Array) -> Array:
 
     standardize = Standardize(step="standardize", clip=5)
     all_numbers = Columns.numbered("column", len(x))
-    scale, _ = standardize.fit(x[:, majority], all_numbers, Setting(seed=0, repeat=0))
+    scale, _ = standardize.fit(x[:, majority].astype(float), all_numbers, Setting(seed=0, repeat=0))
     assert scale is not None
 
     minority = minority[:: len(minority) // MOST_PILOT_ROWS + 1]

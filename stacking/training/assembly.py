@@ -39,7 +39,9 @@ def assemble(
     serving = together([level.serving for level in levels])
     grid = runner.submit(_grid, sample.pool, census.rows)
     hashes = together(runner.map(_hash_rows, sample.shards, grid))
-    fitted_rows = runner.submit(FittedRows.of, hashes, grid)
+    # A training period covers the fits' own samples too.
+    is_partial = bool(sample.own) and not plan.schema.time
+    fitted_rows = runner.submit(FittedRows.of, hashes, grid, is_partial)
     stack = runner.submit(
         _complete, runner.share(outline), serving, fitted_rows, sample.pool, levels[-1].predictions
     )

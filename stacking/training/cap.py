@@ -9,6 +9,7 @@ from stacking.errors import InputError
 from stacking.model.records import Array
 from stacking.recipes.recipe import Recipe
 from stacking.steps.chain import MOST_NATIVE_CATEGORIES, Chain
+from stacking.steps.outliers import Iqr
 from stacking.steps.resampling import Resample
 from stacking.tables.keys import uniform
 from stacking.training.census import Census
@@ -20,6 +21,8 @@ from stacking.training.streams import Draw
 FEWEST_COUNTED_COLUMNS = 16  # a row's label, folds and outputs take room too
 WORKER_BASE_BYTES = 400 * 2**20
 BYTES_PER_CELL = 72  # the sample, a fit's rows, and the copies that steps and libraries make
+BINNED_CELLS_PER_CELL = 10  # a booster's cells are bytes, so this many count as one
+FEWEST_BINNED_COLUMNS = 30  # a booster's gradients and scores of a row take as much room
 POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 
 
@@ -45,10 +48,27 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class OwnCap:
+    """For a learner whose fits each draw their own rows."""
+
+    rates: Array  # (classes,)
+    is_binned: bool
+
+
+@dataclass(frozen=True)
 class Caps:
     table: Sampling  # the rows that the workers hold, by segment
     sampled_counts: Array  # (segments + 1, classes): how many of those to expect
     levels: list[Sampling]  # for each level, the rows of its fits on all segments together
+    own: dict[str, OwnCap]  # by learner of the first level
+
+    def rates_of(self, learner: str) -> Array:
+        """The share of each class that a fit of the first level gets, if there are no segments."""
+        return self.own[learner].rates if learner in self.own else self.table.rates[0]
+
+    def as_fitted(self, spec: FitSpec) -> FitSpec:
+        own = self.own.get(spec.learner.name)
+        return (spec.binned() if own and own.is_binned else None) or spec
 
     def drops_rows_by(self, level: int) -> bool:
         """Whether the sample of this level lacks rows, which then need their outputs later."""
@@ -76,7 +96,26 @@ def plan_caps(
         counts = np.minimum(census.class_totals * level_rates, sampled.sum(axis=0))
         demand.refuse_what_cannot_finish(counts, memory_per_thread)
         samplings.append(Sampling(level_rates[None], recipe.seed))
-    return Caps(Sampling(rates, recipe.seed), sampled, samplings)
+    own = {}
+    # A sample that lacks only the surplus of a huge class is as good as the table.
+    lacks_useful_rows = (rates < 1).any() and sampled.sum() < census.effective_rows
+    if lacks_useful_rows and not (first.segment_fits or recipe.unlabeled):
+        own = _own_caps(first, census, common_rates=rates[0])
+    return Caps(Sampling(rates, recipe.seed), sampled, samplings, own)
+
+
+def _own_caps(level: LevelPlan, census: Census, common_rates: Array) -> dict[str, OwnCap]:
+    caps = {}
+    for place, learner in enumerate(level.learners):
+        fits = [fit for fit in level.fits if fit.place == place]
+        if fits[0].binned():
+            demand = _Demand(fits, FEWEST_BINNED_COLUMNS)
+            rates = demand.rates(census.class_totals, BINNED_CELLS_PER_CELL * level.max_cells)
+            caps[learner.name] = OwnCap(rates, is_binned=True)
+        # A filter's columns and quartiles are settled on the common sample.
+        elif not any(isinstance(step, Iqr) for step in fits[0].steps):
+            caps[learner.name] = OwnCap(common_rates, is_binned=False)
+    return caps
 
 
 def _sizes_along(chain: Chain, counts: Array) -> list[int]:
@@ -92,12 +131,10 @@ def _sizes_along(chain: Chain, counts: Array) -> list[int]:
 class _Demand:
     """How much room the fits of one level need. `counts` are rows by class."""
 
-    def __init__(self, fits: list[FitSpec]) -> None:
+    def __init__(self, fits: list[FitSpec], fewest_columns: int = FEWEST_COUNTED_COLUMNS) -> None:
         self.one_fit_per_learner = list({fit.place: fit for fit in fits}.values())
         self.fitted_share = fits[0].folds.fitted_share([fit.split for fit in fits])
-        self.width = max(
-            sum(map(self._cells_of, fits[0].level.columns.sizes)), FEWEST_COUNTED_COLUMNS
-        )
+        self.width = max(sum(map(self._cells_of, fits[0].level.columns.sizes)), fewest_columns)
 
     @staticmethod
     def _cells_of(categories: int) -> int:

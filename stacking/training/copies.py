@@ -12,8 +12,9 @@ import numpy as np
 
 from stacking.features.likeness import Likeness
 from stacking.model.fitted_rows import content_hashes
+from stacking.model.level import rows_by_code
 from stacking.model.records import Array
-from stacking.runtime.runner import Runner
+from stacking.runtime.runner import AddsByField, Runner
 from stacking.tables.keys import mix
 from stacking.training.plan import TrainingPlan
 from stacking.training.rows import Rows
@@ -31,13 +32,14 @@ NEGLIGIBLE_TWINS = 1e-3
 EXACT = Likeness()
 MOST_EXPORTS = 20  # values of a column that says which export a row came in
 PROBED_ROWS = 1000
+SEARCHED_ROWS = 40_000  # of each class, for a looser likeness
 MOST_DECIMALS = 6
 MOST_LIKENESSES = 3  # that are tried, of those that join the most rows
 SKETCHED_GROUPS = 2**14  # for each class; past it, their number is estimated to within 1%
 
 
 @dataclass
-class Repeats:
+class Repeats(AddsByField):
     """A row's twins are the other rows with all its features.
 
     Each array has the shape (classes,).
@@ -51,18 +53,8 @@ class Repeats:
     # If no row is alone, the rows with the fewest twins: what lone rows become in a doubled table.
     multiplied: int
 
-    def __add__(self, other: "Repeats") -> "Repeats":
-        return Repeats(
-            rows=self.rows + other.rows,
-            agreeing=self.agreeing + other.agreeing,
-            disagreeing=self.disagreeing + other.disagreeing,
-            by_chance=self.by_chance + other.by_chance,
-            distinct=self.distinct + other.distinct,
-            multiplied=self.multiplied + other.multiplied,
-        )
-
-    @property
-    def are_copies(self) -> bool:
+    def are_copies(self, reach: Array) -> bool:
+        """By class, the largest fit has `reach` times these rows, and so more of their twins."""
         total = self.rows.sum()
         if self.distinct < max(FEWEST_DISTINCT_ROWS, total / MOST_ROWS_PER_DISTINCT):
             return False
@@ -73,9 +65,8 @@ class Repeats:
             odds = self.rows / np.maximum(total - self.rows, 1)
         natural = self.disagreeing * np.maximum(NATURAL_AGREEMENT * odds, 1)
         unexplained = self.agreeing - np.maximum(natural, self.by_chance)
-        return bool(
-            (unexplained >= np.maximum(LEAST_COPIED_SHARE * self.rows, FEWEST_COPIED_ROWS)).any()
-        )
+        least = np.maximum(LEAST_COPIED_SHARE * self.rows / reach, FEWEST_COPIED_ROWS)
+        return bool((unexplained >= least).any())
 
 
 def _chances_of_a_twin(rows: Rows) -> Array:
@@ -92,9 +83,24 @@ def _distinct(rows: Rows) -> Rows:
     return rows.take(np.unique(rows.content_hashes(EXACT), return_index=True)[1])
 
 
+def _some_with_their_twins(rows: Rows) -> Rows:
+    """Of a large class, the rows whose rounded measurements have the lowest hashes."""
+    if len(rows) <= SEARCHED_ROWS:
+        return rows
+    keys = np.zeros(len(rows), np.uint64)
+    for values in rows.x:
+        if len(np.unique(values[:PROBED_ROWS])) > MOST_EXPORTS:
+            keys = mix(keys + content_hashes(values[None].round()))
+    is_kept = np.zeros(len(rows), bool)
+    for _, places in rows_by_code(rows.strata):
+        highest = np.sort(keys[places])[:SEARCHED_ROWS][-1]
+        is_kept[places] = keys[places] <= highest
+    return rows.where(is_kept)
+
+
 def _count_near_twins(shard: Shard) -> Counter[Likeness]:
     """How many of the distinct rows each looser likeness would join to another."""
-    rows = _distinct(shard.rows)
+    rows = _distinct(_some_with_their_twins(shard.rows))
     hashes = rows.content_hashes(EXACT)
     joined: Counter[Likeness] = Counter()
     for decimals in range(MOST_DECIMALS + 1):
@@ -116,7 +122,6 @@ def _count_near_twins(shard: Shard) -> Counter[Likeness]:
 
 
 def _count_repeats(shard: Shard, likeness: Likeness) -> Repeats:
-    """Only a twin that is fitted can give a label away, so the sample has all that matter."""
     rows = shard.rows
     if likeness != EXACT:  # exact copies must not speak for a looser likeness
         rows = _distinct(rows)
@@ -152,8 +157,12 @@ def find_copies(runner: Runner, plan: TrainingPlan, sample: Sample) -> Likeness 
         for likeness, rows in joined.most_common(MOST_LIKENESSES)
         if rows >= FEWEST_COPIED_ROWS
     ]
+    # Only a twin that is fitted can give a label away.
+    common_rates = plan.caps.table.rates[0]
+    own_rates = [cap.rates for cap in plan.caps.own.values()]
+    reach = np.max([common_rates, *own_rates], axis=0) / common_rates
     for likeness in (*looser, EXACT):
-        if runner.total(runner.map(_count_repeats, sample.shards, likeness)).are_copies:
+        if runner.total(runner.map(_count_repeats, sample.shards, likeness)).are_copies(reach):
             return likeness
     return None
 

@@ -1,11 +1,12 @@
 """The one record that describes every fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stacking.learners.learner import Learner
 from stacking.model.records import Array
 from stacking.model.schema import Label
+from stacking.steps.binning import Bin, binned_chain
 from stacking.steps.chain import Chain
 from stacking.steps.step import Columns
 from stacking.training.folds.base import SEEDS_PER_REPEAT, Folds, Split
@@ -47,6 +48,17 @@ class FitSpec:
     @property
     def seed(self) -> int:
         return self.shared_seed + (self.split.fold + 1 if self.split.holds_out else 0)
+
+    @property
+    def binning(self) -> Chain:
+        """The steps up to and with the bins, or none if its rows are not binned."""
+        ends = [place + 1 for place, step in enumerate(self.steps) if isinstance(step, Bin)]
+        return self.steps[: max(ends, default=0)]
+
+    def binned(self) -> "FitSpec | None":
+        """The same fit on rows in bytes, if its learner and its steps allow that."""
+        steps = binned_chain(self.steps) if self.learner.takes_bins else None
+        return None if steps is None else replace(self, steps=steps)
 
     def __str__(self) -> str:
         return f"learner {self.learner.name} on {self.split}"

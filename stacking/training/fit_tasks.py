@@ -27,6 +27,7 @@ class FitTask:
     checkpoints: Checkpoints | None
     segment_names: Sequence[str] = ()  # of the whole table
     min_segment_rows: int = 0
+    threads: int = 1  # for each fit; they change no result
 
     @property
     def places(self) -> list[int]:
@@ -34,7 +35,9 @@ class FitTask:
         return sorted({spec.place for spec in self.fits})
 
     def digest(self) -> str:
-        """Of all that decides the result, but for the rows."""
+        """Of all that decides the result, but for the rows. Only checkpoints need one."""
+        if not self.checkpoints:
+            return ""
         learners = {spec.place: spec.learner for spec in self.fits}
         digests = {place: learner_digest(learner) for place, learner in learners.items()}
         fits = [
@@ -85,6 +88,14 @@ def run_fit_task(shard: Shard, task: FitTask, task_digest: str) -> TaskResult:
     return result
 
 
+def with_predictions(result: TaskResult, task: FitTask, shard: Shard) -> TaskResult:
+    """For a pooled fit that had rows of its own: its outputs for those of the shard."""
+    [spec] = task.fits
+    held_out = result.fits if spec.split.holds_out else []
+    fitter = Fitter(FitScope.whole(shard), spec)
+    return replace(result, predictions=_predict(fitter, task, held_out))
+
+
 def saved_seconds(shard: Shard, checkpoints: Checkpoints, task_digest: str) -> float | None:
     """How long a task's fits took, if its result is among the checkpoints."""
     saved = checkpoints.load(_key(shard, task_digest))
@@ -102,7 +113,9 @@ def _compute(shard: Shard, task: FitTask) -> TaskResult:
     predictions = [result.predictions]
     for segment, scope in _scopes(shard, task):
         fitter = Fitter(scope, task.fits[0])
-        fits = compact([fitter.fit(spec, task.places.index(spec.place)) for spec in task.fits])
+        fits = compact(
+            [fitter.fit(spec, task.places.index(spec.place), task.threads) for spec in task.fits]
+        )
         fitter.release_rows()
         serving = [fit for fit, spec in zip(fits, task.fits, strict=True) if spec.split.serves]
         held_out = [fit for fit, spec in zip(fits, task.fits, strict=True) if spec.split.holds_out]

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from stacking.errors import InputError, StackingError
+from stacking.errors import StackingError
 from stacking.learners.learner import FitSetting
 from stacking.model.fit import Fit
 from stacking.model.form import Form
 from stacking.model.generated import without_unused
 from stacking.model.records import Array, Record
 from stacking.steps.chain import Chain, FittedSteps, SharedSteps, run_steps
-from stacking.steps.step import FitRows, Setting
+from stacking.steps.step import Columns, FitRows, Setting
 from stacking.training.fit_spec import FitSpec
 from stacking.training.folds.base import Split
 from stacking.training.rows import Rows
@@ -115,7 +115,7 @@ class Fitter:
     def naming_failures(self, what: object) -> Iterator[None]:
         try:
             yield
-        except InputError:
+        except StackingError:
             raise
         except Exception as error:
             name = str(what)
@@ -124,7 +124,7 @@ class Fitter:
             message = f"{name[0].upper()}{name[1:]} failed: {type(error).__name__}: {error}"
             raise StackingError(message) from error
 
-    def fit(self, spec: FitSpec, place: int) -> Fit:
+    def fit(self, spec: FitSpec, place: int, threads: int = 1) -> Fit:
         """`place` is the learner's among those of the task."""
         started = time.perf_counter()
         setting = FitSetting(
@@ -132,6 +132,7 @@ class Fitter:
             input_kinds=spec.level.input_kinds,
             gap=spec.level.gap,
             is_one_of_many=spec.per_segment,
+            threads=threads,
         )
         with self.naming_failures(spec):
             prepared = self.prepare(spec)
@@ -169,12 +170,15 @@ class Fitter:
     def release_rows(self) -> None:
         self._last_prepared.clear()
 
+    def shared_steps(self, spec: FitSpec) -> tuple[list[Form], Columns]:
+        """The forms of the steps that are fitted once for all folds, and the columns after them."""
+        setting = Setting(seed=spec.shared_seed, repeat=spec.split.repeat, labels=spec.level.labels)
+        with self.naming_failures(spec):
+            return self._shared.fit(spec.steps, setting)
+
     def _run_steps(self, spec: FitSpec, stops_early: bool) -> PreparedRows:
         level = spec.level
-        shared_setting = Setting(
-            seed=spec.shared_seed, repeat=spec.split.repeat, labels=level.labels
-        )
-        shared_forms, columns = self._shared.fit(spec.steps, shared_setting)
+        shared_forms, columns = self.shared_steps(spec)
         shared_count = self._shared.length(spec.steps)
 
         fitted = self.rows.where(spec.split.is_fitted(self.rows))

@@ -1,6 +1,6 @@
 """Turn a recipe's levels into the fits of one table, and refuse what cannot work on it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
@@ -19,6 +19,7 @@ from stacking.training.folds.base import Folds, LevelNeeds, Split
 from stacking.training.folds.mixture import MixtureFolds
 
 OUT_OF_TIME = "it would not finish within the time limit"
+IDLE = "it added next to nothing in a trial on a sample"
 RESERVED_NAMES = ("fold", "row", "mean", "stack")  # of the meta sets and the metrics
 
 
@@ -86,10 +87,10 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def plan_levels(
-    recipe: Recipe, schema: Schema, folds: Folds, census: Census, out_of_time: Collection[str] = ()
+    recipe: Recipe, schema: Schema, folds: Folds, census: Census, left_out: Mapping[str, str]
 ) -> list[LevelPlan]:
-    """The last level is the meta model. `out_of_time` names learners to do without."""
-    planner = _Planner(recipe, schema, folds, census.effective_rows, out_of_time)
+    """The last level is the meta model. `left_out` has learners to do without, and why."""
+    planner = _Planner(recipe, schema, folds, census.effective_rows, left_out)
     specs = _level_specs(recipe)
     for spec in specs:
         planner.add(spec, is_meta=spec is specs[-1])
@@ -103,9 +104,9 @@ class _Planner:
         schema: Schema,
         folds: Folds,
         effective_rows: float,
-        out_of_time: Collection[str],
+        left_out: Mapping[str, str],
     ) -> None:
-        self.out_of_time = out_of_time
+        self.left_out = left_out
         self.recipe = recipe
         self.schema = schema
         self.folds = folds
@@ -219,8 +220,8 @@ class _Planner:
             name = self._unique_name(learner)
             if absent := learner.when.absent_libraries():
                 skipped[name] = f"{absent[0]} is not installed"
-            elif name in self.out_of_time:
-                skipped[name] = OUT_OF_TIME
+            elif name in self.left_out:
+                skipped[name] = self.left_out[name]
             else:
                 chosen[name] = learner
         if chosen:

@@ -9,7 +9,7 @@ import numpy as np
 from stacking.model.fit import compact
 from stacking.model.level import Shelved, shelve, unshelve
 from stacking.recipes.recipe import length_of
-from stacking.runtime.runner import Future, Runner, add_up, together
+from stacking.runtime.runner import URGENT, Future, Runner, add_up, together
 from stacking.storage.checkpoints import Checkpoints
 from stacking.training.fit_spec import FitSpec
 from stacking.training.fit_tasks import (
@@ -18,6 +18,7 @@ from stacking.training.fit_tasks import (
     TaskResult,
     run_fit_task,
     saved_seconds,
+    with_predictions,
 )
 from stacking.training.level_plans import LevelPlan
 from stacking.training.plan import TrainingPlan
@@ -27,6 +28,7 @@ from stacking.training.shard import Shard
 from stacking.training.time_limit import Candidate, Job, Timetable
 
 CLOSING_SHARE = 0.1  # of a time limit, kept for the meta sets, the importances and the report
+FEWEST_THREADED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class TaskStarter:
         if self.level.segment_fits:
             task = self._segment_task(self.level.segment_fits)
             shared = self.runner.share(task)
-            by_shard = self.runner.map(run_fit_task, self.inputs.shards, shared, self._digest(task))
+            by_shard = self.runner.map(run_fit_task, self.inputs.shards, shared, task.digest())
         return LevelTasks(list(range(len(self.level.learners))), self._start_pooled(), by_shard)
 
     def start_within_limit(self) -> LevelTasks:
@@ -63,10 +65,7 @@ class TaskStarter:
             return self._segments_within_limit()
         specs = self._by_learner(self._pooled_fits())
         results = self._run_within_limit(
-            [
-                [self._job(self.inputs.pool, self._pooled_task(spec)) for spec in learner_specs]
-                for learner_specs in specs
-            ]
+            [[self._job(*self._pooled_task(spec)) for spec in of_learner] for of_learner in specs]
         )
         pooled = {
             replace(spec, place=new_place): result
@@ -109,7 +108,7 @@ class TaskStarter:
         return timetable.run()
 
     def _job(self, shard: Future[Shard], task: FitTask) -> Job:
-        digest = self._digest(task)
+        digest = task.digest()
         saved = None
         if self.checkpoints:
             saved = self.runner.submit(saved_seconds, shard, self.checkpoints, digest)
@@ -118,18 +117,34 @@ class TaskStarter:
     def _start(
         self, shard: Future[Shard], task: FitTask, digest: str, priority: float = 0
     ) -> Future[TaskResult]:
-        return self.runner.submit(run_fit_task, shard, task, digest, priority=priority)
+        result = self.runner.submit(run_fit_task, shard, task, digest, priority=priority)
+        if task.fits[0].per_segment or shard is self.inputs.pool:
+            return result
+        return self.runner.submit(with_predictions, result, task, self.inputs.pool, priority=URGENT)
 
     def _start_pooled(self) -> dict[FitSpec, Future[TaskResult]]:
         splits = self.level.splits
         long_first = sorted(self._pooled_fits(), key=lambda spec: (-spec.learner.cost, spec.place))
         results = {}
-        for spec in long_first:
+        for spec, threads in zip(long_first, self._threads(len(long_first)), strict=True):
             # Learners of one cost take turns, so that two perceptrons seldom fight for a GIL.
             priority = spec.learner.cost - splits.index(spec.split) / len(splits)
-            task = self._pooled_task(spec)
-            results[spec] = self._start(self.inputs.pool, task, self._digest(task), priority)
+            shard, task = self._pooled_task(spec, threads)
+            results[spec] = self._start(shard, task, task.digest(), priority)
         return results
+
+    def _threads(self, fits: int) -> list[int]:
+        """For each fit, in the order of starting. The last ones share the threads left over."""
+        runner = self.runner
+        learners = self.level.learners
+        is_large = self.plan.table.census.effective_rows >= FEWEST_THREADED_ROWS
+        # A user's learner may set LightGBM's threads for the whole process.
+        is_safe = all(learner.is_built_in for learner in learners)
+        # Only fits of one learner end together. A thread that waits for a busy core is slow.
+        last = fits % runner.threads if len(learners) == 1 or fits < runner.threads else 0
+        if not (last and is_large and is_safe) or self.level.segment_fits:
+            return [1] * fits
+        return [1] * (fits - last) + [min(runner.threads // last, runner.threads_per_host)] * last
 
     def _pooled_fits(self) -> list[FitSpec]:
         return with_table_quartiles(self.runner, self.plan, self.level, self.inputs.pool)
@@ -138,8 +153,10 @@ class TaskStarter:
         places = range(len(self.level.learners))
         return [[fit for fit in fits if fit.place == place] for place in places]
 
-    def _pooled_task(self, spec: FitSpec) -> FitTask:
-        return FitTask(fits=[spec], checkpoints=self.checkpoints)
+    def _pooled_task(self, spec: FitSpec, threads: int = 1) -> tuple[Future[Shard], FitTask]:
+        shard = self.inputs.own.get((spec.learner.name, spec.split), self.inputs.pool)
+        fit = self.plan.caps.as_fitted(spec)
+        return shard, FitTask(fits=[fit], checkpoints=self.checkpoints, threads=threads)
 
     def _segment_task(self, fits: list[FitSpec]) -> FitTask:
         return FitTask(
@@ -148,9 +165,6 @@ class TaskStarter:
             segment_names=self.segment_names,
             min_segment_rows=self.plan.recipe.min_segment_rows,
         )
-
-    def _digest(self, task: FitTask) -> str:
-        return task.digest() if self.checkpoints else ""
 
 
 def _join_learners(results: list[TaskResult]) -> TaskResult:

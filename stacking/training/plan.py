@@ -20,6 +20,7 @@ from stacking.training.rows import open_rows
 from stacking.training.table import TrainingTable
 
 SHOWN_COLUMNS = 5
+FEWEST_OF_A_CLASS = 3  # in each fold, for more folds than usual to be chosen
 SKIP_REASONS = {
     "no_label": "have no label",
     "no_weight": "have a weight of 0",
@@ -64,6 +65,16 @@ class TrainingPlan:
         """Each with the reason why it does not run."""
         return {name: reason for level in self.levels for name, reason in level.skipped.items()}
 
+    @property
+    def rows_per_fit(self) -> dict[str, int]:
+        """About the most that each learner of the first level gets, if the cap drops rows."""
+        level = self.levels[0]
+        if level.segment_fits or not self.caps.table.drops_rows:
+            return {}
+        rows = self.table.census.class_totals * self.table.folds.fitted_share(level.splits)
+        names = [learner.name for learner in level.learners]
+        return {name: round(float(rows @ self.caps.rates_of(name))) for name in names}
+
 
 def plan_training(runner: Runner, request: TrainingRequest) -> TrainingPlan:
     """Takes two passes over the table: one to type its columns, and one to count its labels."""
@@ -98,12 +109,13 @@ def keep_copies_together(runner: Runner, plan: TrainingPlan, likeness: Likeness)
     )
 
 
-def without_learners(plan: TrainingPlan, out_of_time: list[str]) -> TrainingPlan:
-    """The plan again, with later levels that do not read these learners."""
-    if not out_of_time:
+def without_learners(plan: TrainingPlan, names: list[str], reason: str) -> TrainingPlan:
+    """The plan again, with levels that neither fit nor read these learners."""
+    if not names:
         return plan
     table = plan.table
-    levels = plan_levels(plan.recipe, plan.schema, table.folds, table.census, out_of_time)
+    left_out = plan.skipped_learners | dict.fromkeys(names, reason)
+    levels = plan_levels(plan.recipe, plan.schema, table.folds, table.census, left_out)
     return replace(plan, levels=levels)
 
 
@@ -115,7 +127,12 @@ def _plan_with_roles(
     reader = runner.share(row_reader)
     counted = without_history(runner, source) if schema.history and not roles.copies else source
     census, offsets = take_census(runner, counted, reader)
-    recipe = request.recipe.for_size(census.effective_rows, len(schema.features))
+    is_dealt = not (schema.time or schema.segment or roles.fold or roles.group or roles.copies)
+    recipe = request.recipe.for_size(
+        census.effective_rows,
+        len(schema.features),
+        most_folds=census.class_totals.min() // FEWEST_OF_A_CLASS if is_dealt else 0,
+    )
     folds = choose_folds(
         runner,
         counted,
@@ -126,7 +143,7 @@ def _plan_with_roles(
         is_lenient=request.is_lenient,
     )
     table = TrainingTable(source, reader, census, offsets, folds)
-    levels = plan_levels(recipe, schema, folds, census)
+    levels = plan_levels(recipe, schema, folds, census, left_out={})
     caps = plan_caps(recipe, census, levels, runner.memory_per_thread)
     return TrainingPlan(request, recipe, roles, table, levels, caps, journal)
 
@@ -158,7 +175,7 @@ def _tell_of_table(plan: TrainingPlan) -> None:
     for reason, count in census.skipped.items():
         if count:
             note(f"{count:,} rows {SKIP_REASONS[reason]}, and are left out.")
-    if plan.caps.table.drops_rows:
+    if plan.caps.table.drops_rows and not plan.caps.own:
         note(
             f"Fits are capped at {plan.recipe.max_cells:,} cells (max_cells), "
             "so they use a sample of "

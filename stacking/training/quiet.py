@@ -4,12 +4,12 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 
 import numpy as np
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
+
+from stacking.threads import openmp_threads
 
 
 class _SharedFilters:
@@ -42,16 +42,11 @@ class _SharedFilters:
 _FILTERS = _SharedFilters()
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 @contextmanager
 def one_quiet_thread() -> Iterator[None]:
     """Parameters were checked up front, so scikit-learn need not check them in each fit."""
-    _thread_pools().limit(limits=1, user_api="openmp")  # holds for the calling thread only
     with (
+        openmp_threads(1),
         _FILTERS,
         sklearn.config_context(skip_parameter_validation=True),
         np.errstate(all="ignore"),

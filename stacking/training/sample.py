@@ -1,6 +1,6 @@
 """Gather the rows that the fits need onto workers: all of them or, past the cap, a sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 
 import numpy as np
@@ -12,6 +12,7 @@ from stacking.runtime.runner import Future, Runner, together
 from stacking.tables.table import Partition
 from stacking.training.cap import Sampling
 from stacking.training.out_of_fold import Predictions
+from stacking.training.own_samples import OwnSamples
 from stacking.training.plan import TrainingPlan
 from stacking.training.rows import Rows
 from stacking.training.shard import Shard
@@ -31,6 +32,7 @@ class Sample:
 
     shards: list[Future[Shard]]  # for the fits of each segment
     pool: Future[Shard]  # for the fits on all segments together
+    own: OwnSamples = field(default_factory=dict)  # for the fits that draw their own rows
 
 
 def assign_shards(rows_per_segment: Array) -> Array:
@@ -96,10 +98,6 @@ def _join_shard(labelled: list[Rows], unlabeled: list[Rows], totals: Array) -> S
     return Shard(Rows.concat(labelled), Rows.concat(unlabeled) if unlabeled else None, totals)
 
 
-def _part_for(shard: int, parts: list[Rows]) -> Rows:
-    return parts[shard]
-
-
 def draw_sample(runner: Runner, plan: TrainingPlan, unlabeled_table: FeatureTable | None) -> Sample:
     """One pass, which routes every sampled row to the shard of its segment."""
     shard_of_segment = assign_shards(plan.caps.sampled_counts.sum(axis=1))
@@ -109,14 +107,11 @@ def draw_sample(runner: Runner, plan: TrainingPlan, unlabeled_table: FeatureTabl
     if unlabeled_table:
         unlabeled = _draw_unlabeled(runner, plan, unlabeled_table, shard_of_segment)
     totals = runner.share(plan.table.census.counts)
+    count = shard_of_segment.max() + 1
+    parts = zip(runner.unzip(labelled, count), runner.unzip(unlabeled, count), strict=True)
     shards = [
-        runner.submit(
-            _join_shard,
-            together([runner.submit(_part_for, shard, parts) for parts in labelled]),
-            together([runner.submit(_part_for, shard, parts) for parts in unlabeled]),
-            totals,
-        )
-        for shard in range(shard_of_segment.max() + 1)
+        runner.submit(_join_shard, together(labelled_parts), together(unlabeled_parts), totals)
+        for labelled_parts, unlabeled_parts in parts
     ]
     if plan.schema.segment is None:
         return Sample(shards, pool=shards[0])

@@ -16,11 +16,12 @@ class Shard:
     rows: Rows  # in the table's order
     unlabeled: Rows | None
     totals: Array  # (segments + 1, classes) or (1, classes): the table's rows that these stand for
-    digest: str = field(init=False)
     fitted_steps: FittedSteps = field(default_factory=dict)  # tasks on one worker share these
+    origin: str = ""  # the digest of other rows, if `fitted_steps` came from those
+    digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.digest = digest([self.rows, self.unlabeled, self.totals])
+        self.digest = digest([self.rows, self.unlabeled, self.totals, self.origin])
 
     def __sizeof__(self) -> int:
         """For Dask's accounts of memory."""

@@ -13,6 +13,7 @@ class Draw(IntEnum):
     SAMPLE = 1
     FOLDS = 2
     MIXTURE_FOLDS = 3
+    TRIAL = 4
 
     def stream(self, seed: int) -> int:
         return (self.value << SEED_BITS) + seed

@@ -16,6 +16,7 @@ from stacking.training.assembly import search_choices
 from stacking.training.fitter import Effort
 from stacking.training.meta_train import MetaTrainSet
 from stacking.training.out_of_fold import Predictions
+from stacking.training.own_samples import rows_in_any_sample
 from stacking.training.plan import TrainingPlan
 from stacking.training.train import TrainedStack
 
@@ -103,7 +104,7 @@ def summarise_run(
         rows={
             "read": plan.roles.rows,
             "used": census.rows,
-            "fitted": round(plan.caps.sampled_counts.sum()),
+            "fitted": rows_in_any_sample(plan),
             **census.skipped,
             "duplicate_ids": duplicate_ids,
         },

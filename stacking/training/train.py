@@ -1,6 +1,6 @@
 """The method. The commands, the functions and the estimators all train through `train_stack`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
 from stacking.features.stage import FeatureTable
@@ -11,11 +11,14 @@ from stacking.storage.checkpoints import Checkpoints
 from stacking.training.assembly import assemble
 from stacking.training.copies import find_copies
 from stacking.training.leaks import refuse_leaks
+from stacking.training.level_plans import IDLE, OUT_OF_TIME
 from stacking.training.levels import FittedLevel, fit_level, sample_for_level
 from stacking.training.meta_train import MetaTrainSet, make_meta_train_set
+from stacking.training.own_samples import draw_own_samples
 from stacking.training.plan import TrainingPlan, keep_copies_together, without_learners
 from stacking.training.sample import Sample, draw_sample
 from stacking.training.sinks import Sink
+from stacking.training.trial import idle_learners
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,18 @@ def train_stack(
             sample = draw_sample(runner, plan, unlabeled)
         refuse_leaks(runner, plan, sample)
 
+    with timed("trial"):
+        plan = without_learners(plan, idle_learners(runner, plan, sample, checkpoints), IDLE)
+    with timed("gathering"):
+        sample = replace(sample, own=draw_own_samples(runner, plan, sample.pool))
+
     levels: list[FittedLevel] = []
     for index in range(len(plan.levels)):
         level_plan = plan.levels[index]
         with timed(level_plan.title):
             inputs = sample_for_level(runner, plan, sample, levels)
             levels.append(fit_level(runner, plan, level_plan, inputs, checkpoints))
-            plan = without_learners(plan, levels[-1].out_of_time)
+            plan = without_learners(plan, levels[-1].out_of_time, OUT_OF_TIME)
 
     with timed("meta train set"):
         meta_train = make_meta_train_set(runner, plan, levels, sink)

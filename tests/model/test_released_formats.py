@@ -121,6 +121,7 @@ def sample_recipes():
             "segment": "side",
             "meta": {"learner": "mean"},
         },
+        "binned": {"learners": [trees], "max_cells": 1000},
         "history": {
             "learners": [trees],
             "time": "at",
@@ -154,6 +155,7 @@ def write_samples():
         "binary": frame.y,
         "multiclass": frame.y + (frame.b > 0),
         "regression": np.exp(frame.a + frame.b),
+        "binned": frame.y,
         "history": frame.y,
     }
     shutil.rmtree(THIS_FORMAT, ignore_errors=True)

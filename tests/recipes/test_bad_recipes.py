@@ -26,7 +26,7 @@ def test_built_in_recipes_are_valid(name):
         ("creditcrad", "Did you mean 'creditcard'"),
         ({"repeat": 2}, "no key 'repeat'. Did you mean 'repeats'"),
         ({"folds": {"cuont": 2}}, "folds: there is no key 'cuont'. Did you mean 'count'"),
-        ({"folds": {"count": 1}}, "folds count: .* greater than or equal to 2, not 1"),
+        ({"folds": {"count": 1}}, "folds count: 1 is not .* from 2 to 100"),
         ({"steps": [{"step": "smoet"}]}, "Did you mean 'smote'"),
         ({"steps": [{"step": "iqr", "colums": ["a"]}]}, "step iqr: .*Did you mean 'columns'"),
         ({"steps": [{"step": "log1p", "columns": ["amont"]}]}, "Did you mean 'amount'"),

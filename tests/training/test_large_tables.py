@@ -27,7 +27,7 @@ def frame():
 def test_every_row_gets_an_output_and_the_sampling_is_corrected(frame, tmp_path):
     result = train_on(frame, tmp_path, recipe=CAPPED, partition_rows=4000)
     outputs = meta_train(tmp_path)
-    assert result["rows"]["fitted"] <= 3000 and "capped" in " ".join(result["notes"])
+    assert result["rows"]["fitted"] < len(frame) and "capped" in " ".join(result["notes"])
     assert (
         outputs.y.equals(frame.y)
         and outputs.notna().all().all()
@@ -81,7 +81,7 @@ def test_quartiles_are_those_of_all_the_rows_of_a_fit(frame, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("recipe", "passes"),
-    [(QUICK, 2), (CAPPED, 3), (CAPPED | {"steps": [{"step": "iqr", "columns": ["a"]}]}, 5)],
+    [(QUICK, 2), (CAPPED, 4), (CAPPED | {"steps": [{"step": "iqr", "columns": ["a"]}]}, 5)],
 )
 def test_passes_over_the_features_are_few(frame, tmp_path, monkeypatch, recipe, passes):
     reads = []
@@ -128,6 +128,21 @@ def test_large_trees_on_many_columns_fit_in_a_small_worker(tmp_path):
 )
 def test_only_small_tables_are_repeated(rows, columns, repeats):
     assert Recipe(repeats="auto").for_size(rows, columns).repeats == repeats
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "most", "folds", "repeats"),
+    [
+        (1000, 20, 100, 15, 1),
+        (1000, 20, 2, 5, 3),  # a rare class, or folds in time
+        (1000, 5000, 100, 5, 1),
+        (50_000, 20, 100, 5, 1),
+        (5_000_000, 20, 100, 3, 1),
+    ],
+)
+def test_the_smaller_the_table_the_more_folds(rows, columns, most, folds, repeats):
+    recipe = Recipe(repeats="auto", folds={"count": "auto"}).for_size(rows, columns, most)
+    assert (recipe.folds.count, recipe.repeats) == (folds, repeats)
 
 
 def test_dask_sees_the_features_that_a_numbered_partition_holds():

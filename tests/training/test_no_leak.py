@@ -78,7 +78,7 @@ def test_no_way_to_outputs_lets_a_learner_recall_its_rows(tmp_path, options):
         "meta": {"learner": "decision_tree"},
     } | options
     result = train_on(frame, tmp_path, recipe=recipe)
-    assert (result["rows"]["fitted"] < 1500) == ("max_cells" in options)
+    assert (result["rows"]["fitted"] < 2500) == ("max_cells" in options)
     assert max(scores["roc_auc"] for scores in result["out_of_fold"]["scores"].values()) < 0.54
 
 

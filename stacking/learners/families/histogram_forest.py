@@ -14,12 +14,13 @@ from stacking.learners.lightgbm_text import read_trees
 from stacking.learners.tree_forms import concatenate
 from stacking.model.records import Array
 from stacking.steps.step import FitRows
+from stacking.threads import FOLLOW_OPENMP
 
 FOREST_PARAMS = {
     "boosting": "rf",
     "objective": "regression",
     "subsample_freq": 1,
-    "num_threads": 1,
+    "num_threads": FOLLOW_OPENMP,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
@@ -99,7 +100,7 @@ class _Forests(BaseEstimator):
 
     def _means(self, X: Array) -> Array:
         """(rows, outputs)"""
-        centred = [booster.predict(X, num_threads=1) for booster in self.boosters_]
+        centred = [booster.predict(X, num_threads=FOLLOW_OPENMP) for booster in self.boosters_]
         return np.column_stack(centred) + self.centres_
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, clone
 
 from stacking.learners.converted import Converted, margin_or_value
@@ -15,8 +16,10 @@ from stacking.learners.lightgbm_text import gives_margins, read_trees
 from stacking.model.frame import Frame
 from stacking.model.opaque import Opaque
 from stacking.model.records import Array
-from stacking.steps.inner_splits import ValidationSplit
+from stacking.steps.binning import MISSING_BYTE
+from stacking.steps.inner_splits import ValidationSplit, split_for_validation
 from stacking.steps.step import FitRows
+from stacking.threads import FOLLOW_OPENMP, openmp_threads
 
 # LightGBM otherwise keeps every leaf's histograms: 20 MB a leaf, for 5,000 columns.
 HISTOGRAM_MIB = 256
@@ -30,6 +33,16 @@ RATE_ALIASES = {"eta", "shrinkage_rate"}
 LONGEST_STRIDE = 4
 FASTEST_TRIAL_RATE = 0.16  # beyond it, a trial overfits sooner than the fit would
 THREAD_NAMES = ("num_threads", "num_thread", "nthread", "nthreads")
+# With these it reads the numbers themselves, or columns by their places.
+UNBINNED_PARAMS = {
+    "linear_tree",
+    "linear_trees",
+    "zero_as_missing",
+    "use_missing",
+    "max_bin_by_feature",
+    "forcedsplits_filename",
+    "forcedbins_filename",
+}
 
 
 class LightGbm(Booster):
@@ -63,10 +76,40 @@ class LightGbm(Booster):
         }
         if not params.keys() & {"histogram_pool_size", "hist_pool_size"}:
             fixed["histogram_pool_size"] = HISTOGRAM_MIB
-        fixed |= {name: 1 for name in THREAD_NAMES if name in params}
+        fixed |= {name: FOLLOW_OPENMP for name in THREAD_NAMES if name in params}
         fixed |= {name: 0 for name in PATIENCE_NAMES if name in params}
         self.estimator.set_params(**fixed)
         self.take_patience_from(params, PATIENCE_NAMES)
+
+    @property
+    def takes_bins(self) -> bool:
+        params = self.estimator.get_params()
+        wants_finer_bins = params.get("max_bin", MISSING_BYTE) > MISSING_BYTE
+        needs_numbers = self.search or self.transform or params.keys() & UNBINNED_PARAMS
+        return self.is_built_in and not (wants_finer_bins or needs_numbers)
+
+    def fit_estimator(
+        self, estimator: BaseEstimator, rows: FitRows, setting: FitSetting
+    ) -> Converted:
+        estimator.set_params(n_jobs=FOLLOW_OPENMP)
+        with openmp_threads(setting.threads):
+            converted = self._fit_once(estimator, rows)
+            converted = converted or super().fit_estimator(estimator, rows, setting)
+        estimator.set_params(n_jobs=1)  # in case it is stored as it is
+        return converted
+
+    def _fit_once(self, estimator: BaseEstimator, rows: FitRows) -> Converted | None:
+        """Binned rows are so many that the validation rows are not worth a second fit.
+
+        That is unless they are the newest.
+        """
+        if not (self.patience and rows.is_binned and rows.times is None):
+            return None
+        split = split_for_validation(rows)
+        if split is None:
+            return None
+        self._boost_until_no_gain(estimator, split, self.patience)
+        return self.converted(estimator, rows)
 
     def most_rounds(self, estimator: BaseEstimator) -> int:
         return estimator.n_estimators
@@ -82,21 +125,12 @@ class LightGbm(Booster):
 
     def best_round(self, estimator: BaseEstimator, split: ValidationSplit, patience: int) -> int:
         """The trial takes longer strides, so that it costs a part of what the fit does."""
-        import lightgbm
-
         stride = self._stride(estimator)
         trial = clone(estimator).set_params(
             learning_rate=estimator.learning_rate * stride,
             n_estimators=math.ceil(estimator.n_estimators / stride),
         )
-        self._boost(
-            trial,
-            split.fitted,
-            eval_X=(split.validation.x.T,),
-            eval_y=(split.validation.y,),
-            eval_sample_weight=[split.validation.weights],
-            callbacks=[lightgbm.early_stopping(math.ceil(patience / stride), verbose=False)],
-        )
+        self._boost_until_no_gain(trial, split, math.ceil(patience / stride))
         # Dart never stops early, and has no best round.
         return round((trial.best_iteration_ or trial.n_estimators) * stride)
 
@@ -107,10 +141,29 @@ class LightGbm(Booster):
         return float(np.clip(FASTEST_TRIAL_RATE / estimator.learning_rate, 1, LONGEST_STRIDE))
 
     def _boost(self, estimator: BaseEstimator, rows: FitRows, **options: object) -> BaseEstimator:
-        x = rows.x.T
-        categories = rows.columns.categories.tolist()
-        return estimator.fit(
-            x, rows.y, sample_weight=rows.weights, categorical_feature=categories, **options
+        estimator.fit(
+            _table_of(rows),
+            rows.y,
+            sample_weight=rows.weights,
+            categorical_feature=rows.columns.categories.tolist(),
+            **options,
+        )
+        # Arrow's columns must have names, and it would warn of every array that lacks them.
+        estimator._fitted_with_feature_names = False
+        return estimator
+
+    def _boost_until_no_gain(
+        self, estimator: BaseEstimator, split: ValidationSplit, patience: int
+    ) -> None:
+        import lightgbm
+
+        self._boost(
+            estimator,
+            split.fitted,
+            eval_X=(_table_of(split.validation),),
+            eval_y=(split.validation.y,),
+            eval_sample_weight=[split.validation.weights],
+            callbacks=[lightgbm.early_stopping(patience, verbose=False)],
         )
 
     @classmethod
@@ -128,6 +181,14 @@ class LightGbm(Booster):
         # It cannot know the link of the user's objective, so it has no probabilities.
         form = replace(Opaque.of(estimator, "predict", frame), options={"raw_score": True})
         return Converted(form, margin_or_value(estimator))
+
+
+def _table_of(rows: FitRows) -> Array | pa.Table:
+    """(rows, columns). LightGBM reads bytes from Arrow, where it would copy an array to floats."""
+    if not rows.is_binned:
+        return rows.x.T
+    cells = [pa.array(column, mask=column == MISSING_BYTE) for column in rows.x]
+    return pa.table(cells, names=[f"Column_{place}" for place in range(len(cells))])
 
 
 @cache

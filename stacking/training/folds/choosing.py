@@ -5,6 +5,7 @@ import numpy as np
 from stacking.errors import InputError
 from stacking.features.roles import Roles
 from stacking.recipes.recipe import Recipe
+from stacking.recipes.sizes import USUAL_FOLDS
 from stacking.runtime.runner import Future, Runner
 from stacking.tables.parsing.dates import iso
 from stacking.tables.table import Table
@@ -16,8 +17,6 @@ from stacking.training.folds.given import GivenFolds
 from stacking.training.folds.grouped import GroupedFolds, deal_buckets
 from stacking.training.folds.mixture import MixtureFolds
 from stacking.training.rows import RowReader
-
-DEFAULT_FOLDS = 5
 
 
 def choose_folds(
@@ -31,7 +30,7 @@ def choose_folds(
     is_lenient: bool,
 ) -> Folds:
     """If `is_lenient`, a tiny table gets fewer folds, and a tiny class is allowed."""
-    count = len(roles.fold_keys) or recipe.folds.count or DEFAULT_FOLDS
+    count = len(roles.fold_keys) or int(recipe.folds.count or USUAL_FOLDS)
     if is_lenient and not roles.fold:
         count = max(min(census.rows, count), 2)
     if not is_lenient or census.rows < 2:
