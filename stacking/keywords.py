@@ -59,6 +59,7 @@ class ProblemKeywords(TypedDict, total=False):
     feature: Names | None
     categorical: Names | None
     number: Names | None
+    monotone: Mapping[str, Literal["+", "-"]] | None
     positive: str | float | bool | None
     weight: str | None
     task: Literal["binary", "multiclass", "regression"] | None
@@ -96,6 +97,7 @@ class MethodKeywords(TypedDict, total=False):
     pooled: RecipeTable | None
     min_segment_rows: int | None
     max_cells: int | None
+    trial: bool | None
 
 
 class ReadingKeywords(FormatKeywords, ClusterKeywords, total=False):

@@ -25,16 +25,27 @@ def column(name: str, help: str, *, multiple: bool = False) -> Decorator:
     return click.option(name, metavar="COL", multiple=multiple, help=help)
 
 
-def _by_column(
-    context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str] | None:
-    formats = {}
-    for pair in pairs:
-        name, _, date_format = pair.partition("=")
-        if not (name and date_format):
-            raise click.BadParameter(f"{pair!r} is not COL=FORMAT, such as opened=%d%m%Y.")
-        formats[name] = date_format
-    return formats or None
+def by_column(name: str, value: str, example: str, help: str) -> Decorator:
+    """A flag that repeats, as COL=VALUE, and gives a dict."""
+
+    def parse(
+        context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]
+    ) -> dict[str, str] | None:
+        values = {}
+        for pair in pairs:
+            column, _, given = pair.partition("=")
+            if not (column and given):
+                raise click.BadParameter(f"{pair!r} is not COL={value}, such as {example}.")
+            values[column] = given
+        return values or None
+
+    return click.option(
+        name,
+        metavar=f"COL={value}",
+        multiple=True,
+        callback=parse,
+        help=f"{help}, such as {example}. Repeats.",
+    )
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -79,13 +90,7 @@ formats = group(
         type=click.Choice(["dmy", "mdy"]),
         help="Whether the day or the month comes first.",
     ),
-    click.option(
-        "--date-format",
-        metavar="COL=FORMAT",
-        multiple=True,
-        callback=_by_column,
-        help="How a column's dates are written, such as opened=%d%m%Y. Repeats.",
-    ),
+    by_column("--date-format", "FORMAT", "opened=%d%m%Y", "How a column's dates are written"),
     click.option(
         "--missing", metavar="WORD", multiple=True, help="A further spelling of missing. Repeats."
     ),
@@ -115,6 +120,7 @@ training = group(
     column("--feature", "Use only these.", multiple=True),
     column("--categorical", "Its numbers are categories.", multiple=True),
     column("--number", "A quantity, although it looks like a code or a date.", multiple=True),
+    by_column("--monotone", "+|-", "debt=+", "The score only rises, or only falls, with a column"),
     click.option("--positive", metavar="LABEL", help="The class that the score is about."),
     column("--weight", "Each row's weight."),
     click.option("--task", type=click.Choice(["binary", "multiclass", "regression"])),

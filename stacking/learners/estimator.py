@@ -176,6 +176,21 @@ class EstimatorLearner(Learner):
     def takes_weights(self) -> bool:
         return bool(has_fit_parameter(self.estimator, "sample_weight"))
 
+    @property
+    def holds_signs(self) -> bool:
+        return self._free_constraints() is not None
+
+    def _free_constraints(self) -> str | None:
+        """The library's parameter for the columns' signs, unless the user has set it."""
+        params = self.estimator.get_params()
+        known = self.parameter_names()
+        return next(
+            (name for name in PER_COLUMN_PARAMS if name in known and params.get(name) is None), None
+        )
+
+    def constrain(self, estimator: BaseEstimator, signs: tuple[int, ...]) -> None:
+        estimator.set_params(**{str(self._free_constraints()): signs})
+
     def _fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         if self.is_built_in and rows.weights is not None:
             # Or their scale would change the regularisation.
@@ -219,6 +234,8 @@ class EstimatorLearner(Learner):
         estimator.set_params(**dict.fromkeys(self.unset_seeds(), setting.seed))
         if not self.is_built_in:
             self._leave_added_columns_free(estimator, len(rows.x))
+        if any(rows.columns.signs):
+            self.constrain(estimator, rows.columns.signs)
         chosen = ""
         if self.search:
             best = best_parameters(

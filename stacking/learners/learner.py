@@ -65,6 +65,11 @@ class Learner:
         return True
 
     @property
+    def holds_signs(self) -> bool:
+        """Whether its outputs keep to `Columns.signs`."""
+        return self.combines_outputs
+
+    @property
     def takes_bins(self) -> bool:
         """Whether it can learn from rows in bytes. See `steps/binning.py`."""
         return False

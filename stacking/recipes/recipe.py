@@ -131,6 +131,7 @@ class LearnerSpec(Strict):
     search: Search | None = None
     transform: Literal["log", "auto"] | None = None  # of a regression's target
     when: When = When()
+    optional: bool = False  # it is left out, and not refused, if it cannot hold `monotone`
 
     @property
     def name_or_default(self) -> str:
@@ -184,6 +185,7 @@ class Recipe(LevelSpec):
     feature: Names = ()
     categorical: Names = ()
     number: Names = ()
+    monotone: dict[str, Literal["+", "-"]] | None = None
     positive: Any = None
     weight: str | None = None
     task: Task | None = None
@@ -313,6 +315,9 @@ def _read_file(name: str) -> dict[str, Any]:
         raise InputError(
             f"Recipe {name} is empty. Fill it in, or leave out --recipe for the default."
         )
+    if name in built_in_names():
+        for level in (content, *content.get("levels", ())):
+            level["learners"] = [learner | {"optional": True} for learner in level["learners"]]
     return content
 
 

@@ -33,6 +33,8 @@ class Chooser:
         is_category = np.array(columns.sizes) > 0
         is_key = (is_category | (self.distinct * ROWS_PER_VALUE < x.shape[1])) & (self.distinct > 1)
         by_worth = np.argsort(-worth, kind="stable")
+        # A feature made from a column with a sign could undo it.
+        by_worth = by_worth[np.equal(columns.signs, 0)[by_worth]]
         is_operand = ~is_category & (self.distinct > 2)
         self.operands: list[int] = by_worth[is_operand[by_worth]][:MOST_OPERANDS].tolist()
         self.keys: list[int] = by_worth[is_key[by_worth]][:MOST_KEYS].tolist()

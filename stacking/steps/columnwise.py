@@ -1,6 +1,7 @@
 """Steps that change numbers column by column. None reads a label."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -82,9 +83,10 @@ class Rank(Step):
             scores=np.reshape(all_scores, (len(ranked), RANK_KNOTS)),
             flagged=np.array(flagged, np.int64),
         )
-        names = [f"rank of {columns.names[index]}" for index in ranked]
-        names += [f"no {columns.names[index]}" for index in flagged]
-        return form, columns + Columns.numeric(names)
+        sources = columns.take(form.columns)
+        ranks = replace(sources, names=tuple(f"rank of {name}" for name in sources.names))
+        flags = Columns.numeric([f"no {columns.names[index]}" for index in flagged])
+        return form, columns + ranks + flags
 
 
 def _normal_scores(values: Array) -> tuple[Array, Array]:

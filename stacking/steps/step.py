@@ -21,6 +21,12 @@ PER_ROW_FIELDS = ("x", "y", "inner", "weights", "times", "parents")
 class Columns:
     names: tuple[str, ...]
     sizes: tuple[int, ...]  # the number of categories, or 0 for a number
+    # 1 where the score must not fall as the column rises, -1 where it must not rise, and else 0.
+    signs: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.signs:
+            object.__setattr__(self, "signs", (0,) * len(self.names))
 
     @classmethod
     def numeric(cls, names: Sequence[str]) -> "Columns":
@@ -31,12 +37,13 @@ class Columns:
         return cls.numeric([f"{prefix} {index + 1}" for index in range(count)])
 
     def __add__(self, more: "Columns") -> "Columns":
-        return Columns(self.names + more.names, self.sizes + more.sizes)
+        return Columns(self.names + more.names, self.sizes + more.sizes, self.signs + more.signs)
 
     def take(self, indices: Array) -> "Columns":
         names = tuple(self.names[index] for index in indices)
         sizes = tuple(self.sizes[index] for index in indices)
-        return Columns(names, sizes)
+        signs = tuple(self.signs[index] for index in indices)
+        return Columns(names, sizes, signs)
 
     @property
     def numbers(self) -> Array:
@@ -159,6 +166,8 @@ class Step(Strict):
     resamples: ClassVar[bool] = False
     reads_features: ClassVar[bool] = True
     needs_numbers: ClassVar[bool] = False  # with no category, NaN or infinity among them
+    # What it makes of a column with a sign moves one way with that column, and has a sign too.
+    keeps_order: ClassVar[bool] = True
 
     @property
     def weights_rows(self) -> bool:

@@ -17,6 +17,7 @@ MOST_KERNEL_ROWS = 5000  # a kernel matrix grows with their square, so more are 
 
 
 class Unsupervised(Step):
+    keeps_order: ClassVar = False
     shared: ClassVar = "with unlabeled"
     needs_numbers: ClassVar = True
     makes_columns: ClassVar = True

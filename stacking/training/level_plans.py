@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stacking.errors import InputError
+from stacking.features.monotone import feature_directions
 from stacking.features.roles import dropped_by
 from stacking.learners.catalogue import build_learner, refuse_unloadable
 from stacking.learners.learner import Learner
@@ -11,6 +12,7 @@ from stacking.model.level import FEATURES, Level, output_names
 from stacking.model.schema import Schema
 from stacking.recipes.recipe import LaterLevelSpec, LearnerSpec, LevelSpec, Recipe, StepTables
 from stacking.steps.chain import Chain, complete_chain, parse_step
+from stacking.steps.selection import Drop
 from stacking.steps.step import Columns, Step
 from stacking.steps.unsupervised import Mixture
 from stacking.training.census import Census
@@ -20,6 +22,7 @@ from stacking.training.folds.mixture import MixtureFolds
 
 OUT_OF_TIME = "it would not finish within the time limit"
 IDLE = "it added next to nothing in a trial on a sample"
+NOT_MONOTONE = "it cannot keep the score monotone"
 RESERVED_NAMES = ("fold", "row", "mean", "stack")  # of the meta sets and the metrics
 
 
@@ -73,6 +76,17 @@ def _check_learner(spec: LearnerSpec) -> None:
     refuse_unloadable(learner)
 
 
+def _refuse_unordered(learner: Learner, steps: Sequence[Step]) -> None:
+    if not learner.holds_signs:
+        raise InputError(
+            f"Learner {learner.name} cannot hold --monotone, or has constraints of its own. "
+            "Use lightgbm, a forest or logistic, or give it `optional = true` to leave it out."
+        )
+    for step in steps:
+        if not step.keeps_order:
+            raise InputError(f"Step {step.step} mixes columns, which undoes --monotone. Remove it.")
+
+
 def check_recipe(recipe: Recipe) -> None:
     """Find the mistakes that show without the table, before any work."""
     for level in _level_specs(recipe):
@@ -112,6 +126,7 @@ class _Planner:
         self.folds = folds
         self.effective_rows = effective_rows
         self.taken_names = {*RESERVED_NAMES, schema.target, *schema.ids}
+        self.directions = feature_directions(schema, recipe.monotone or {})
         self.plans: list[LevelPlan] = []
 
     def add(self, spec: LevelSpec, is_meta: bool) -> None:
@@ -120,6 +135,8 @@ class _Planner:
         reads = self._reads(spec)
         setting = self._setting(spec, reads)
         level_steps = self._level_steps(spec)
+        if FEATURES in reads and self.directions.unordered:
+            level_steps.insert(0, Drop(step="drop", columns=self.directions.unordered))
         if is_meta:
             learners = {"stack": spec.learners[0]}
             skipped: dict[str, str] = {}
@@ -181,13 +198,15 @@ class _Planner:
         for source in reads:
             if source == FEATURES:
                 names = tuple(feature.name for feature in schema.features)
-                columns += Columns(
-                    names, tuple(len(feature.categories) for feature in schema.features)
-                )
+                sizes = tuple(len(feature.categories) for feature in schema.features)
+                columns += Columns(names, sizes, self.directions.signs)
             else:
                 below = self.plans[source - 1]
                 learners = [learner.name for learner in below.learners]
-                columns += Columns.numeric(output_names(learners, schema.classes))
+                outputs = Columns.numeric(output_names(learners, schema.classes))
+                if self.recipe.monotone:
+                    outputs = replace(outputs, signs=(1,) * len(learners))
+                columns += outputs
                 input_kinds += [below.setting.output] * len(learners)
         return LevelSetting(
             columns=columns,
@@ -222,6 +241,8 @@ class _Planner:
                 skipped[name] = f"{absent[0]} is not installed"
             elif name in self.left_out:
                 skipped[name] = self.left_out[name]
+            elif learner.optional and self.recipe.monotone and not self._holds_signs(learner):
+                skipped[name] = NOT_MONOTONE
             else:
                 chosen[name] = learner
         if chosen:
@@ -231,6 +252,10 @@ class _Planner:
             reasons = ", and ".join(dict.fromkeys(skipped.values()))
             raise InputError(f"{problem} can run, as {reasons}. Install it, or add a learner.")
         raise InputError(f"{problem} is for a {task} task of this size.")
+
+    def _holds_signs(self, spec: LearnerSpec) -> bool:
+        learner = build_learner(spec, spec.name_or_default, classifies=bool(self.schema.classes))
+        return learner.holds_signs
 
     def _unique_name(self, spec: LearnerSpec) -> str:
         name = stem = spec.name_or_default
@@ -262,6 +287,8 @@ class _Planner:
                     "so its level can have no features or steps."
                 )
             return learner, ()
+        if self.recipe.monotone:
+            _refuse_unordered(learner, steps)
         is_weighted = self.recipe.weight or any(step.weights_rows for step in steps)
         if is_weighted and not learner.takes_weights:
             raise InputError(

@@ -70,6 +70,9 @@ class CatBoost(Booster):
         # It refuses a missing category.
         return filled(frame_for(rows, self.spellings), rows.x, rows.columns.categories.tolist())
 
+    def constrain(self, estimator: BaseEstimator, signs: tuple[int, ...]) -> None:
+        estimator.set_params(monotone_constraints=list(signs))
+
     def unset_seeds(self) -> list[str]:
         name = _name_in_use(self.estimator, SEED_NAMES)
         return [] if name in self.estimator.get_params() else [name]

@@ -1,13 +1,18 @@
 """scikit-learn's trees, alone or averaged."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, class_count, share_or_value
 from stacking.learners.estimator import EstimatorLearner
+from stacking.learners.frames import Spellings
 from stacking.learners.parts import splits_on_categories
 from stacking.learners.tree_forms import concatenate, from_decision_tree
 from stacking.model.records import Array
+from stacking.model.schema import Label
+from stacking.steps.step import Columns
 
 
 class Forest(EstimatorLearner):
@@ -17,6 +22,10 @@ class Forest(EstimatorLearner):
     def recognises(cls, estimator: BaseEstimator) -> bool:
         """A tree's thresholds do not show its splits on categories."""
         return super().recognises(estimator) and not splits_on_categories(estimator)
+
+    def meet_table(self, columns: Columns, spellings: Spellings, labels: Sequence[Label]) -> None:
+        super().meet_table(columns, spellings, labels)
+        self.takes_missing = not any(columns.signs)  # the library cannot have both
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:

@@ -69,6 +69,7 @@ class _Forests(BaseEstimator):
         subsample: float = 0.632,
         max_bin: int = 63,
         extra_trees: bool = False,
+        monotone_constraints: tuple[int, ...] | None = None,
         random_state: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
@@ -78,6 +79,7 @@ class _Forests(BaseEstimator):
         self.subsample = subsample
         self.max_bin = max_bin
         self.extra_trees = extra_trees
+        self.monotone_constraints = monotone_constraints
         self.random_state = random_state
 
     def _grow(

@@ -33,10 +33,9 @@ RATE_ALIASES = {"eta", "shrinkage_rate"}
 LONGEST_STRIDE = 4
 FASTEST_TRIAL_RATE = 0.16  # beyond it, a trial overfits sooner than the fit would
 THREAD_NAMES = ("num_threads", "num_thread", "nthread", "nthreads")
+LINEAR_LEAVES = {"linear_tree", "linear_trees"}
 # With these it reads the numbers themselves, or columns by their places.
-UNBINNED_PARAMS = {
-    "linear_tree",
-    "linear_trees",
+UNBINNED_PARAMS = LINEAR_LEAVES | {
     "zero_as_missing",
     "use_missing",
     "max_bin_by_feature",
@@ -80,6 +79,10 @@ class LightGbm(Booster):
         fixed |= {name: 0 for name in PATIENCE_NAMES if name in params}
         self.estimator.set_params(**fixed)
         self.take_patience_from(params, PATIENCE_NAMES)
+
+    @property
+    def holds_signs(self) -> bool:
+        return super().holds_signs and not self.estimator.get_params().keys() & LINEAR_LEAVES
 
     @property
     def takes_bins(self) -> bool:

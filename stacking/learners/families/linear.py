@@ -1,5 +1,6 @@
 """Logistic regression, and a ridge for a regression."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -7,10 +8,12 @@ from sklearn.base import BaseEstimator
 
 from stacking.learners.converted import Converted, margin_or_value
 from stacking.learners.estimator import EstimatorLearner, Params
+from stacking.learners.learner import FitSetting
 from stacking.model.layers import Layers
 from stacking.model.records import Array
 from stacking.recipes.recipe import LearnerSpec
 from stacking.steps.logistic import in_todays_terms
+from stacking.steps.step import FitRows
 
 
 class Linear(EstimatorLearner):
@@ -43,6 +46,30 @@ class Linear(EstimatorLearner):
         super().configure()
         if "copy_X" in self.estimator.get_params():
             self.estimator.set_params(copy_X=True)  # other fits read the same rows
+
+    @property
+    def holds_signs(self) -> bool:
+        return True
+
+    def constrain(self, estimator: BaseEstimator, signs: tuple[int, ...]) -> None:
+        """The library cannot, so `fit_estimator` does."""
+
+    def fit_estimator(
+        self, estimator: BaseEstimator, rows: FitRows, setting: FitSetting
+    ) -> Converted:
+        """Fit again without the columns whose slopes go against their signs."""
+        is_left_out = np.zeros(len(rows.x), bool)
+        while True:
+            converted = super().fit_estimator(estimator, rows, setting)
+            is_wrong = (np.atleast_2d(estimator.coef_)[0] * rows.columns.signs < 0) & ~is_left_out
+            if not is_wrong.any():
+                break
+            is_left_out |= is_wrong
+            rows = replace(rows, x=np.where(is_left_out[:, None], 0, rows.x))
+        if is_left_out.any():  # not every solver leaves them at exactly 0
+            estimator.coef_[..., is_left_out] = 0
+            return self.converted(estimator, rows)
+        return converted
 
     @classmethod
     def convert(cls, estimator: BaseEstimator, x: Array, y: Array) -> Converted:
