@@ -12,6 +12,7 @@ USUAL = [
     "arena",
     "training",
     "scoring",
+    "screen",
     "segments",
     "commands",
     "scheduler",

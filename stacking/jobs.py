@@ -147,6 +147,7 @@ def score(
     exclude: TableLike | None = None,
     history: TableLike | None = None,
     labels: TableLike | None = None,
+    exact: bool = False,
     min_rows: int = 1,
     max_rejected: float = 0.01,
     accept: Names = (),
@@ -157,6 +158,7 @@ def score(
     """Score a table, and publish the scores in the folder or CSV file `out`.
 
     Returns the manifest or, if `date` is a range of several days, their manifests under "days".
+    With `exact`, the whole stack scores every row, although the model has a screen.
     """
     from stacking.reports.pages import night_page
     from stacking.scoring.job import ScoreJob
@@ -175,13 +177,14 @@ def score(
         exclude=exclude,
         history=history,
         labels=labels,
+        exact=exact,
         min_rows=min_rows,
         max_rejected=max_rejected,
         accept=accepted,
         formats=_formats(options),
     )
     nights = plan_nights(table, out, date)
-    loaded = load_model(model, as_names(trust))
+    loaded = load_model(model, as_names(trust), exact)
     settings.check(loaded)
     with connect(connection, _local_for_reading(night_bytes(nights))) as runner:
         score_job = ScoreJob(
@@ -208,6 +211,7 @@ def evaluate(
     alerts: int | None = None,
     per: str | None = None,
     require_better: bool = False,
+    exact: bool = False,
     accept: Names = (),
     trust: Names = (),
     **options: Unpack[ReadingKeywords],
@@ -227,7 +231,7 @@ def evaluate(
         raise InputError("--require-better needs a champion to beat. Name it with --against.")
     locations = [location for location in (judged, against) if location is not None]
     inputs = EvaluationInput(
-        contenders=[find_contender(location, as_names(trust)) for location in locations],
+        contenders=[find_contender(location, as_names(trust), exact) for location in locations],
         table=source_of(table) if table else None,
         labels=source_of(labels) if labels else None,
         history=optional_history(history or None),
@@ -258,6 +262,7 @@ def explain(
     *,
     history: TableLike | None = None,
     labels: TableLike | None = None,
+    exact: bool = False,
     accept: Names = (),
     trust: Names = (),
     **options: Unpack[ReadingKeywords],
@@ -270,7 +275,7 @@ def explain(
 
     connection = _connection(options)
     formats = _formats(options)
-    stack = load_model(model, as_names(trust)).stack
+    stack = load_model(model, as_names(trust), exact).stack
     source = source_of(table)
     tables = BackgroundTables.find(stack.schema, history, labels, accept)
     with connect(connection, _local_for_reading(source.size + tables.size)) as runner:

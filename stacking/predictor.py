@@ -262,11 +262,14 @@ class _Output:
 
 
 @errors_name_keywords
-def load(path: Location, trust: Sequence[str] = ()) -> Model:
-    """Open a model's folder. `trust` names further types that an opaque learner may hold."""
+def load(path: Location, trust: Sequence[str] = (), *, exact: bool = False) -> Model:
+    """Open a model's folder. `trust` names further types that an opaque learner may hold.
+
+    With `exact`, the whole stack scores every row, although the model has a screen.
+    """
     if isinstance(trust, str):
         trust = [trust]
-    loaded = load_model(path, trust)
+    loaded = load_model(path, trust, exact)
     about = loaded.stack.about
     if "importance" not in about:  # format 1 kept it with the metrics
         about["importance"] = (loaded.metrics() or {}).get("importance", {})

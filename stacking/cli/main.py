@@ -66,6 +66,7 @@ def train(**arguments: Any) -> None:
     help="Stop if more rows are unreadable.",
 )
 @click.option("--replace", is_flag=True, help="Replace a day that another model scored.")
+@options.exact
 @options.accept
 @options.trust
 @job_options
@@ -87,6 +88,7 @@ def score(**arguments: Any) -> None:
     "--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day [as scored, or 100]."
 )
 @options.column("--per", "Also count each of its values once.")
+@options.exact
 @options.accept
 @options.trust
 @job_options
@@ -105,6 +107,7 @@ def evaluate(**arguments: Any) -> None:
     help="The row's id or, if the model has none, its number from 1.",
 )
 @options.background
+@options.exact
 @options.accept
 @options.trust
 @job_options

@@ -41,6 +41,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 trust = click.option(
     "--trust", metavar="TYPE", multiple=True, help="Let an opaque learner hold this type. Repeats."
 )
+exact = click.option(
+    "--exact", is_flag=True, help="Score every row with the whole stack, without its screen."
+)
 accept = click.option(
     "--accept", metavar="CHECK", multiple=True, help="Go on although this check fails. Repeats."
 )

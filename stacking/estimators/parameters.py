@@ -12,7 +12,13 @@ from stacking.errors import InputError
 from stacking.estimators.rows import FOLD, GROUP, WEIGHT
 from stacking.model.records import Array
 from stacking.model.schema import Label
-from stacking.recipes.recipe import Recipe, load_recipe, read_recipe
+from stacking.recipes.recipe import (
+    Recipe,
+    built_in_names,
+    for_other_learners,
+    load_recipe,
+    read_recipe,
+)
 from stacking.storage.files import Location
 from stacking.training.level_plans import check_recipe
 
@@ -127,6 +133,8 @@ class StackParameters(BaseEstimator):
         if self.estimators is not None:
             if self.recipe == "default":
                 content = {}
+            elif self.recipe in built_in_names():
+                content = for_other_learners(content)
             content["learners"] = [
                 {"name": name, "learner": estimator}
                 for name, estimator in self.estimators

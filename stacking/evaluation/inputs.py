@@ -20,9 +20,11 @@ from stacking.tables.sources import Source
 from stacking.tables.table import Table
 
 
-def find_contender(location: Location, trust: Sequence[str]) -> LoadedModel | PastScores:
+def find_contender(
+    location: Location, trust: Sequence[str], exact: bool
+) -> LoadedModel | PastScores:
     if model_file(location):
-        return load_model(location, trust)
+        return load_model(location, trust, exact)
     return PastScores.find(location)
 
 

@@ -21,6 +21,7 @@ from stacking.model import (  # noqa: F401
     neighbours,
     opaque,
     outputs,
+    screen,
     transforms,
     trees,
 )

@@ -13,6 +13,7 @@ from stacking.model.level import Level, level_inputs
 from stacking.model.outputs import Blend
 from stacking.model.records import Array, Record, require
 from stacking.model.schema import Baseline, Schema
+from stacking.model.screen import Screen, ScreenSummary
 from stacking.model.upgrades import FORMAT_VERSION as FORMAT_VERSION
 
 MODEL_FILE = "model.npz"
@@ -46,6 +47,7 @@ class About(TypedDict, total=False):
     skipped: dict[str, str]  # the learners that did not run, each with the reason
     dropped: list[str]  # those that ran and got no weight, so that the file lacks them
     searches: dict[str, list[Choice]]  # by learner, the commonest choice first
+    screen: ScreenSummary | None  # if the recipe asked for one
 
 
 @dataclass(eq=False)
@@ -56,6 +58,7 @@ class Stack(Record, tag="stack"):
     baseline: Baseline | None = None
     about: About = field(default_factory=lambda: About())
     fitted_rows: FittedRows | None = None  # format 1 has none
+    screen: Screen | None = None
 
     @property
     def training_period(self) -> TrainingPeriod | None:
@@ -90,22 +93,52 @@ class Stack(Record, tag="stack"):
                 unused[number - 1].append(learner)
         return unused
 
-    def outputs(
-        self, x: Array, segments: Array | None = None, complete: bool = True
-    ) -> list[Array]:
-        """Each level's outputs, (the level's width, rows).
+    @property
+    def is_booster_alone(self) -> bool:
+        """Whether its levels are just the small booster that was fitted to a stack."""
+        summary = self.about.get("screen")
+        return summary is not None and summary["kind"] == "alone"
 
-        Unless `complete`, learners that cannot change the score are left at 0.
-        """
+    def exact(self) -> "Stack":
+        """Without its screen."""
+        if self.screen is None:
+            return self
+        about = self.about | {"screen": None}
+        return replace(self, screen=None, baseline=self.screen.exact_baseline, about=about)
+
+    def _level_outputs(self, x: Array, segments: Array | None, complete: bool) -> list[Array]:
         sources = [x]
         for level, unused in zip(self.levels, self._unused_learners, strict=True):
             inputs = level_inputs(level.reads, sources)
             sources.append(level.apply(inputs, segments, skipped=() if complete else unused))
         return sources[1:]
 
+    def outputs(
+        self, x: Array, segments: Array | None = None, complete: bool = True
+    ) -> list[Array]:
+        """Each level's outputs, (the level's width, rows). The last are the scores as served.
+
+        Unless `complete`, learners that cannot change the score are left at 0.
+        """
+        *lower, exact_scores = self._level_outputs(x, segments, complete)
+        return [*lower, self.as_served(x, exact_scores)]
+
+    def as_served(self, x: Array, exact_scores: Array) -> Array:
+        """These scores for the rows that pass the screen, and its own for the others."""
+        if self.screen is None:
+            return exact_scores
+        scores, passes = self.screen.apply(x, self.threshold)
+        return np.where(passes, exact_scores, scores)
+
     def scores(self, x: Array, segments: Array | None = None) -> Array:
         """(outputs, rows), from features of the shape (features, rows)."""
-        return self.outputs(x, segments, complete=False)[-1]
+        if self.screen is None:
+            return self._level_outputs(x, segments, complete=False)[-1]
+        scores, passes = self.screen.apply(x, self.threshold)
+        rows = np.flatnonzero(passes)
+        if len(rows):
+            scores[:, rows] = self.exact().scores(x.take(rows, axis=1))  # it has no segments
+        return scores
 
     def decide(self, scores: Array) -> Array:
         """The index of the predicted class."""
@@ -139,5 +172,6 @@ class Stack(Record, tag="stack"):
         stack = read_archive(data, name, trusted)
         with refusing_damage(name):
             require(isinstance(stack, Stack), "content")
-            stack.scores(np.zeros((len(stack.schema.features), 1)))  # the shapes must fit together
+            # The shapes must fit together.
+            stack.outputs(np.zeros((len(stack.schema.features), 1)), complete=False)
         return stack

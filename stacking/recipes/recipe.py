@@ -9,7 +9,7 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
+    model_validator,
 )
 
 from stacking.errors import InputError, suggestion
@@ -170,6 +171,7 @@ class Recipe(LevelSpec):
     pooled: LearnerSpec | None = None
     min_segment_rows: PositiveInt = 50
     max_cells: int = Field(default=20_000_000, ge=1000)
+    screen: Literal[True, False, "alone"] = False
 
     target: str | None = None
     test: str | None = None
@@ -211,6 +213,15 @@ class Recipe(LevelSpec):
     date_format: dict[str, str] | None = None
     missing: Names = ()
     partition_rows: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _refuse_segments_alone(self) -> Self:
+        if self.screen == "alone" and self.segment:
+            raise ValueError(
+                'screen = "alone" serves one booster for all rows, so it cannot have segments. '
+                "Leave out one of the two."
+            )
+        return self
 
     def for_size(self, rows: float, columns: int) -> "Recipe":
         """Repeats cost little on a small table, and steady its few rows' outputs."""
@@ -260,7 +271,13 @@ def _read_extended(source: RecipeSource, extended_by: list[str]) -> dict[str, An
     validate(Recipe, content, where)
     if "learners" in content:
         content["learners"] = _merged_learners(inherited.get("learners", ()), content["learners"])
+        inherited = for_other_learners(inherited)
     return inherited | content
+
+
+def for_other_learners(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Whoever names learners is served just those, unless they ask for a screen themselves."""
+    return {key: value for key, value in content.items() if (key, value) != ("screen", True)}
 
 
 def _locate(base: str, named_in: RecipeSource) -> str:
@@ -321,8 +338,11 @@ def load_recipe(source: RecipeSource, options: Mapping[str, Any]) -> Recipe:
     """Options win over the recipe. One that names no learners gets those of the default."""
     content = read_recipe(source)
     validate(Recipe, content, f"Recipe {recipe_name(source)}")
+    asks_for_screen = "screen" in content and source not in built_in_names()
     if "learners" not in content:
         content = read_recipe("default") | content
+    if options.get("learners") and not asks_for_screen:
+        content = for_other_learners(content)
     given = {}
     for name, value in options.items():
         if isinstance(value, os.PathLike):

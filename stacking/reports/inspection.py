@@ -47,7 +47,8 @@ def describe_model(stack: Stack) -> dict[str, Any]:
         learners += _learners(level, number, stack)
     return {
         "format": FORMAT_VERSION,
-        "time_limit": None,  # format 1 says none of these four
+        "time_limit": None,  # format 1 says none of these five
+        "screen": None,
         "skipped": {},
         "dropped": [],
         "searches": {},

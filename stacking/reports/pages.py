@@ -30,6 +30,7 @@ def _templates() -> Environment:
         wording.percent,
         wording.counted,
         wording.parameters,
+        wording.screen_sentence,
         wording.shortened,
     ):
         templates.filters[function.__name__] = function

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 if TYPE_CHECKING:
     from stacking.evaluation.budgets import Reviews
     from stacking.metrics.paired import Gap
+    from stacking.model.screen import ScreenSummary
     from stacking.model.stack import Choice
     from stacking.scoring.manifest import NightResult
     from stacking.training.summary import TrainingSummary
@@ -142,6 +143,7 @@ class Inspection(TypedDict):
     skipped: dict[str, str]
     dropped: list[str]
     searches: "dict[str, list[Choice]]"
+    screen: "ScreenSummary | None"
     metrics: "TrainingSummary | None"
 
 

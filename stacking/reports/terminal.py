@@ -7,7 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
 from stacking.reports.printing import print_table, say
-from stacking.reports.wording import METRIC_NAMES, counted, number, parameters, percent
+from stacking.reports.wording import (
+    METRIC_NAMES,
+    counted,
+    number,
+    parameters,
+    percent,
+    screen_sentence,
+)
 
 if TYPE_CHECKING:
     from stacking.evaluation.budgets import Reviews
@@ -76,6 +83,11 @@ def _show_searches_and_skipped(result: TrainingSummary | results.Inspection) -> 
         say(f"Skipped, as {reason}: {', '.join(names)}.")
 
 
+def _show_screen(result: TrainingSummary | results.Inspection) -> None:
+    if result["screen"]:
+        say(screen_sentence(result["screen"]))
+
+
 def show_training(result: TrainingSummary) -> None:
     _show_feature_types(result["feature_types"])
     learners = result["learners"]
@@ -90,6 +102,7 @@ def show_training(result: TrainingSummary) -> None:
         _show_scores("test", result["test"])
     _show_searches_and_skipped(result)
     say(result["verdict"])
+    _show_screen(result)
 
     folds = f"{result['folds']['count']} {result['folds']['kind']} folds"
     fits = f"{result['fits']['total']:,} fits"
@@ -302,6 +315,7 @@ def show_model(result: results.Inspection) -> None:
     if result["dropped"]:
         say(f"Dropped, for having no weight: {', '.join(result['dropped'])}.")
     _show_searches_and_skipped(result)
+    _show_screen(result)
     if result["metrics"]:
         _show_scores("out of fold", result["metrics"]["out_of_fold"])
 

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the command starts without the kernels
+    from stacking.model.screen import ScreenSummary
 
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
@@ -71,6 +75,21 @@ def percent(share: float | None) -> str:
 
 def parameters(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items())
+
+
+def screen_sentence(screen: "ScreenSummary") -> str:
+    if screen["kind"] == "none":
+        return f"There is no screen, as {screen['reason']}."
+    changes = ", ".join(
+        f"{METRIC_NAMES[name]} by {change:+.2g}" for name, change in screen["changes"].items()
+    )
+    cost = f"By an estimate on held-out rows, that changes {changes}."
+    if screen["kind"] == "alone":
+        return (
+            f"A small booster is served alone, in place of the stack. {cost} "
+            "Test figures are the booster's, and out-of-fold figures the stack's."
+        )
+    return f"A screen passes {percent(screen['share'])} of the rows to the whole stack. {cost}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -57,7 +57,7 @@ def _explain_partition(
     """The alerts of one partition, from the cells that were kept when it was scored."""
     batches = AlertRows.load(plan.staged(number, "alerts")).batches(places)
     table = pa.concat_tables(
-        _explain(plan.reader.read(batch), stack, plan.passed) for batch in batches
+        _explain(plan.reader.read(batch), stack.exact(), plan.passed) for batch in batches
     )
     if not plan.passed:  # nothing else says which row an alert is
         origins = [origin for batch in batches for origin in batch.origins]

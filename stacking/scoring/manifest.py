@@ -24,6 +24,7 @@ class SavedOptions(TypedDict):
     keep: list[str]
     alerts: int | None
     per: str | None
+    exact: NotRequired[bool]  # release 1.0 had no screens
 
 
 class Exclusions(TypedDict):
@@ -128,7 +129,9 @@ def describe_job(
     excluded: Source | None,
 ) -> Heading:
     schema = model.stack.schema
-    saved_options = SavedOptions(keep=list(options.keep), alerts=options.alerts, per=options.per)
+    saved_options = SavedOptions(
+        keep=list(options.keep), alerts=options.alerts, per=options.per, exact=options.exact
+    )
     read_files = list(source.fingerprint)
     exclusions = None
     if excluded:

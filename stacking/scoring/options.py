@@ -19,6 +19,7 @@ class ScoreOptions:
     exclude: Location | Source | None = None
     history: Location | Source | None = None
     labels: Location | Source | None = None
+    exact: bool = False  # the model was loaded without its screen
     min_rows: int = 1
     max_rejected: float = 0.01
     accept: Sequence[str] = ()

@@ -33,7 +33,7 @@ def _typical_rows(stack: Stack) -> Array:
 
 
 def _margins(stack: Stack, x: Array, segments: Array | None) -> Array:
-    scores = stack.scores(x, segments)
+    scores = stack.exact().scores(x, segments)
     if stack.schema.classes:
         return logit(scores, 1e-15)
     return scores

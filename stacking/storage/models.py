@@ -51,7 +51,8 @@ def model_file(location: Location) -> str | None:
     return None
 
 
-def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
+def load_model(location: Location, trusted: Sequence[str] = (), exact: bool = False) -> LoadedModel:
+    """With `exact`, its stack has no screen."""
     folder = real_name(location)  # once, since a link may be moved at any time
     try:
         url = model_file(folder)
@@ -63,9 +64,15 @@ def load_model(location: Location, trusted: Sequence[str] = ()) -> LoadedModel:
         data = read_bytes(url)
     except OSError as error:
         raise InputError(f"Cannot read the model at {location}: {error}.") from None
+    stack = Stack.from_bytes(data, without_credentials(url), trusted)
+    if exact and stack.is_booster_alone:
+        raise InputError(
+            f"{without_credentials(folder)} holds only a small booster, as its recipe has "
+            'screen = "alone". Leave out --exact, or train without that.'
+        )
     return LoadedModel(
         url=without_credentials(folder),
-        stack=Stack.from_bytes(data, without_credentials(url), trusted),
+        stack=stack.exact() if exact else stack,
         hash=hashlib.sha256(data).hexdigest(),
         address=folder,
     )

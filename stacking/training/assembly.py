@@ -16,6 +16,7 @@ from stacking.training.levels import FittedLevel
 from stacking.training.out_of_fold import Predictions
 from stacking.training.plan import TrainingPlan
 from stacking.training.sample import Sample
+from stacking.training.screening.serving import with_screen
 from stacking.training.shard import Shard
 
 
@@ -43,9 +44,9 @@ def assemble(
     stack = runner.submit(
         _complete, runner.share(outline), serving, fitted_rows, sample.pool, levels[-1].predictions
     )
-    if plan.schema.segment:  # a column's part differs from segment to segment
-        return stack
-    return runner.submit(_with_importance, stack, sample.pool, affordable_scores(plan))
+    if not plan.schema.segment:  # or a column's part would differ from segment to segment
+        stack = runner.submit(_with_importance, stack, sample.pool, affordable_scores(plan))
+    return with_screen(runner, plan, stack, sample.pool, levels[-1].predictions)
 
 
 def search_choices(levels: list[FittedLevel]) -> dict[str, list[Choice]]:

@@ -42,9 +42,10 @@ FEWEST_WEEKDAY_ROWS = 50
 NEWEST_SHARE = 0.2
 
 
-def _representative_rows(shard: Shard, most: int) -> Rows:
-    """About so many rows, with the table's own balance of classes, in its order."""
+def _representative_rows(shard: Shard) -> Rows:
+    """Some thousands of rows, with the table's own balance of classes, in its order."""
     rows = shard.rows
+    most = min(MOST_ROWS, max(MOST_CELLS // len(rows.x), 1000))
     stands_for = np.exp(sampling_shifts(rows, shard.totals.sum(axis=0)))
     weights = stands_for[rows.strata]
     chances = weights * min(most / weights.sum(), 1 / stands_for.max())
@@ -77,9 +78,10 @@ def _typical(values: Array) -> Array:
 
 def _usual_scores(stack: Stack, rows: Rows, out_of_fold: Predictions) -> Array:
     """Forward folds are fitted on early rows alone, and score unlike the served model."""
-    if stack.schema.time:
+    if stack.schema.time or stack.is_booster_alone:
         return stack.scores(rows.x, rows.segments)
-    return out_of_fold.outputs_of(rows.numbers)
+    scores = out_of_fold.outputs_of(rows.numbers)
+    return np.where(np.isnan(scores), np.nan, stack.as_served(rows.x, scores))
 
 
 def _earlier_and_newest(rows: Rows) -> list[Array]:
@@ -141,13 +143,9 @@ def _with_checks(baseline: Baseline, stack: Stack, shard: Shard, rows: Rows) -> 
     )
 
 
-def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
-    """`out_of_fold` has the stack's scores.
-
-    They get a baseline too, as if they were a last feature.
-    """
+def _distributions(stack: Stack, rows: Rows, out_of_fold: Predictions) -> Baseline:
+    """The scores get one too, as if they were a last feature."""
     features = stack.schema.features
-    rows = _representative_rows(shard, min(MOST_ROWS, max(MOST_CELLS // len(features), 1000)))
     x = np.vstack([rows.x, _usual_scores(stack, rows, out_of_fold).max(axis=0)])
     edges = np.zeros((len(x), BINS - 1))
     mode_shares = np.ones(len(x))
@@ -177,4 +175,25 @@ def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
         scores = x[-1][~np.isnan(x[-1])]
         # One is added, since a share of 0 would make a surge of any night.
         baseline.positive_share = float((np.sum(scores >= stack.threshold) + 1) / (len(scores) + 1))
-    return _with_checks(baseline, stack, shard, rows)
+    return baseline
+
+
+def summarise(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Baseline:
+    """`out_of_fold` has the stack's scores."""
+    rows = _representative_rows(shard)
+    return _with_checks(_distributions(stack, rows, out_of_fold), stack, shard, rows)
+
+
+def with_served_scores(stack: Stack, shard: Shard, out_of_fold: Predictions) -> Stack:
+    """For a stack that has gained a screen since it was summarised."""
+    assert stack.baseline is not None
+    served = _distributions(stack, _representative_rows(shard), out_of_fold)
+    baseline = replace(
+        stack.baseline,
+        edges=served.edges,
+        shares=served.shares,
+        magnitudes=served.magnitudes,
+        mode_shares=served.mode_shares,
+        positive_share=served.positive_share,
+    )
+    return replace(stack, baseline=baseline)

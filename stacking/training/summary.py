@@ -10,6 +10,7 @@ from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
 from stacking.model.level import Level
 from stacking.model.outputs import from_probability, learner_probabilities
 from stacking.model.schema import Label
+from stacking.model.screen import ScreenSummary
 from stacking.model.stack import Choice, Stack
 from stacking.runtime.runner import Future, Runner, add_up
 from stacking.training.assembly import search_choices
@@ -68,6 +69,7 @@ class TrainingSummary(TypedDict):
     out_of_fold: Mapping[str, object]
     test: Mapping[str, object] | None
     verdict: str
+    screen: ScreenSummary | None  # if the recipe asked for one
     correlation: list[list[float]]  # of the first level's learners
     importance: dict[str, float]
     notes: list[str]
@@ -124,6 +126,7 @@ def summarise_run(
         out_of_fold=describe_tallies(trained.meta_train.tallies, trained.threshold),
         test=test,
         verdict=_verdict(trained.meta_train, schema.task),
+        screen=runner.result(runner.submit(_screen, trained.stack)),
         correlation=runner.result(correlation),
         importance=runner.result(importances),
         notes=plan.journal.notes,
@@ -138,6 +141,10 @@ def summarise_run(
 
 def _importance(stack: Stack) -> dict[str, float]:
     return stack.about.get("importance", {})
+
+
+def _screen(stack: Stack) -> ScreenSummary | None:
+    return stack.about.get("screen")
 
 
 def _learners(
