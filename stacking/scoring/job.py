@@ -21,6 +21,7 @@ from stacking.scoring.background import night_background
 from stacking.scoring.checks import Finding
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
 from stacking.scoring.drift import describe_drift
+from stacking.scoring.exact_alerts import exact_alerts, may_miss_alerts
 from stacking.scoring.exclusions import ExclusionList, read_exclusions
 from stacking.scoring.explaining import explain_alerts
 from stacking.scoring.manifest import (
@@ -109,6 +110,10 @@ class ScoreJob:
                     Finding(check=check, finding=text) for check, text in features.accepted.items()
                 ]
                 self._stop_if_broken(manifest, scored, source, output)
+                if may_miss_alerts(stack, scored.best):
+                    scored.best = exact_alerts(
+                        self.runner, features.partitions, self.shared_stack, plan, exclusions
+                    )
                 files = self._stage(scored, plan, manifest, output)
             self._refuse_changes(source)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
