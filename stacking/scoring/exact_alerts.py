@@ -1,4 +1,4 @@
-"""Find a night's alerts with the whole stack, if they reach down to rows that a screen held back."""
+"""Find the alerts with the whole stack, if they reach down to rows that a screen held back."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -53,7 +53,7 @@ def _best_of_all(candidates: list[Candidates], count: int) -> Candidates:
 
 def exact_alerts(
     runner: Runner,
-    partitions: Sequence[Partition],
+    partitions: Sequence[Partition | Future[Partition]],
     stack: Future[Stack],
     plan: ScoringPlan,
     exclusions: Future[ExclusionList] | None,

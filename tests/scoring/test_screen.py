@@ -91,7 +91,11 @@ def test_only_low_alerts_take_a_second_pass_and_exact_is_another_job(folder, tmp
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_the_booster_alone_imitates_the_stack(tmp_path, task):
     rows = mixed_table(600)
-    rows["y"] = {"binary": rows.y, "multiclass": rows.y + (rows.b > 0), "regression": rows.a}[task]
+    rows["y"] = {
+        "binary": rows.y,
+        "multiclass": rows.y + (rows.b > 0),
+        "regression": rows.a + rows.b,
+    }[task]
     train_on(rows, tmp_path / "whole")
     assert train_on(rows, tmp_path, screen="alone")["screen"]["changes"]
     alone, whole = (stacking.load(path / "model") for path in (tmp_path, tmp_path / "whole"))
