@@ -14,9 +14,10 @@ import distributed
 from dask.utils import funcname
 from threadpoolctl import threadpool_limits
 
+from stacking.errors import InputError
 from stacking.runtime import health, preflight
-from stacking.runtime.link import TICK_SECONDS, Link
-from stacking.runtime.runner import Future, Runner
+from stacking.runtime.link import Link
+from stacking.runtime.runner import Future, Runner, next_of
 
 R = TypeVar("R")
 
@@ -96,19 +97,28 @@ class DaskRunner(Runner):
 
     def check_paths(self, urls: Sequence[str]) -> None:
         preflight.check_paths(self.link, self.link.workers(), urls)
-        self.shared_urls.update(urls)
+        with self.link.watch_lock:
+            self.shared_urls.update(urls)
 
     def _check_late_workers(self) -> None:
         if self.started_here:
             return
-        late = self.link.ask_scheduler("ncores").keys() - self.checked_workers
-        if not late:
-            return
+        present = self.link.ask_scheduler("ncores").keys()
+        with self.link.watch_lock:  # another job's thread may be in the middle of checking them
+            if late := present - self.checked_workers:
+                self._check_workers(late)
+
+    def _check_workers(self, late: set[str]) -> None:
         self.checked_workers |= late
         preflight.check_versions(self.link, late)
         # The lock of a night that is done has gone for everyone.
         self.shared_urls = set(filter(preflight.can_see, self.shared_urls))
-        preflight.check_paths(self.link, late, self.shared_urls)
+        for url in self.shared_urls:
+            try:
+                preflight.check_paths(self.link, late, [url])
+            except InputError:
+                if preflight.can_see(url):  # or a night beside this one has just ended
+                    raise
 
     def _events(self, topic: str) -> Sequence[tuple[float, health.Report]]:
         events = self.link.ask_scheduler("events", topic=topic)
@@ -145,20 +155,13 @@ class DaskRunner(Runner):
         for future in _as_dask(futures):
             future.add_done_callback(finished.put)
         for _ in futures:
-            future = self._next_of(finished)
+            future = next_of(finished, meanwhile=self.link.watch)
             if future.status in ("error", "cancelled"):
                 self._check_late_workers()  # one of them may be the cause
                 self.results([future])  # raises the task's error
             self.stall.reset()
             yield future
         self._check_late_workers()  # before anything that they made is used
-
-    def _next_of(self, finished: queue.SimpleQueue[distributed.Future]) -> distributed.Future:
-        """Wait for a task to finish, and watch the cluster's health meanwhile."""
-        while True:
-            self.link.watch()
-            with suppress(queue.Empty):
-                return finished.get(timeout=TICK_SECONDS)
 
     def results(self, futures: Sequence[Future[R]]) -> list[R]:
         return list(self.link.ask(partial(self.client.gather, list(futures))))

@@ -1,6 +1,7 @@
 """Calls to a cluster that end with one message, and never hang, whatever part of it is lost."""
 
 import asyncio
+import threading
 import time
 import uuid
 from collections import ChainMap
@@ -17,10 +18,10 @@ from distributed.comm import CommClosedError
 from stacking.errors import TryLater
 from stacking.progress import log
 from stacking.runtime import health
+from stacking.runtime.stopping import TICK_SECONDS, raise_if_stopped
 
 Answer = TypeVar("Answer")
 
-TICK_SECONDS = 0.1
 NANNY_SECONDS = 10  # to answer, or to end its worker
 BUSY_SECONDS = 60  # a scheduler that has answered once may take this long over a large graph
 
@@ -44,6 +45,7 @@ class Link:
         self.stream = client.scheduler_comm
         self.heartbeats = health.Heartbeats(timeout)
         self.next_roll_call = 0.0
+        self.watch_lock = threading.RLock()  # of jobs side by side, one keeps the watch at a time
         self.present: Collection[str] = ()  # the workers that the scheduler last listed
         self.on_roll_call: Callable[[health.Workers], None] | None = None
         self.demand: Future | None = None  # a task that makes an adaptive cluster grow
@@ -54,6 +56,7 @@ class Link:
 
     def confirm(self) -> None:
         """A client reconnects by itself, but to a scheduler that knows nothing of the job."""
+        raise_if_stopped()
         if self.client.status != "running" or self.client.scheduler_comm is not self.stream:
             raise _lost()
 
@@ -107,8 +110,11 @@ class Link:
     def watch(self) -> None:
         """Call it often while waiting. It takes a roll call when one is due."""
         self.confirm()
-        if time.monotonic() < self.next_roll_call:
-            return
+        with self.watch_lock:
+            if time.monotonic() >= self.next_roll_call:
+                self._take_roll_call()
+
+    def _take_roll_call(self) -> None:
         workers = self._workers_now()
         self.next_roll_call = time.monotonic() + health.SECONDS_BETWEEN_ROLL_CALLS
         for address in self.heartbeats.overdue(workers):

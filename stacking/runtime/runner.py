@@ -2,17 +2,20 @@
 
 import operator
 import os
+import queue
+import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future as ThreadFuture
-from concurrent.futures import ThreadPoolExecutor, as_completed, wait
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import reduce
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast, overload
 
 from stacking.progress import track
+from stacking.runtime.stopping import TICK_SECONDS, raise_if_stopped
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -56,8 +59,23 @@ def together(futures: Iterable[Future[A]]) -> Future[list[A]]:
     return cast(Future[list[A]], list(futures))
 
 
+def next_of(finished: queue.SimpleQueue[A], meanwhile: Callable[[], None]) -> A:
+    """Wait for an item. `meanwhile` is called on every tick, and may raise."""
+    while True:
+        meanwhile()
+        with suppress(queue.Empty):
+            return finished.get(timeout=TICK_SECONDS)
+
+
 def _unboxed(box: SimpleNamespace) -> Any:
     return box.value
+
+
+class _Driver(threading.local):
+    """What a runner keeps apart for each thread that drives a job on it."""
+
+    def __init__(self) -> None:
+        self.submitted: weakref.WeakSet[Future[object]] = weakref.WeakSet()
 
 
 class Runner(ABC):
@@ -66,7 +84,12 @@ class Runner(ABC):
     client: "Client | None" = None  # for a user's Dask collection to be computed on
 
     def __init__(self) -> None:
-        self.submitted: weakref.WeakSet[Future[object]] = weakref.WeakSet()
+        self._driver = _Driver()
+
+    @property
+    def submitted(self) -> weakref.WeakSet[Future[object]]:
+        """By this thread, so that one job's `scope` gives up no task of another's."""
+        return self._driver.submitted
 
     @abstractmethod
     def _start(
@@ -226,7 +249,11 @@ class Threads(Runner):
         return self.pool.submit(lambda: function(*map(_resolved, arguments)))
 
     def completed(self, futures: Sequence[Future[R]]) -> Iterable[Future[R]]:
-        for future in as_completed(cast(Sequence[ThreadFuture[R]], futures)):
+        finished: queue.SimpleQueue[ThreadFuture[R]] = queue.SimpleQueue()
+        for future in cast(Sequence[ThreadFuture[R]], futures):
+            future.add_done_callback(finished.put)
+        for _ in futures:
+            future = next_of(finished, meanwhile=raise_if_stopped)
             future.result()
             yield future
 
