@@ -17,6 +17,7 @@ from stacking.model.records import digest
 from stacking.model.stack import Stack
 from stacking.progress import log
 from stacking.runtime.runner import Future, Runner
+from stacking.runtime.side_by_side import Turn
 from stacking.scoring.background import night_background
 from stacking.scoring.checks import Finding
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
@@ -65,7 +66,7 @@ class ScoreJob:
     render: Render
 
     def run(
-        self, source: Source, output: Output, day: str | None, template: str | None
+        self, source: Source, output: Output, day: str | None, template: str | None, turn: Turn
     ) -> NightResult:
         """`template` is the table's path with `{date}` in it, which also finds the earlier days."""
         options = self.options
@@ -75,10 +76,10 @@ class ScoreJob:
         with output.opened(), self.runner.scope():
             previous = published_at(output)
             labels = source_of(options.labels) if options.labels else None
-            background = self._background(labels, template, day, output)
 
             @cache
             def open_features() -> FeatureTable:
+                background = self._background(labels, template, day, output)
                 with self._refusing_changes_on_error(source):
                     return open_night(
                         self.runner,
@@ -89,8 +90,10 @@ class ScoreJob:
                         background=background,
                     )
 
-            if stack.schema.history and (use := open_features().history):
-                heading = with_history(heading, use, labels)
+            if stack.schema.history:
+                with turn.in_order("history"):  # each day starts from the last one's summary
+                    if use := open_features().history:
+                        heading = with_history(heading, use, labels)
             if previous and self._is_up_to_date(previous, heading):
                 log.info("%s is up to date.", output.url)
                 return {**previous, "out": output.url, "unchanged": True}
@@ -102,14 +105,19 @@ class ScoreJob:
                 plan = self._plan(features, output, heading)
                 exclusions = self._read_exclusions(excluded, plan)
                 scored = self._score(features, plan, exclusions)
-                manifest = self._check(scored, plan, heading, output, template)
+                manifest = self._check(scored, heading)
+                alerts = None
+                if plan.alerts and not failed_checks(manifest, options):
+                    alerts = self._alerts(scored, plan)
+                turn.wait_for_earlier_jobs()  # a day is checked against those that are published
+                self._check_day(manifest, scored, plan, output, template)
                 if exclusions is not None:
                     self._check_exclusions(exclusions, scored, manifest)
                 manifest["checks"] += [
                     Finding(check=check, finding=text) for check, text in features.accepted.items()
                 ]
                 self._stop_if_broken(manifest, scored, source, output)
-                files = self._stage(scored, plan, manifest, output)
+                files = self._stage(scored, plan, manifest, alerts, output)
             self._refuse_changes(source)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
         _remove_stopped_page(output)
@@ -184,15 +192,8 @@ class ScoreJob:
         merge = partial(merge_scored, alerts=self.options.alerts or 0)
         return runner.result(runner.reduce(merge, tasks))
 
-    def _check(
-        self,
-        scored: Scored,
-        plan: ScoringPlan,
-        heading: Heading,
-        output: Output,
-        template: str | None,
-    ) -> Manifest:
-        """The manifest, with what the checks found."""
+    def _check(self, scored: Scored, heading: Heading) -> Manifest:
+        """The manifest, with what the checks found in the night's own rows."""
         stack = self.model.stack
         counts = {"read": 0, "scored": 0, "rejected": 0, **scored.counts}
         counts["duplicate_ids"] = count_duplicates(self.runner, scored.hashes)
@@ -200,23 +201,32 @@ class ScoreJob:
             repeated_owners = count_duplicates(self.runner, scored.owner_hashes)
             repeated_spellings = count_duplicates(self.runner, scored.spelling_hashes)
             counts["merged_spellings"] = repeated_owners - repeated_spellings
-        manifest: Manifest = {
+        return {
             **heading,
             "rows": cast(RowCounts, counts),
             "unseen": scored.unseen,
             "checks": list(check_rows(stack, scored)),
             "drift": describe_drift(stack, scored.histograms, scored.unseen),
         }
-        day = heading["date"]
+
+    def _check_day(
+        self,
+        manifest: Manifest,
+        scored: Scored,
+        plan: ScoringPlan,
+        output: Output,
+        template: str | None,
+    ) -> None:
+        """The manifest gains what later nights need of this one, and how it fits its day."""
+        day = manifest["date"]
         if day:
-            size = sum(file["size"] for file in heading["inputs"])
+            size = sum(file["size"] for file in manifest["inputs"])
             manifest["checks"] += check_dated(
                 scored, day=day, time=plan.time, output=output, template=template, size=size
             )
             manifest["row_sketch"] = scored.evidence.sketch.as_text()
         elif math.isfinite(scored.evidence.last_time):
             manifest["last_day"] = iso(scored.evidence.last_time)[:10]
-        return manifest
 
     def _check_exclusions(
         self, exclusions: Future[ExclusionList], scored: Scored, manifest: Manifest
@@ -246,15 +256,19 @@ class ScoreJob:
         )
 
     def _stage(
-        self, scored: Scored, plan: ScoringPlan, manifest: Manifest, output: Output
+        self,
+        scored: Scored,
+        plan: ScoringPlan,
+        manifest: Manifest,
+        alerts: pa.Table | None,
+        output: Output,
     ) -> dict[str, str]:
         """The files to publish, by name. The manifest gains the count of alerts."""
         files = StagedFiles(self.runner, self.model.stack, plan)
         files.add_scores(scored, output)
         files.add_row_lists(scored)
         shown_alerts = []
-        if plan.alerts:
-            alerts = self._alerts(scored, plan)
+        if alerts is not None:
             files.add_alerts(alerts)
             manifest["rows"]["alerts"] = len(alerts)
             shown_alerts = alerts.slice(0, SHOWN_ALERTS).to_pylist()

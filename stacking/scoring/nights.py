@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 from stacking.errors import InputError, StackingError, TryLater
 from stacking.progress import log
+from stacking.runtime.side_by_side import Turn, side_by_side
 from stacking.scoring.job import ScoreJob
 from stacking.scoring.manifest import NightResult, NightResults
 from stacking.storage.files import Location, NoSuchTable
@@ -97,7 +99,7 @@ def night_bytes(nights: list[Night]) -> int:
         return 0
 
 
-def _score_night(job: ScoreJob, night: Night) -> NightResult:
+def _score_night(job: ScoreJob, night: Night, turn: Turn) -> NightResult:
     source = night.find_source()
     inputs: list[Location] = [*source.urls, job.model.url]
     for table in (job.options.exclude, job.options.history, job.options.labels):
@@ -105,7 +107,7 @@ def _score_night(job: ScoreJob, night: Night) -> NightResult:
             inputs += table.urls if isinstance(table, Source) else [table]
     refuse_overlap(night.out, inputs)
     output = output_at(night.out, "scores", single_file=_is_csv(night.out))
-    return job.run(source, output, night.day, night.template)
+    return job.run(source, output, night.day, night.template, turn)
 
 
 def _one_error(failures: dict[str | None, StackingError], days: int) -> StackingError:
@@ -118,22 +120,32 @@ def _one_error(failures: dict[str | None, StackingError], days: int) -> Stacking
     return type(worst)("\n".join([f"{summary}.", *lines]))
 
 
+def _score_day(job: ScoreJob, night: Night, turn: Turn) -> NightResult | StackingError:
+    try:
+        result = _score_night(job, night, turn)
+    except StackingError as error:
+        return error.with_traceback(None)  # which would keep the day's rows on the workers
+    except OSError as error:
+        return StackingError(str(error))
+    log.info("%s: %s rows", night.day, f"{result['rows']['scored']:,}")
+    return result
+
+
 def score_nights(job: ScoreJob, nights: list[Night]) -> NightResult | NightResults:
-    """One bad day fails the job, after the others have finished."""
+    """Days are scored side by side, and published in order.
+
+    One bad day fails the job, after the others have finished.
+    """
     if len(nights) == 1:
-        return _score_night(job, nights[0])
+        return _score_night(job, nights[0], Turn())
+    outcomes = side_by_side(job.runner, partial(_score_day, job), nights)
     results = []
     failures = {}
-    for night in nights:
-        try:
-            result = _score_night(job, night)
-        except StackingError as error:
-            failures[night.day] = error
-        except OSError as error:
-            failures[night.day] = StackingError(str(error))
+    for night, outcome in zip(nights, outcomes, strict=True):
+        if isinstance(outcome, StackingError):
+            failures[night.day] = outcome
         else:
-            results.append(result)
-            log.info("%s: %s rows", night.day, f"{result['rows']['scored']:,}")
+            results.append(outcome)
     if failures:
         raise _one_error(failures, len(nights))
     return NightResults(days=results)
