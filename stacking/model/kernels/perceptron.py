@@ -93,7 +93,10 @@ def forward(x: Array, sizes: Array, weights: Array, out: Array) -> None:
     It computes in the precision of the weights.
     """
     tile = TILE_BYTES // weights.itemsize
-    source = np.zeros((sizes.max() + UNITS, tile), weights.dtype)
+    widest = 0
+    for size in sizes:
+        widest = max(widest, size)
+    source = np.zeros((widest + UNITS, tile), weights.dtype)
     target = np.zeros_like(source)
     for start in range(0, x.shape[1], tile):
         first, rows, at = np.uint64(start), np.uint64(min(tile, x.shape[1] - start)), 0

@@ -67,7 +67,7 @@ class TreeProgram:
             np.int32
         )
         self.splits[laned, :3] = np.column_stack([tests.lane * STRIDE, tests.mask, tests.limit])
-        self.steps = tree_kernel.schedule(self.swept, self.splits)
+        self.steps = tree_kernel.schedule(self.swept, self.splits, self.swept[:, 1].sum())
 
     def _in_groups(self, trees: Array) -> Array:
         """Sort by output, and pad each output's trees with empty ones to whole groups."""

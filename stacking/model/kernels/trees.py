@@ -76,13 +76,13 @@ def _choose(
 
 
 @compiled
-def schedule(trees: Array, splits: Array) -> Array:
+def schedule(trees: Array, splits: Array, step_count: int) -> Array:
     """Order each tree's splits children first, as steps of a stack machine.
 
     Its few slots stay in the cache. A step is a row of `splits` whose children are slot offsets or
     ~leaf, followed by the slot that it fills.
     """
-    steps = np.empty((trees[:, 1].sum(), 6), np.int32)
+    steps = np.empty((step_count, 6), np.int32)
     pending, order = np.empty(SLOTS, np.int64), np.empty(SLOTS, np.int64)
     step = 0
     for tree in range(len(trees)):
