@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 import numba
 import numpy as np
 
+from stacking.model.kernels.loading import cache_quickly
 from stacking.model.records import Array, Record
 
 Joint = Callable[[Array], list[Array]]  # several forms applied to one input: an output for each
@@ -17,11 +18,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile a kernel once for each machine. It releases the GIL, so threads share the cores."""
-    jit = partial(numba.njit, nogil=True, error_model="numpy")
-    try:
-        return cast(Function, jit(cache=True)(function))
-    except RuntimeError:  # no folder can be written, so each process compiles for itself
-        return cast(Function, jit(cache=False)(function))
+    kernel = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        cache_quickly(kernel)
+    return cast(Function, kernel)
 
 
 def for_kernel(values: Array) -> Array:
