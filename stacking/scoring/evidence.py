@@ -41,6 +41,12 @@ class RowSketch(Record):
         hashes, copies = np.unique(mix(row_hashes), return_counts=True)
         return cls(hashes[:SKETCHED_ROWS].copy(), copies[:SKETCHED_ROWS].copy())
 
+    def contenders(self, row_hashes: Array) -> "RowSketch":
+        """Of the rows that may enter this sketch. Soon they are few, and cheap to sort."""
+        if len(self.hashes) == SKETCHED_ROWS:
+            row_hashes = row_hashes[mix(row_hashes) <= self.hashes[-1]]
+        return RowSketch.of(row_hashes)
+
     def __add__(self, other: "RowSketch") -> "RowSketch":
         hashes, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
         copies = np.bincount(places, np.append(self.copies, other.copies)).astype(np.int64)
@@ -153,8 +159,8 @@ class EvidenceReader:
         contents, exact = self._hashes(x, id_hashes)
         return known + Evidence(
             sample=sample,
-            sketch=RowSketch.of(contents),
-            exact_sketch=RowSketch.of(exact),
+            sketch=known.sketch.contenders(contents),
+            exact_sketch=known.exact_sketch.contenders(exact),
             zones=zones,
             last_time=self._last_time(batch),
             rounded=self._rounded_ids(batch),

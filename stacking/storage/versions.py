@@ -5,13 +5,15 @@ A *stamp* is cheap to look up, and may change for other reasons too, such as a n
 So an equal stamp saves working out the version again.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import IO, NamedTuple
 
 import xxhash
 from fsspec import AbstractFileSystem
@@ -20,6 +22,8 @@ from stacking.storage.locations import is_local, is_web
 
 Info = Mapping[str, object]  # what fsspec says of a file
 TIMES = ("mtime", "Last-Modified", "modify", "created")
+BLOCK_BYTES = 2**20
+SECTION_BYTES = 2**26  # a larger local file's version depends on this number
 CLOCK_TICK_SECONDS = 2  # of the coarsest file systems: two writes within it can get equal times
 
 
@@ -28,15 +32,36 @@ class Content(NamedTuple):
     version: str
 
 
-def hash_content(system: AbstractFileSystem, path: str) -> Content:
+def _hash_stream(stream: IO[bytes], most_bytes: float = math.inf) -> Content:
     hashed = xxhash.xxh3_128()
     size = 0
+    while block := stream.read(int(min(BLOCK_BYTES, most_bytes - size))):
+        hashed.update(block)
+        size += len(block)
+    return Content(size, hashed.hexdigest())
+
+
+def _hash_section(path: str, start: int) -> Content:
+    with open(path, "rb") as stream:
+        stream.seek(start)
+        return _hash_stream(stream, SECTION_BYTES)
+
+
+def _hash_in_sections(path: str, size: int) -> Content:
+    """On all cores, since a job can start no task until it has its input's version."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sections = list(pool.map(partial(_hash_section, path), range(0, size, SECTION_BYTES)))
+    versions = "".join(section.version for section in sections)
+    read_bytes = sum(section.size for section in sections)
+    return Content(read_bytes, xxhash.xxh3_128_hexdigest(versions.encode()))
+
+
+def hash_content(system: AbstractFileSystem, path: str) -> Content:
+    if is_local(system) and (size := os.path.getsize(path)) > SECTION_BYTES:
+        return _hash_in_sections(path, size)
     streaming = {"block_size": 0} if is_web(path) else {}  # not every server sends ranges
     with system.open(path, "rb", **streaming) as stream:
-        while block := stream.read(2**20):
-            hashed.update(block)
-            size += len(block)
-    return Content(size, hashed.hexdigest())
+        return _hash_stream(stream)
 
 
 @lru_cache(maxsize=2**16)

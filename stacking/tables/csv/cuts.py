@@ -19,9 +19,14 @@ ROW_START, CELL_START, IN_CELL, IN_QUOTES = range(4)
 @compiled
 def _row_ends(data: Array, delimiter: int, state: int) -> tuple[Array, int]:
     """Where rows end, and the state in which the next bytes start."""
-    ends, count = np.empty(len(data) // 2 + 1, np.int32), 0
+    ends = np.empty(len(data) // 2 + 1, np.int32)
+    count = 0
+    last = len(data) - 1
     for at in range(len(data)):
         byte = data[at]
+        # Of a run of bytes that are neither quotes nor line ends, only the last sets the state.
+        if at < last and min(byte, data[at + 1]) > QUOTE:
+            continue
         if state == IN_QUOTES:
             state = CELL_START if byte == QUOTE else IN_QUOTES
         elif byte == LINE_FEED or byte == RETURN:  # noqa: SIM109
