@@ -25,7 +25,6 @@ from stacking.tables.parquet.sizes import (
 )
 from stacking.tables.table import check_names, is_binary, plain_type
 
-MOST_SLICES = 4  # of one row group: each slice decodes the rows before it too
 LEAST_SLICE_ROWS = 20_000
 BYTES_PER_CELL = 16  # turns budgets of cells into budgets of decoded bytes
 SAMPLED_ROWS = 1000
@@ -144,6 +143,16 @@ class ParquetPiece:
         """Its cells, with long ones counted as several."""
         return max(self.cells, (self.end - self.start) * self.row_bytes // BYTES_PER_CELL)
 
+    def _slices_of(self, group_rows: int, parts: int) -> int:
+        """A row group that is the share of several threads is cut for them.
+
+        Each slice decodes the rows before it too, which only a thread with no other work should do.
+        """
+        if not self.file.is_local:  # each slice would download those rows too
+            return 1
+        threads = round(parts * group_rows / max(self.end, 1))
+        return max(min(threads, group_rows // LEAST_SLICE_ROWS), 1)
+
     def split(self, cells: int, rows: int | None, parts: int) -> list["ParquetPiece"]:
         if rows:
             cuts = list(range(0, self.end, rows))
@@ -152,13 +161,10 @@ class ParquetPiece:
             size = min(
                 cells * self.end // max(self.weight, 1), max(self.end // parts, LEAST_SLICE_ROWS)
             )
-            slices = min(MOST_SLICES, parts // max(len(self.group_rows), 1))
-            if not self.file.is_local:  # each slice would download the rows before it too
-                slices = 1
             for group in self.group_rows:
                 if position > cuts[-1] and position + group - cuts[-1] > size:
                     cuts.append(position)
-                count = max(min(slices, group // LEAST_SLICE_ROWS), 1)
+                count = self._slices_of(group, parts)
                 cuts += [position + group * index // count for index in range(1, count)]
                 position += group
         return [
