@@ -15,7 +15,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast, overload
 
 from stacking.progress import track
-from stacking.runtime.stopping import TICK_SECONDS, raise_if_stopped
+from stacking.runtime.stopping import TICK_SECONDS, is_stopped, raise_if_stopped
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -241,12 +241,24 @@ class Threads(Runner):
         super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
         self.pool = ThreadPoolExecutor(self.threads)
+        # Set for a task that is given up. One that reads a table then ends at its next batch.
+        self.stops: weakref.WeakKeyDictionary[Future[object], threading.Event]
+        self.stops = weakref.WeakKeyDictionary()
+        self.is_closed = False
 
     def _start(
         self, function: Callable[..., R], arguments: Sequence[object], priority: float
     ) -> Future[R]:
+        stop = threading.Event()
+
+        def run() -> R:
+            is_stopped.set(lambda: self.is_closed or stop.is_set())
+            return function(*map(_resolved, arguments))
+
         # Tasks start in order, so one that waits for an earlier task cannot block it.
-        return self.pool.submit(lambda: function(*map(_resolved, arguments)))
+        future = self.pool.submit(run)
+        self.stops[future] = stop
+        return future
 
     def completed(self, futures: Sequence[Future[R]]) -> Iterable[Future[R]]:
         finished: queue.SimpleQueue[ThreadFuture[R]] = queue.SimpleQueue()
@@ -259,7 +271,11 @@ class Threads(Runner):
 
     def _abandon(self, futures: Iterable[Future[object]]) -> None:
         running = [future for future in futures if not future.cancel()]
+        for future in running:
+            if stop := self.stops.get(future):
+                stop.set()
         wait(cast(list[ThreadFuture[object]], running))
 
     def close(self) -> None:
+        self.is_closed = True
         self.pool.shutdown(cancel_futures=True)

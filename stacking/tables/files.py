@@ -9,6 +9,7 @@ import pyarrow as pa
 from stacking.errors import InputError
 from stacking.progress import log
 from stacking.runtime.runner import Runner
+from stacking.runtime.stopping import raise_if_stopped
 from stacking.storage.files import File
 from stacking.tables.batch import BATCH_BYTES, Batch
 from stacking.tables.csv.dialect import Dialect, read_dialect
@@ -63,6 +64,7 @@ def _read_piece(piece: Piece, schema: pa.Schema, rows: int) -> Iterator[Batch]:
         if spelling not in folder_values or spelling in piece.names
     }
     for batch in piece.read(in_file, rows):
+        raise_if_stopped()
         if batch.table.schema == schema:
             yield batch
             continue

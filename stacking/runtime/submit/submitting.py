@@ -13,8 +13,8 @@ from stacking.progress import log
 from stacking.runtime import clusters, health, preflight
 from stacking.runtime.connection import Connection
 from stacking.runtime.link import Link
-from stacking.runtime.stopping import TICK_SECONDS
 from stacking.runtime.signals import handling_signals
+from stacking.runtime.stopping import TICK_SECONDS
 from stacking.runtime.submit import hosting
 from stacking.runtime.submit.supervising import Order
 
