@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from stacking.training.inputs import TrainingInput
     from stacking.training.summary import TrainingSummary
 
-# With less input than this, a job that fits nothing is over before a cluster is up.
+# With less input than this, a training does not repay the start of processes.
 INLINE_BYTES = 2**26
 
 
@@ -42,10 +42,6 @@ def _connection(options: ReadingKeywords) -> Connection:
 
 def _formats(options: ReadingKeywords) -> Formats:
     return Formats(**Formats.take_from(dict(options)))
-
-
-def _local_for_reading(input_bytes: int) -> str:
-    return "inline" if input_bytes < INLINE_BYTES else "threads"
 
 
 def _local_for_training(inputs: "TrainingInput", processes: bool) -> str:
@@ -160,7 +156,7 @@ def score(
     """
     from stacking.reports.pages import night_page
     from stacking.scoring.job import ScoreJob
-    from stacking.scoring.nights import night_bytes, plan_nights, score_nights
+    from stacking.scoring.nights import plan_nights, refuse_absent_input, score_nights
     from stacking.scoring.options import ScoreOptions
     from stacking.storage.models import load_model
 
@@ -183,7 +179,8 @@ def score(
     nights = plan_nights(table, out, date)
     loaded = load_model(model, as_names(trust))
     settings.check(loaded)
-    with connect(connection, _local_for_reading(night_bytes(nights))) as runner:
+    refuse_absent_input(nights)
+    with connect(connection, "inline") as runner:
         score_job = ScoreJob(
             runner=runner,
             model=loaded,
@@ -273,7 +270,7 @@ def explain(
     stack = load_model(model, as_names(trust)).stack
     source = source_of(table)
     tables = BackgroundTables.find(stack.schema, history, labels, accept)
-    with connect(connection, _local_for_reading(source.size + tables.size)) as runner:
+    with connect(connection, "inline") as runner:
         return explain_row(runner, stack, source, formats=formats, row=str(row), tables=tables)
 
 
@@ -296,7 +293,7 @@ def profile(
     formats = _formats(options)
     source = source_of(table).expecting([target] if target else [])
     refuse_to_replace(out, "profile", source.urls)
-    with connect(connection, _local_for_reading(source.size)) as runner:
+    with connect(connection, "inline") as runner:
         result = profile_table(runner, source.open(runner, formats), target)
     refuse_to_replace(out, "profile", source.urls)  # a file may have appeared meanwhile
     return cast("Profile", {"out": save_page(out, profile_page(result)), **result})

@@ -63,11 +63,6 @@ class BackgroundTables:
             )
         return cls(optional_history(history), optional_source(labels, "labels"), accept)
 
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return sum(source.size for source in (self.history, self.labels) if source)
-
     def open(self, runner: Runner, schema: Schema, formats: Formats) -> Background:
         return Background(
             history=[self.history] if self.history else [],

@@ -89,14 +89,10 @@ def plan_nights(table: Location | Source, out: Location, days: str | date | None
     ]
 
 
-def night_bytes(nights: list[Night]) -> int:
-    """The size of the last night's input. In a range, one that is late keeps no other waiting."""
-    try:
-        return nights[-1].find_source().size
-    except TryLater:
-        if len(nights) == 1:
-            raise
-        return 0
+def refuse_absent_input(nights: list[Night]) -> None:
+    """Before a cluster is started. In a range, a day that is late keeps no other waiting."""
+    if len(nights) == 1:
+        nights[0].find_source()
 
 
 def _score_night(job: ScoreJob, night: Night, turn: Turn) -> NightResult:
