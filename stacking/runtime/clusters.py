@@ -10,7 +10,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from multiprocessing import resource_tracker
 
 import dask
 from dask.system import CPU_COUNT
@@ -23,7 +22,8 @@ from distributed.worker_memory import parse_memory_limit
 from stacking.errors import InputError, TryLater
 from stacking.progress import log
 from stacking.runtime.connection import Connection
-from stacking.runtime.signals import postponing_signals
+from stacking.runtime.preloading import can_fork_workers, same_environment
+from stacking.runtime.signals import deaf_to_ctrl_c, postponing_signals
 
 LOOPBACK = "127.0.0.1"
 CREDENTIALS = (
@@ -54,29 +54,6 @@ def _without_dask_logs() -> Iterator[None]:
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
         yield
-
-
-@contextmanager
-def _same_environment() -> Iterator[None]:
-    """The nanny leaves its thread limits in our environment."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A terminal sends Ctrl-C to workers too. Whatever starts inside this never hears it."""
-    resource_tracker.ensure_running()  # starting it unblocks the signal
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class _InProcessWorker(Worker):
@@ -138,6 +115,8 @@ def _local_settings(connection: Connection, processes: bool, folder: str) -> dic
         "distributed.admin.tick.limit": "1h",
         "distributed.comm.require-encryption": processes,
     }
+    if can_fork_workers(dask.config.get("distributed.nanny.pre-spawn-environ")):
+        settings["distributed.worker.multiprocessing-method"] = "forkserver"
     if not connection.dashboard:
         settings["distributed.scheduler.http.routes"] = []
     return settings
@@ -146,7 +125,7 @@ def _local_settings(connection: Connection, processes: bool, folder: str) -> dic
 def _start_cluster(connection: Connection, processes: bool) -> LocalCluster:
     with ExitStack() as stack:
         if processes:
-            stack.enter_context(_deaf_to_ctrl_c())
+            stack.enter_context(deaf_to_ctrl_c())
             options = _process_options(connection)
         else:
             options = _thread_options()
@@ -163,7 +142,7 @@ def _start_cluster(connection: Connection, processes: bool) -> LocalCluster:
 def local(connection: Connection, processes: bool) -> Iterator[Client]:
     """Threads talk inside the process. Processes talk over loopback, with TLS keys of their own."""
     with ExitStack() as stack:
-        stack.enter_context(_same_environment())
+        stack.enter_context(same_environment())  # the nanny leaves its thread limits in ours
         stack.enter_context(_without_dask_logs())
         scratch = tempfile.TemporaryDirectory(
             prefix="stacking-",

@@ -27,3 +27,16 @@ def postponing_signals() -> Iterator[None]:
         yield
     if received:
         signal.raise_signal(received[0])
+
+
+@contextmanager
+def deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal sends Ctrl-C to workers too. Whatever starts inside this never hears it."""
+    from multiprocessing import resource_tracker  # slow to import, and seldom needed
+
+    resource_tracker.ensure_running()  # starting it unblocks the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
