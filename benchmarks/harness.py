@@ -29,7 +29,7 @@ class Run:
     peak_mib: float  # of all processes together
     driver_mib: float
     worker_mib: float  # of the largest child
-    processes: int  # children ever seen: a worker that died and was replaced adds one
+    processes: int  # descendants ever seen: a worker that died and was replaced adds one
     output: str
 
     def json(self):
@@ -47,7 +47,7 @@ def run(*command):
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 own = tree.memory_info().rss
-                seen.update(child.pid for child in tree.children())
+                seen.update(child.pid for child in tree.children(recursive=True))
                 children = [child.memory_info().rss for child in tree.children(recursive=True)]
                 total, driver = max(total, own + sum(children)), max(driver, own)
                 worker = max([worker, *children])

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar, cast
 
+from stacking.cli.early_start import workers_starting_early
 from stacking.credentials import without_credentials
 from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
@@ -118,7 +119,7 @@ def run(
         else:
             show(result)
 
-    with as_command():
+    with as_command(), workers_starting_early(arguments):
         try:
             result = job(**arguments)
         except CheckFailed as failure:
