@@ -11,6 +11,7 @@ USUAL = [
     "accuracy",
     "arena",
     "training",
+    "reading",
     "scoring",
     "segments",
     "commands",
