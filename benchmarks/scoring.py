@@ -59,6 +59,11 @@ def main():
             ]
         )
 
+    bare = median_run(
+        sys.executable, "-m", "benchmarks.peers.bare_copy", TABLE.drawn(ROWS), FOLDER / "bare"
+    )
+    add("reading the file and writing one column", ROWS, bare.seconds, bare)
+
     # The slow peers score fewer rows, so they are timed without their start-up.
     same = pickled("dask", "same", SLOW_PEER_ROWS)
     expected = pd.read_parquet(FOLDER / "scores").score[:SLOW_PEER_ROWS]
