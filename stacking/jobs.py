@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 # With less input than this, a training does not repay the start of processes.
 INLINE_BYTES = 2**26
+MOST_INLINE_LEARNERS = 2
 
 
 def _connection(options: ReadingKeywords) -> Connection:
@@ -45,9 +46,15 @@ def _formats(options: ReadingKeywords) -> Formats:
 
 
 def _local_for_training(inputs: "TrainingInput", processes: bool) -> str:
-    """Many small fits hold the GIL, and long ones repay the seconds that processes take."""
-    is_long = inputs.recipe.segment or inputs.size >= INLINE_BYTES
-    return "processes" if processes and is_long else "threads"
+    """Many small fits hold the GIL, and long ones repay the seconds that processes take.
+
+    A few learners need no scheduler to order their fits, and importing one is a tenth of their job.
+    """
+    recipe = inputs.recipe
+    if recipe.segment or inputs.size >= INLINE_BYTES:
+        return "processes" if processes else "threads"
+    is_short = 0 < len(recipe.learners) <= MOST_INLINE_LEARNERS and not recipe.levels
+    return "inline" if is_short else "threads"
 
 
 def _training_input(

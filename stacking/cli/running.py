@@ -18,6 +18,7 @@ from stacking.credentials import without_credentials
 from stacking.errors import CheckFailed, StackingError
 from stacking.progress import draw_bars, log
 from stacking.reports.wording import printable
+from stacking.runtime.runner import TASK_THREAD_NAME
 from stacking.runtime.signals import handling_signals
 from stacking.spelling import on_command_line
 
@@ -67,7 +68,8 @@ def _collect_garbage_rarely() -> None:
 
 def _exit_after_signal(number: int) -> NoReturn:
     status = 128 + number
-    if any(thread.name.startswith("Dask-Default-Threads") for thread in threading.enumerate()):
+    task_threads = ("Dask-Default-Threads", TASK_THREAD_NAME)
+    if any(thread.name.startswith(task_threads) for thread in threading.enumerate()):
         # A fit that is still running in this process could crash an orderly exit.
         sys.stdout.flush()
         os._exit(status)

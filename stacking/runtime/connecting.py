@@ -43,8 +43,21 @@ def connect(connection: Connection, local: str, threads: int | None = None) -> I
             with _on_dask(connection, client, processes=local == "processes") as runner:
                 yield runner
         else:
-            with closing(Threads(threads)) as runner:
+            with _on_threads(threads) as runner:
                 yield runner
+
+
+@contextmanager
+def _on_threads(threads: int | None) -> Iterator[Runner]:
+    runner = Threads(threads)
+    is_interrupted = False
+    try:
+        yield runner
+    except KeyboardInterrupt:  # a fit cannot be stopped, and may take minutes
+        is_interrupted = True
+        raise
+    finally:
+        runner.close(waits_for_tasks=not is_interrupted)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from stacking.runtime.stopping import TICK_SECONDS, is_stopped, raise_if_stopped
 if TYPE_CHECKING:
     from distributed import Client
 
+TASK_THREAD_NAME = "stacking-task"
 FAN_IN = 8
 URGENT = 1e9  # the priority of a tiny task that others wait for, or that frees memory
 
@@ -240,7 +241,7 @@ class Threads(Runner):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
-        self.pool = ThreadPoolExecutor(self.threads)
+        self.pool = ThreadPoolExecutor(self.threads, TASK_THREAD_NAME)
         # Set for a task that is given up. One that reads a table then ends at its next batch.
         self.stops: weakref.WeakKeyDictionary[Future[object], threading.Event]
         self.stops = weakref.WeakKeyDictionary()
@@ -276,6 +277,6 @@ class Threads(Runner):
                 stop.set()
         wait(cast(list[ThreadFuture[object]], running))
 
-    def close(self) -> None:
+    def close(self, waits_for_tasks: bool = True) -> None:
         self.is_closed = True
-        self.pool.shutdown(cancel_futures=True)
+        self.pool.shutdown(waits_for_tasks, cancel_futures=True)
