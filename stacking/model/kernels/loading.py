@@ -39,4 +39,4 @@ class _QuickCache(FunctionCache):
 
 def cache_quickly(kernel: Dispatcher) -> None:
     """As `cache=True` does. Raises RuntimeError if no folder can be written."""
-    kernel._cache = _QuickCache(kernel.py_func)
+    kernel._cache = _QuickCache(kernel.py_func)  # type: ignore[attr-defined]
