@@ -48,6 +48,14 @@ class Summable(Protocol):
 S = TypeVar("S", bound=Summable)
 
 
+class AddsByField:
+    """For a dataclass whose sum is that of each field."""
+
+    def __add__(self, other: Self) -> Self:
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        return type(self)(**sums)
+
+
 def add_up(items: Iterable[S]) -> S:
     return reduce(operator.add, items)
 
@@ -68,6 +76,10 @@ def next_of(finished: queue.SimpleQueue[A], meanwhile: Callable[[], None]) -> A:
             return finished.get(timeout=TICK_SECONDS)
 
 
+def _item_of(items: list[A], place: int) -> A:
+    return items[place]
+
+
 def _unboxed(box: SimpleNamespace) -> Any:
     return box.value
 
@@ -81,6 +93,7 @@ class _Driver(threading.local):
 
 class Runner(ABC):
     threads: int  # tasks that run at once
+    threads_per_host: int  # the fewest on any machine
     memory_per_thread: float = float("inf")
     client: "Client | None" = None  # for a user's Dask collection to be computed on
 
@@ -177,6 +190,10 @@ class Runner(ABC):
         self.submitted.update(futures)
         return futures
 
+    def unzip(self, lists: Sequence[Future[list[A]]], length: int) -> list[list[Future[A]]]:
+        """For each place, that item of every list. A later task then fetches only its own."""
+        return [self.map(_item_of, lists, place, priority=URGENT) for place in range(length)]
+
     def share(self, value: A) -> Future[A]:
         """Send a value once. Unlike scattered data, it outlives a worker."""
         box = SimpleNamespace(value=value)  # which Dask does not search
@@ -241,6 +258,7 @@ class Threads(Runner):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
+        self.threads_per_host = self.threads
         self.pool = ThreadPoolExecutor(self.threads, TASK_THREAD_NAME)
         # Set for a task that is given up. One that reads a table then ends at its next batch.
         self.stops: weakref.WeakKeyDictionary[Future[object], threading.Event]
