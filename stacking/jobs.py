@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # With less input than this, a training does not repay the start of processes.
 INLINE_BYTES = 2**26
-MOST_INLINE_LEARNERS = 2
+MOST_INLINE_LEARNERS = 4
 
 
 def _connection(options: ReadingKeywords) -> Connection:
