@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from stacking.progress import draw_bars
 from stacking.runtime.runner import Runner
+from stacking.runtime.signals import postponing_signals
 from stacking.runtime.stopping import is_stopped, raise_if_stopped
 
 Item = TypeVar("Item")
@@ -95,10 +96,11 @@ def side_by_side(
 
     with ThreadPoolExecutor(min(runner.threads, MOST_AT_ONCE), "stacking-driver") as drivers:
         try:
-            jobs = [
-                drivers.submit(copy_context().run, drive, item, Turn(place, line))
-                for place, item in enumerate(items)
-            ]
+            with postponing_signals():  # or the pool may not know of a thread that it started
+                jobs = [
+                    drivers.submit(copy_context().run, drive, item, Turn(place, line))
+                    for place, item in enumerate(items)
+                ]
             return [started.result() for started in jobs]
         finally:
             line.stop_from(0)
