@@ -5,7 +5,7 @@ The jobs stand in a line. What one must not do before those ahead of it, it does
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from typing import TypeVar
 from stacking.progress import draw_bars
 from stacking.runtime.runner import Runner
 from stacking.runtime.signals import postponing_signals
-from stacking.runtime.stopping import is_stopped, raise_if_stopped
+from stacking.runtime.stopping import TICK_SECONDS, is_stopped, raise_if_stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -68,6 +68,13 @@ class Turn:
             self.line.changed.notify_all()
 
 
+def _result_of(job: Future[Result]) -> Result:
+    """In ticks, since an endless wait misses a signal that comes just as it starts."""
+    while not job.done():
+        wait([job], TICK_SECONDS)
+    return job.result()
+
+
 def side_by_side(
     runner: Runner, job: Callable[[Item, Turn], Result], items: Iterable[Item]
 ) -> list[Result]:
@@ -101,6 +108,6 @@ def side_by_side(
                     drivers.submit(copy_context().run, drive, item, Turn(place, line))
                     for place, item in enumerate(items)
                 ]
-            return [started.result() for started in jobs]
+            return list(map(_result_of, jobs))
         finally:
             line.stop_from(0)
