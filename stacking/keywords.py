@@ -96,6 +96,7 @@ class MethodKeywords(TypedDict, total=False):
     pooled: RecipeTable | None
     min_segment_rows: int | None
     max_cells: int | None
+    trial: bool | None
     screen: bool | Literal["alone"] | None
 
 
