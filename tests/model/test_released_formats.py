@@ -121,6 +121,7 @@ def sample_recipes():
             "segment": "side",
             "meta": {"learner": "mean"},
         },
+        "screen": {"learners": [trees | {"params": {"n_estimators": 20}}], "screen": True},
         "binned": {"learners": [trees], "max_cells": 1000},
         "history": {
             "learners": [trees],
@@ -135,10 +136,10 @@ def write_sample(folder, frame, recipe):
     folder.mkdir(parents=True)
     if "entity" in recipe:
         frame = frame.assign(payer=frame.key, payee=frame.key ^ 1)  # a two-way pair
-        frame[:200].to_parquet(folder / "history.parquet")
-    frame[200:].to_parquet(folder / "rows.parquet")
+        frame[:-60].to_parquet(folder / "history.parquet")
+    frame[-60:].to_parquet(folder / "rows.parquet")
     with tempfile.TemporaryDirectory() as scratch:
-        summary = train_on(frame[:200], Path(scratch), recipe=recipe, id="key", drop="shop")
+        summary = train_on(frame[:-60], Path(scratch), recipe=recipe, id="key", drop="shop")
         shutil.copy(Path(summary["model"]) / "model.npz", folder)
     scores = folder / "scores"
     score_sample(folder / "model.npz", folder, scores)
@@ -161,7 +162,10 @@ def write_samples():
     shutil.rmtree(THIS_FORMAT, ignore_errors=True)
     for task, recipe in sample_recipes().items():
         two_folds = recipe | {"folds": {"count": 2}}
-        table = frame.assign(y=targets[task])
+        if "screen" in recipe:  # a small table gets none
+            table = mixed_table(12_000, positives=0.03, signal=2).assign(key=range(12_000))
+        else:
+            table = frame.assign(y=targets[task])
         if "time" in recipe:
             table["at"] = pd.date_range("2024-01-01", periods=len(table), freq="2h")
         write_sample(THIS_FORMAT / task, table, two_folds)
