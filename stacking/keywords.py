@@ -98,6 +98,7 @@ class MethodKeywords(TypedDict, total=False):
     min_segment_rows: int | None
     max_cells: int | None
     trial: bool | None
+    screen: bool | Literal["alone"] | None
 
 
 class ReadingKeywords(FormatKeywords, ClusterKeywords, total=False):

@@ -2,21 +2,25 @@
 
 import operator
 import os
+import queue
+import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future as ThreadFuture
-from concurrent.futures import ThreadPoolExecutor, as_completed, wait
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import reduce
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast, overload
 
 from stacking.progress import track
+from stacking.runtime.stopping import TICK_SECONDS, is_stopped, raise_if_stopped
 
 if TYPE_CHECKING:
     from distributed import Client
 
+TASK_THREAD_NAME = "stacking-task"
 FAN_IN = 8
 URGENT = 1e9  # the priority of a tiny task that others wait for, or that frees memory
 
@@ -64,12 +68,27 @@ def together(futures: Iterable[Future[A]]) -> Future[list[A]]:
     return cast(Future[list[A]], list(futures))
 
 
+def next_of(finished: queue.SimpleQueue[A], meanwhile: Callable[[], None]) -> A:
+    """Wait for an item. `meanwhile` is called on every tick, and may raise."""
+    while True:
+        meanwhile()
+        with suppress(queue.Empty):
+            return finished.get(timeout=TICK_SECONDS)
+
+
 def _item_of(items: list[A], place: int) -> A:
     return items[place]
 
 
 def _unboxed(box: SimpleNamespace) -> Any:
     return box.value
+
+
+class _Driver(threading.local):
+    """What a runner keeps apart for each thread that drives a job on it."""
+
+    def __init__(self) -> None:
+        self.submitted: weakref.WeakSet[Future[object]] = weakref.WeakSet()
 
 
 class Runner(ABC):
@@ -79,7 +98,12 @@ class Runner(ABC):
     client: "Client | None" = None  # for a user's Dask collection to be computed on
 
     def __init__(self) -> None:
-        self.submitted: weakref.WeakSet[Future[object]] = weakref.WeakSet()
+        self._driver = _Driver()
+
+    @property
+    def submitted(self) -> weakref.WeakSet[Future[object]]:
+        """By this thread, so that one job's `scope` gives up no task of another's."""
+        return self._driver.submitted
 
     @abstractmethod
     def _start(
@@ -235,22 +259,42 @@ class Threads(Runner):
         super().__init__()
         self.threads = threads if threads and threads > 0 else _cores()
         self.threads_per_host = self.threads
-        self.pool = ThreadPoolExecutor(self.threads)
+        self.pool = ThreadPoolExecutor(self.threads, TASK_THREAD_NAME)
+        # Set for a task that is given up. One that reads a table then ends at its next batch.
+        self.stops: weakref.WeakKeyDictionary[Future[object], threading.Event]
+        self.stops = weakref.WeakKeyDictionary()
+        self.is_closed = False
 
     def _start(
         self, function: Callable[..., R], arguments: Sequence[object], priority: float
     ) -> Future[R]:
+        stop = threading.Event()
+
+        def run() -> R:
+            is_stopped.set(lambda: self.is_closed or stop.is_set())
+            return function(*map(_resolved, arguments))
+
         # Tasks start in order, so one that waits for an earlier task cannot block it.
-        return self.pool.submit(lambda: function(*map(_resolved, arguments)))
+        future = self.pool.submit(run)
+        self.stops[future] = stop
+        return future
 
     def completed(self, futures: Sequence[Future[R]]) -> Iterable[Future[R]]:
-        for future in as_completed(cast(Sequence[ThreadFuture[R]], futures)):
+        finished: queue.SimpleQueue[ThreadFuture[R]] = queue.SimpleQueue()
+        for future in cast(Sequence[ThreadFuture[R]], futures):
+            future.add_done_callback(finished.put)
+        for _ in futures:
+            future = next_of(finished, meanwhile=raise_if_stopped)
             future.result()
             yield future
 
     def _abandon(self, futures: Iterable[Future[object]]) -> None:
         running = [future for future in futures if not future.cancel()]
+        for future in running:
+            if stop := self.stops.get(future):
+                stop.set()
         wait(cast(list[ThreadFuture[object]], running))
 
-    def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+    def close(self, waits_for_tasks: bool = True) -> None:
+        self.is_closed = True
+        self.pool.shutdown(waits_for_tasks, cancel_futures=True)
