@@ -1,6 +1,6 @@
 """The estimators' parameters, and the recipe that they stand for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -36,6 +36,7 @@ RECIPE_PARAMETERS = (
     "amount",
     "windows",
     "label_time",
+    "monotone",
 )
 OUTPUTS = {
     "auto": None,
@@ -76,6 +77,7 @@ class StackParameters(BaseEstimator):
         amount: Sequence[str] | None = None,
         windows: Sequence[str] | None = None,
         label_time: str | None = None,
+        monotone: Mapping[str, str] | None = None,
         checkpoints: Location | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -99,6 +101,7 @@ class StackParameters(BaseEstimator):
         self.amount = amount
         self.windows = windows
         self.label_time = label_time
+        self.monotone = monotone
         self.checkpoints = checkpoints
         self.random_state = random_state
         self.n_jobs = n_jobs

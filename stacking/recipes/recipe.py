@@ -222,12 +222,14 @@ class Recipe(LevelSpec):
     partition_rows: PositiveInt | None = None
 
     @model_validator(mode="after")
-    def _refuse_segments_alone(self) -> Self:
+    def _refuse_what_one_booster_cannot_do(self) -> Self:
         if self.screen == "alone" and self.segment:
             raise ValueError(
                 'screen = "alone" serves one booster for all rows, so it cannot have segments. '
                 "Leave out one of the two."
             )
+        if self.screen == "alone" and self.monotone:
+            raise ValueError('screen = "alone" cannot hold `monotone`. Leave out one of the two.')
         return self
 
     def for_size(self, rows: float, columns: int, most_folds: int = 0) -> "Recipe":

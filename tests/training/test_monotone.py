@@ -51,12 +51,12 @@ def applicants(rows, seed):
     )
 
 
-def scores_along(model, column, **options):
+def scores_along(model, column, is_regression=False):
     """(values, rows), for rising values from far below the table's to far above."""
     rows = applicants(60, seed=1)
     values = np.r_[-1e6, np.linspace(-4, 4, 81), 1e6]
     swept = pd.concat([rows.assign(**{column: value}) for value in values], ignore_index=True)
-    predicted = model.predict_proba(swept)[:, 1] if not options else model.predict(swept)
+    predicted = model.predict(swept) if is_regression else model.predict_proba(swept)[:, 1]
     return np.reshape(predicted, (len(values), len(rows)))
 
 
@@ -72,6 +72,22 @@ def test_the_score_never_moves_against_a_sign(tmp_path, name):
     assert rises.min() >= -1e-9 and rises.sum(axis=0).mean() > 0.02
     assert np.diff(scores_along(model, "age"), axis=0).max() <= 1e-9
     assert list(result["skipped"]) == (["net"] if name == "default" else [])
+
+
+def test_a_table_that_would_get_a_screen_gets_none(tmp_path):
+    frame = applicants(12_000, 0)
+    frame["y"] &= frame.income > 1.5
+    recipe = {"learners": [BOOSTER], "screen": True}
+    assert train(frame, tmp_path, recipe)["screen"]["kind"] == "in front"
+    assert train(frame, tmp_path, recipe, monotone=MONOTONE)["screen"]["kind"] == "none"
+
+
+def test_an_estimator_holds_it():
+    frame = applicants(1000, 0)
+    model = stacking.StackClassifier(recipe="fast", monotone=MONOTONE)
+    model.fit(frame.drop(columns="y"), frame.y)
+    rows = pd.concat([frame.drop(columns="y")[:50].assign(debt=value) for value in range(-3, 4)])
+    assert np.diff(model.predict_proba(rows)[:, 1].reshape(7, 50), axis=0).min() >= -1e-9
 
 
 def test_without_the_flag_it_does(tmp_path):

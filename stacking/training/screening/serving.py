@@ -66,6 +66,8 @@ def with_screen(
     if not plan.recipe.screen:
         return stack
     is_alone = plan.recipe.screen == "alone"
+    if plan.recipe.monotone:
+        return runner.submit(_without_screen, stack, "the score could step back at its cut")
     if not is_alone:
         reason = runner.result(runner.submit(_why_hopeless, stack, pool, out_of_fold))
         if reason:
