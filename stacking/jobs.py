@@ -312,12 +312,19 @@ def profile(
 
 
 @job
-def inspect(model: Location, *, trust: Names = ()) -> "Inspection":
-    """What a model needs and holds, with the metrics of its training if they are beside it."""
+def inspect(model: Location, *, out: Location | None = None, trust: Names = ()) -> "Inspection":
+    """What a model needs and holds, with the metrics of its training if they are beside it.
+
+    `out` is a TOML file for the recipe that trains it again.
+    """
     from stacking.reports.inspection import describe_model
+    from stacking.reports.origin import write_recipe
     from stacking.storage.models import load_model
 
     loaded = load_model(model, as_names(trust))
     metrics = loaded.metrics()
-    identity = {"model": loaded.url, "model_hash": loaded.hash}
+    origin = (metrics or {}).get("origin")
+    if out is not None:
+        write_recipe(origin, loaded.hash, out)
+    identity = {"model": loaded.url, "model_hash": loaded.hash, "origin": origin}
     return cast("Inspection", {**identity, **describe_model(loaded.stack), "metrics": metrics})

@@ -144,8 +144,9 @@ def profile(**arguments: Any) -> None:
 
 @main.command()
 @click.argument("model")
+@click.option("--out", metavar="FILE.toml", help="Write the recipe that trains it again.")
 @options.trust
 @options.as_json
 def inspect(**arguments: Any) -> None:
-    """Show what a model needs and holds."""
+    """Show what a model needs and holds, and what it was made from."""
     run(jobs.inspect, terminal.show_model, **arguments)

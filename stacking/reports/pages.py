@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, cast
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from stacking.reports import charts, views, wording
+from stacking.reports.origin import origin_lines, recipe_text
 from stacking.version import __version__
+
+if TYPE_CHECKING:
+    from stacking.training.origin import Origin
 
 
 def _as_text(value: object) -> str:
@@ -50,7 +55,14 @@ def _render(kind: str, content: Mapping[str, object], **more: object) -> str:
 
 def training_page(summary: Mapping[str, object]) -> str:
     parts = {"out of fold": summary["out_of_fold"], "test": summary["test"]}
-    return _render("training", summary, parts={name: part for name, part in parts.items() if part})
+    origin = cast("Origin", summary["origin"])
+    return _render(
+        "training",
+        summary,
+        parts={name: part for name, part in parts.items() if part},
+        origin_lines=origin_lines(origin),
+        recipe_text=recipe_text(origin),
+    )
 
 
 def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, object]]) -> str:

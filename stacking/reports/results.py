@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stacking.model.screen import ScreenSummary
     from stacking.model.stack import Choice
     from stacking.scoring.manifest import NightResult
+    from stacking.training.origin import Origin
     from stacking.training.summary import TrainingSummary
 
 Scores = dict[str, dict[str, float | None]]  # by learner, and then by metric
@@ -144,6 +145,7 @@ class Inspection(TypedDict):
     dropped: list[str]
     searches: "dict[str, list[Choice]]"
     screen: "ScreenSummary | None"
+    origin: "Origin | None"
     metrics: "TrainingSummary | None"
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
+from stacking.reports.origin import origin_lines
 from stacking.reports.printing import print_table, say
 from stacking.reports.wording import (
     METRIC_NAMES,
@@ -316,6 +317,9 @@ def show_model(result: results.Inspection) -> None:
         say(f"Dropped, for having no weight: {', '.join(result['dropped'])}.")
     _show_searches_and_skipped(result)
     _show_screen(result)
+    if result["origin"]:
+        for heading, text in origin_lines(result["origin"]):
+            say(f"{heading.capitalize():<10}{text}")
     if result["metrics"]:
         _show_scores("out of fold", result["metrics"]["out_of_fold"])
 

@@ -24,13 +24,10 @@ def assemble(
     runner: Runner, plan: TrainingPlan, sample: Sample, levels: list[FittedLevel], threshold: float
 ) -> Future[Stack]:
     census = plan.table.census
-    period = plan.roles.period
-    if period and plan.schema.time:  # without the rows whose labels were unripe
-        period = period | {"start": census.first_time, "end": census.last_time}
     about = About(
         recipe=plan.request.recipe_name,
         rows=census.rows,
-        period=period,
+        period=plan.period,
         versions=library_versions(),
         time_limit=plan.recipe.time_limit,
         skipped=plan.skipped_learners,

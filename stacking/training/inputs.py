@@ -75,12 +75,10 @@ class TrainingInput:
         return self.table.size
 
     @property
-    def sources(self) -> list[Source]:
-        return [
-            source
-            for source in (self.table, self.test, self.unlabeled, self.history, self.labels)
-            if source
-        ]
+    def sources(self) -> dict[str, Source]:
+        """By role."""
+        roles = ("table", "test", "unlabeled", "history", "labels")
+        return {role: getattr(self, role) for role in roles if getattr(self, role)}
 
     def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
@@ -97,7 +95,9 @@ class TrainingInput:
             if recipe.positive is None and labels.lists_positives:
                 recipe = recipe.model_copy(update={"positive": labels.positive})
         background = Background(history=[self.history] if self.history else [], labels=labels)
-        request = TrainingRequest(table, recipe, self.name, estimator_classes, background)
+        request = TrainingRequest(
+            table, recipe, self.name, estimator_classes, background, self.sources
+        )
         plan = plan_training(runner, request)
         if labels:
             if self.history and matched < labels.count:
@@ -170,10 +170,10 @@ class TrainingInput:
         return open_labels(runner, self.labels, wanted, formats)
 
     def refuse_overlap(self, out: Location) -> None:
-        refuse_overlap(out, [url for source in self.sources for url in source.urls])
+        refuse_overlap(out, [url for source in self.sources.values() for url in source.urls])
 
     def refuse_changes(self) -> None:
-        for source in self.sources:
+        for source in self.sources.values():
             if source.has_changed():
                 raise InputError(
                     f"{source.name} changed during the run. Train again once it is complete."

@@ -37,7 +37,8 @@ class LevelPlan:
     fits: list[FitSpec]  # on all rows; in a segmented level, those of the pooled learner
     segment_fits: list[FitSpec]  # made for each segment
     max_cells: int
-    skipped: dict[str, str]  # the learners that suit the table and do not run, each with the reason
+    suited: list[str]  # the names of the learners that suit the table, in order
+    skipped: dict[str, str]  # those of them that do not run, each with the reason
 
     def empty_level(self) -> Level:
         return Level(
@@ -126,6 +127,7 @@ class _Planner:
         self.folds = folds
         self.effective_rows = effective_rows
         self.taken_names = {*RESERVED_NAMES, schema.target, *schema.ids}
+        self.names: list[str] = []  # of the learners so far
         self.directions = feature_directions(schema, recipe.monotone or {})
         self.plans: list[LevelPlan] = []
 
@@ -137,6 +139,7 @@ class _Planner:
         level_steps = self._level_steps(spec)
         if FEATURES in reads and self.directions.unordered:
             level_steps.insert(0, Drop(step="drop", columns=self.directions.unordered))
+        named_before = len(self.names)
         if is_meta:
             learners = {"stack": spec.learners[0]}
             skipped: dict[str, str] = {}
@@ -174,6 +177,7 @@ class _Planner:
                 fits=self._pooled_fits(level_steps, setting, splits) if is_segmented else fits,
                 segment_fits=fits if is_segmented else [],
                 max_cells=own_cap or self.recipe.max_cells,
+                suited=self.names[named_before:],
                 skipped=skipped,
             )
         )
@@ -264,6 +268,7 @@ class _Planner:
             number += 1
             name = f"{stem}_{number}"
         self.taken_names.add(name)
+        self.names.append(name)
         return name
 
     def _build(

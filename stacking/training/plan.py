@@ -1,6 +1,7 @@
 """Settle everything about a training before the first fit, and refuse what cannot work."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from stacking.features.background import NO_BACKGROUND, Background
 from stacking.features.history.computing import without_history
@@ -8,8 +9,10 @@ from stacking.features.history.defining import settle_history
 from stacking.features.likeness import Likeness
 from stacking.features.roles import Roles, assign_roles
 from stacking.model.schema import Label, Schema
+from stacking.model.stack import TrainingPeriod
 from stacking.recipes.recipe import Recipe
 from stacking.runtime.runner import Runner
+from stacking.tables.sources import Source
 from stacking.tables.table import Table
 from stacking.training.cap import Caps, plan_caps
 from stacking.training.census import take_census
@@ -39,6 +42,7 @@ class TrainingRequest:
     # An estimator passes its classes (none, for a regression), and a table of their indices.
     estimator_classes: list[Label] | None = None
     background: Background = NO_BACKGROUND
+    sources: Mapping[str, Source] = field(default_factory=dict)  # by role
 
     @property
     def is_lenient(self) -> bool:
@@ -59,6 +63,14 @@ class TrainingPlan:
     @property
     def schema(self) -> Schema:
         return self.roles.schema
+
+    @property
+    def period(self) -> TrainingPeriod | None:
+        period = self.roles.period
+        census = self.table.census
+        if period and self.schema.time:  # without the rows whose labels were unripe
+            return period | {"start": census.first_time, "end": census.last_time}
+        return period
 
     @property
     def skipped_learners(self) -> dict[str, str]:

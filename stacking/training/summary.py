@@ -16,6 +16,7 @@ from stacking.runtime.runner import Future, Runner, add_up
 from stacking.training.assembly import search_choices
 from stacking.training.fitter import Effort
 from stacking.training.meta_train import MetaTrainSet
+from stacking.training.origin import Origin, describe_origin
 from stacking.training.out_of_fold import Predictions
 from stacking.training.own_samples import rows_in_any_sample
 from stacking.training.plan import TrainingPlan
@@ -73,6 +74,7 @@ class TrainingSummary(TypedDict):
     screen: ScreenSummary | None  # if the recipe asked for one
     correlation: list[list[float]]  # of the first level's learners
     importance: dict[str, float]
+    origin: Origin
     notes: list[str]
     seconds: dict[str, float]
     segments: NotRequired[dict[str, int]]  # total, fitted and pooled
@@ -130,6 +132,7 @@ def summarise_run(
         screen=runner.result(runner.submit(_screen, trained.stack)),
         correlation=runner.result(correlation),
         importance=runner.result(importances),
+        origin=describe_origin(plan),
         notes=plan.journal.notes,
         seconds=plan.journal.seconds,
     )

@@ -75,9 +75,9 @@ def test_the_score_never_moves_against_a_sign(tmp_path, name):
 
 
 def test_a_table_that_would_get_a_screen_gets_none(tmp_path):
-    frame = applicants(12_000, 0)
-    frame["y"] &= frame.income > 1.5
-    recipe = {"learners": [BOOSTER], "screen": True}
+    frame = applicants(20_000, 0)
+    frame["y"] &= (frame.income > 1.5) & (frame.age < 0)
+    recipe = {"learners": [{"learner": "lightgbm"}], "screen": True}
     assert train(frame, tmp_path, recipe)["screen"]["kind"] == "in front"
     assert train(frame, tmp_path, recipe, monotone=MONOTONE)["screen"]["kind"] == "none"
 
