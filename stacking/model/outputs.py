@@ -14,6 +14,7 @@ from stacking.model.form import Form, Joint, join_any, sigmoid, softmax
 from stacking.model.records import Array
 
 SUREST = 1e-7  # no logit is taken of a probability nearer to 0 or 1
+DAMPING = 0.05
 
 
 def output_width(classes: int) -> int:
@@ -23,6 +24,12 @@ def output_width(classes: int) -> int:
 def logit(probabilities: Array, margin: float = SUREST) -> Array:
     clipped = np.clip(probabilities, margin, 1 - margin)
     return np.log(clipped / (1 - clipped))
+
+
+def damped(logits: Array, low: Array | float, high: Array | float) -> Array:
+    """They still rise outside the range, so that no two rows come to tie."""
+    inside = np.clip(logits, low, high)
+    return inside + DAMPING * (logits - inside)
 
 
 def from_probability(probabilities: Array, kind: str) -> Array:
@@ -114,6 +121,7 @@ class Blend(Form, tag="blend"):
     intercepts: Array  # (outputs,)
     knots: Array  # where the curve bends
     slopes: Array  # (knots + 1,)
+    trusted: Array | None = None  # (learners, 2): beyond these logits, each one counts for little
 
     def margins(self, x: Array) -> Array:
         """(learners, outputs, rows)"""
@@ -122,7 +130,10 @@ class Blend(Form, tag="blend"):
             return by_learner
         clipped = np.clip(by_learner, self.bounds[:, :1, None], self.bounds[:, 1:, None])
         if clipped.shape[1] == 1:
-            return np.log(clipped / (1 - clipped))
+            logits = np.log(clipped / (1 - clipped))
+            if self.trusted is None:
+                return logits
+            return damped(logits, self.trusted[:, :1, None], self.trusted[:, 1:, None])
         return np.log(clipped)
 
     def only(self, learners: list[int]) -> "Blend":
@@ -131,6 +142,7 @@ class Blend(Form, tag="blend"):
             kinds=[self.kinds[learner] for learner in learners],
             bounds=None if self.bounds is None else self.bounds[learners],
             weights=self.weights[learners],
+            trusted=None if self.trusted is None else self.trusted[learners],
         )
 
     def pieces(self, total: Array) -> Array:

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from stacking.learners.combiner import Combiner
 from stacking.learners.learner import FitSetting, FittedLearner
 from stacking.model.form import log_sum_exp, sigmoid
-from stacking.model.outputs import SUREST, Blend, learner_probabilities
+from stacking.model.outputs import SUREST, Blend, damped, learner_probabilities
 from stacking.model.records import Array
 from stacking.steps.step import FitRows
 
@@ -19,11 +19,16 @@ LEAST_WEIGHT = 0.03  # a learner with a smaller share is dropped, and never scor
 LEAST_SLOPE = 0.1
 PIECES = 5  # of the calibration curve
 HIGHEST_FLOOR = 0.02
+TRUSTED_LOGITS = np.arange(1, 12)
+LEAST_EVIDENCE = 8  # in the sum of the log losses, that a learner is too sure
 
 
 class Weights(Combiner):
     def _fit(self, rows: FitRows, setting: FitSetting) -> FittedLearner:
         blend = _equal_blend(rows, setting.input_kinds)
+        if rows.classes == 2:
+            ranges = [_trusted_range(logits, rows) for [logits] in blend.margins(rows.x)]
+            blend = replace(blend, trusted=np.array(ranges))
         margins = blend.margins(rows.x)
         blend = _weighted(blend, margins, rows)
         if rows.classes == 2:
@@ -57,6 +62,24 @@ def _floor(probabilities: Array) -> float:
         return HIGHEST_FLOOR
     small_vote = np.quantile(probabilities[~is_zero], 0.05)
     return float(np.clip(small_vote / 2, SUREST, HIGHEST_FLOOR))
+
+
+def _trusted_range(logits: Array, rows: FitRows) -> tuple[float, float]:
+    """A net can be all but certain of an odd row, and wrong. That would lift it to the very top."""
+    weights = rows.relative_weights()
+    return -_most_trusted(-logits, 1 - rows.y, weights), _most_trusted(logits, rows.y, weights)
+
+
+def _most_trusted(logits: Array, y: Array, weights: Array) -> float:
+    is_sure = logits > TRUSTED_LOGITS[0]
+    sure = logits[is_sure]
+
+    def loss(limit: float) -> float:
+        margins = damped(sure, -np.inf, limit)
+        return float((np.logaddexp(0, margins) - margins * y[is_sure]) @ weights[is_sure])
+
+    best = min(TRUSTED_LOGITS, key=loss)
+    return float(best) if loss(best) < loss(np.inf) - LEAST_EVIDENCE else np.inf
 
 
 def _weighted(blend: Blend, margins: Array, rows: FitRows) -> Blend:
