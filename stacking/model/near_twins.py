@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stacking.model import per_row
 from stacking.model.records import Array, Record, require
 
 VIEWS = 4
@@ -79,7 +80,7 @@ class NearTwins(Record, tag="near_twins"):
         with_neighbour = np.count_nonzero(shares_cell[is_telling].any(axis=0))
         # One more than were seen, since even a table with none may meet one.
         share = float(with_neighbour + 1) / (hashes.shape[1] + 1)
-        return cls(grid, np.unique(hashes[is_telling]), share)
+        return cls(grid, per_row.distinct(hashes[is_telling]), share)
 
     def restore(self, trusted: object) -> None:
         require(self.hashes.ndim == 1 and len(self.hashes), "fitted rows")

@@ -10,6 +10,14 @@ import numpy as np
 from stacking.model.records import Array
 
 
+def distinct(values: Array) -> Array:
+    """In order. `np.unique` hashes whole numbers, which is many times slower if most differ."""
+    ordered = np.sort(values, axis=None)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
 @dataclass(eq=False)
 class PerRow:
     """The last axis of each array field runs over the rows. Other fields are carried along."""

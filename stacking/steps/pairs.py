@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import NonNegativeInt
 
+from stacking.model.per_row import distinct
 from stacking.model.records import Array
 from stacking.model.transforms import CategoryPairs
 from stacking.steps.step import Columns, Fitted, Setting, Step
@@ -23,7 +24,7 @@ class Pairs(Step):
         pairs = []
         keys = []
         for first, second in combinations(self._largest(columns), 2):
-            met = np.unique(CategoryPairs.combine(x[first], x[second]))
+            met = distinct(CategoryPairs.combine(x[first], x[second]))
             says_more_than_first = len(met) > 1.05 * len(np.unique(met >> 32))
             repeats = len(met) < 0.9 * x.shape[1]
             if says_more_than_first and repeats:

@@ -20,8 +20,22 @@ from stacking.training.screening.serving import with_screen
 from stacking.training.shard import Shard
 
 
+def list_fitted_rows(runner: Runner, plan: TrainingPlan, sample: Sample) -> Future[FittedRows]:
+    grid = runner.submit(_grid, sample.pool, plan.table.census.rows)
+    hashes = together(runner.map(_hash_rows, sample.shards, grid))
+    # A training period covers the fits' own samples too.
+    is_partial = bool(sample.own) and not plan.schema.time
+    return runner.submit(FittedRows.of, hashes, grid, is_partial)
+
+
 def assemble(
-    runner: Runner, plan: TrainingPlan, sample: Sample, levels: list[FittedLevel], threshold: float
+    runner: Runner,
+    plan: TrainingPlan,
+    sample: Sample,
+    levels: list[FittedLevel],
+    *,
+    fitted_rows: Future[FittedRows],
+    threshold: float,
 ) -> Future[Stack]:
     census = plan.table.census
     period = plan.roles.period
@@ -38,11 +52,6 @@ def assemble(
     )
     outline = Stack(schema=plan.schema, levels=[], threshold=threshold, about=about)
     serving = together([level.serving for level in levels])
-    grid = runner.submit(_grid, sample.pool, census.rows)
-    hashes = together(runner.map(_hash_rows, sample.shards, grid))
-    # A training period covers the fits' own samples too.
-    is_partial = bool(sample.own) and not plan.schema.time
-    fitted_rows = runner.submit(FittedRows.of, hashes, grid, is_partial)
     stack = runner.submit(
         _complete, runner.share(outline), serving, fitted_rows, sample.pool, levels[-1].predictions
     )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.model.level import Level
-from stacking.model.per_row import PerRow
+from stacking.model.per_row import PerRow, distinct
 from stacking.model.records import Array, Record
 from stacking.training.rows import Rows
 
@@ -63,7 +63,7 @@ def fill_in(kept: Predictions, level: Level, rows: Rows) -> Predictions:
 
 def average_repeats(parts: Sequence[Predictions]) -> Predictions:
     """Of the same learners, from fits that held out different folds or were different repeats."""
-    numbers = np.unique(np.concatenate([part.numbers for part in parts]))
+    numbers = distinct(np.concatenate([part.numbers for part in parts]))
     sums = np.zeros((len(parts[0].outputs), len(numbers)))
     repeats = np.zeros(len(numbers))
     folds = np.zeros(len(numbers), np.int16)

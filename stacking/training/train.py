@@ -8,7 +8,7 @@ from stacking.metrics.thresholds import choose_threshold
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Future, Runner
 from stacking.storage.checkpoints import Checkpoints
-from stacking.training.assembly import assemble
+from stacking.training.assembly import assemble, list_fitted_rows
 from stacking.training.copies import find_copies
 from stacking.training.leaks import refuse_leaks
 from stacking.training.level_plans import IDLE, OUT_OF_TIME
@@ -59,6 +59,7 @@ def train_stack(
         plan = without_learners(plan, idle_learners(runner, plan, sample, checkpoints), IDLE)
     with timed("gathering"):
         sample = replace(sample, own=draw_own_samples(runner, plan, sample.pool))
+    fitted_rows = list_fitted_rows(runner, plan, sample)  # while the fits run
 
     levels: list[FittedLevel] = []
     for index in range(len(plan.levels)):
@@ -71,7 +72,7 @@ def train_stack(
     with timed("meta train set"):
         meta_train = make_meta_train_set(runner, plan, levels, sink)
     threshold = _threshold(plan, meta_train)
-    stack = assemble(runner, plan, sample, levels, threshold)
+    stack = assemble(runner, plan, sample, levels, fitted_rows=fitted_rows, threshold=threshold)
     return TrainedStack(stack, plan, sample, levels, meta_train, threshold)
 
 
