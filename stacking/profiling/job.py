@@ -1,8 +1,8 @@
 """Describe a table before training.
 
 Two passes read every column: one for types, and one for means, ends and ties to the target. Three
-more read a bounded number of columns: two for quantiles, and one for histograms, fences and
-correlations.
+more read a bounded number of columns: two for quantiles, and one for histograms, fences,
+the label's rates and correlations.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,9 @@ from stacking.features.stage import features_of
 from stacking.model.records import Array
 from stacking.model.schema import Feature, Schema
 from stacking.profiling import sums as profile_sums
-from stacking.profiling.findings import sentinels, type_leniently
+from stacking.profiling.codes import Value, find_codes, replace_steps
+from stacking.profiling.findings import type_leniently
+from stacking.profiling.rates import CUT_SHARES, rate_cuts
 from stacking.profiling.sums import Bins, View, correlations
 from stacking.runtime.runner import Future, Runner
 from stacking.tables.column_types import Column
@@ -108,8 +110,26 @@ class _Profiler:
     columns: dict[str, Result]  # filled in, pass by pass
     findings: list[Result] = field(default_factory=list)
 
-    def note(self, name: str, kind: str, finding: str, **figures: float) -> None:
+    def note(self, name: str, kind: str, finding: str, **figures: object) -> None:
         self.findings.append({"column": name, "kind": kind, "finding": finding, **figures})
+
+    def note_codes(self, name: str, codes: list[Value]) -> None:
+        self.columns[name]["codes"] = [code.number for code in codes]
+        if not codes:
+            return
+        rows = sum(code.rows for code in codes)
+        *others, last = map(str, codes)
+        if others:
+            subject = f"{', '.join(others)} and {last} stand apart"
+        else:
+            subject = f"{last} stands apart"
+        finding = (
+            f"{subject}, in {rows:,} of its rows. A code for unknown is no quantity: "
+            "make it missing with the recipe's `replace` step."
+        )
+        commonest = max(codes, key=lambda code: code.rows)
+        recipe = replace_steps(name, codes)
+        self.note(name, "sentinel", finding, value=commonest.number, rows=rows, recipe=recipe)
 
     def is_drawn(self, name: str) -> bool:
         if name == self.target:
@@ -159,8 +179,8 @@ class _Profiler:
             figures = {
                 "mean": view.origins + total / count,
                 "deviation": np.sqrt(np.maximum(squares - total**2 / count, 0) / (count - 1)),
-                "low": outline.least[0],
-                "high": -outline.least[1],
+                "low": outline.ends.values[0, :, 0],
+                "high": -outline.ends.values[1, :, 0],
             }
         plain_figures = {figure: _plain(values) for figure, values in figures.items()}
         for index, name in enumerate(names):
@@ -171,12 +191,7 @@ class _Profiler:
                     f"It is infinite in {infinite:,} of its rows, which the figures leave out."
                 )
                 self.note(name, "infinite", finding)
-            for value, rows in sentinels(outline, index):
-                finding = (
-                    f"{value:.15g} stands apart, in {rows:,} of its rows. "
-                    "If it means unknown, name it with --missing."
-                )
-                self.note(name, "sentinel", finding, value=value, rows=rows)
+            self.note_codes(name, find_codes(outline.ends, index, int(count[index])))
         ties_to_target = np.nan_to_num(np.abs(correlations(outline.sums[..., 1:])))
         # Rounded, so that the last bit of a sum cannot change the order.
         strengths = ties_to_target.max(axis=1, initial=0).round(9)
@@ -187,15 +202,17 @@ class _Profiler:
         return [names[index] for index in order]
 
     def quantiles(self, names: list[str], drawn: int) -> tuple[Array, Array]:
-        """(names, SHARES) over all rows, and (drawn, groups, SHARES) for the first `drawn`."""
+        """(names, SHARES + CUT_SHARES) over all rows, and (drawn, groups, SHARES) by group."""
         partitions, view = self._open(names)
         series = partial(profile_sums.quantile_series, measured=len(names), drawn=drawn)
         count = len(names) + drawn * view.groups
         shared = self.runner.share(view)
-        quantiles = exact_quantiles(self.runner, partitions, series, shared, count, SHARES)
-        overall, by_group = np.split(quantiles, [len(names)])
+        shares, places = np.unique(SHARES + CUT_SHARES, return_inverse=True)
+        quantiles = exact_quantiles(self.runner, partitions, series, shared, count, shares.tolist())
+        overall = quantiles[: len(names), places]
+        by_group = quantiles[len(names) :, places[: len(SHARES)]]
         inner_shares = [str(share) for share in SHARES[1:-1]]
-        for name, values in zip(names, _plain(overall[:, 1:-1]), strict=True):
+        for name, values in zip(names, _plain(overall[:, 1 : len(SHARES) - 1]), strict=True):
             self.columns[name]["quantiles"] = dict(zip(inner_shares, values, strict=True))
         return overall, by_group.reshape(drawn, view.groups, len(SHARES))
 
@@ -213,6 +230,7 @@ class _Profiler:
         """Count the histograms and the rows outside the fences. Returns the correlations."""
         names = [*numbers, *categories]
         partitions, view = self._open(names)
+        overall, at_cuts = np.split(overall, [len(SHARES)], axis=1)
         fences, whiskers = _fences(by_group)
         edges = [
             _edges(overall[index], whiskers[index], self.types[name].span.whole)
@@ -221,7 +239,16 @@ class _Profiler:
         edges += [np.arange(len(self.columns[name]["commonest"]) + 1) - 0.5 for name in categories]
         correlated = self._correlated(numbers)
         no_fences = np.full((len(categories), view.groups, 2), np.nan)
-        bins = Bins(edges, np.concatenate([fences, no_fences]), list(correlated.values()))
+        rated = numbers if self.target else []
+        bins = Bins(
+            edges=edges,
+            fences=np.concatenate([fences, no_fences]),
+            correlated=list(correlated.values()),
+            cuts=[
+                rate_cuts(at_cuts[index], self.columns[name]["codes"])
+                for index, name in enumerate(rated)
+            ],
+        )
         share = self.runner.share
         tasks = self.runner.map(profile_sums.shape_partition, partitions, share(view), share(bins))
         shapes = self.runner.total(tasks, "Counting")
@@ -230,6 +257,9 @@ class _Profiler:
             self.columns[name]["groups"] = [
                 {"rows": rows, "counts": bars} for *bars, _, rows in counts.tolist()
             ]
+        for name, sums in zip(rated, shapes.rates, strict=True):
+            if name != self.target:
+                self.columns[name]["bins"] = sums.describe(self.columns[name]["codes"])
         boxes = {"quartiles": by_group[..., 2:5], "fences": fences, "whiskers": whiskers}
         for index, name in enumerate(numbers):
             self.columns[name] |= {

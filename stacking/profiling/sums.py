@@ -7,6 +7,8 @@ import numpy as np
 
 from stacking.features.stage import FeatureReader
 from stacking.model.records import Array
+from stacking.profiling.codes import Ends
+from stacking.profiling.rates import RateSums
 from stacking.tables.table import Partition
 
 BLOCK_COLUMNS = 128  # a wide batch is summed in blocks, which keeps the temporary arrays small
@@ -24,6 +26,12 @@ class View:
     @property
     def groups(self) -> int:
         return max(self.classes, 1)
+
+    def labels(self, x: Array) -> Array:
+        """(classes, rows) of 0 and 1, or (1, rows) of the target. NaN where a row has no label."""
+        if not self.classes:
+            return x[-1:]
+        return np.where(np.isnan(x[-1]), np.nan, x[-1] == np.arange(self.classes)[:, None])
 
     def batches(self, partition: Partition) -> Iterator[tuple[Array, list[Array]]]:
         """The features, with NaN for all that is not finite, and which rows each group has."""
@@ -61,47 +69,25 @@ def correlations(sums: Array) -> Array:
 
 @dataclass
 class Outline:
-    """The ends are (2, columns): of the values, and of their negatives, whose least is the top."""
-
     sums: Array  # with a constant, and then with each class or the target
-    least: Array
-    next_least: Array
-    at_least_value: Array  # rows
+    ends: Ends
 
     @classmethod
     def of(cls, x: Array, origins: Array, partners: Array) -> "Outline":
-        blocks = []
-        for start in range(0, len(x), BLOCK_COLUMNS):
-            block = slice(start, start + BLOCK_COLUMNS)
-            sums = pair_sums(x[block] - origins[block, None], partners)
-            signed = np.array([x[block], -x[block]])
-            least = np.fmin.reduce(signed, axis=2, initial=np.inf, keepdims=True)
-            next_least = signed.min(axis=2, initial=np.inf, where=signed > least)
-            at_least_value = (signed == least).sum(axis=2)
-            blocks.append((sums, least[..., 0], next_least, at_least_value))
-        return cls(*(np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True)))
+        blocks = [slice(start, start + BLOCK_COLUMNS) for start in range(0, len(x), BLOCK_COLUMNS)]
+        sums = [pair_sums(x[block] - origins[block, None], partners) for block in blocks]
+        return cls(np.concatenate(sums, axis=1), Ends.of(x))
 
     def __add__(self, other: "Outline") -> "Outline":
-        least = np.minimum(self.least, other.least)
-        lows = np.array([self.least, self.next_least, other.least, other.next_least])
-        rows_here = np.where(self.least == least, self.at_least_value, 0)
-        rows_there = np.where(other.least == least, other.at_least_value, 0)
-        return Outline(
-            sums=self.sums + other.sums,
-            least=least,
-            next_least=lows.min(axis=0, initial=np.inf, where=lows > least),
-            at_least_value=rows_here + rows_there,
-        )
+        return Outline(self.sums + other.sums, self.ends + other.ends)
 
 
 def _outline(x: Array, view: View) -> Outline:
     partners = [np.ones(x.shape[1])]
-    target = x[-1]
     if view.classes:
-        is_missing = np.isnan(target)
-        partners += [np.where(is_missing, np.nan, target == code) for code in range(view.classes)]
+        partners += list(view.labels(x))
     elif view.reader.schema.target:
-        partners.append(target - view.origins[-1])
+        partners.append(x[-1] - view.origins[-1])
     return Outline.of(x, view.origins, np.array(partners))
 
 
@@ -125,6 +111,7 @@ class Bins:
     edges: list[Array]  # of each of the first features
     fences: Array  # (those features, groups, 2)
     correlated: list[int]
+    cuts: list[Array]  # for the label's rate, of each of the first features
 
 
 @dataclass
@@ -132,10 +119,12 @@ class Shapes:
     # For each feature, (groups, bins + 2). The last two are the rows outside the fences, and all.
     counts: list[Array]
     sums: Array
+    rates: list[RateSums]
 
     def __add__(self, other: "Shapes") -> "Shapes":
         counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
-        return Shapes(counts, self.sums + other.sums)
+        rates = [mine + theirs for mine, theirs in zip(self.rates, other.rates, strict=True)]
+        return Shapes(counts, self.sums + other.sums, rates)
 
 
 def _count(values: Array, edges: Array, fences: Array) -> list[int]:
@@ -151,7 +140,9 @@ def _shapes(x: Array, groups: list[Array], view: View, bins: Bins) -> Shapes:
         by_group = zip(groups, group_fences, strict=True)
         counts.append(np.array([_count(values[rows], edges, fences) for rows, fences in by_group]))
     centred = x[bins.correlated] - view.origins[bins.correlated, None]
-    return Shapes(counts, pair_sums(centred, centred))
+    labels = view.labels(x)
+    rates = [RateSums.of(values, cuts, labels) for values, cuts in zip(x, bins.cuts, strict=False)]
+    return Shapes(counts, pair_sums(centred, centred), rates)
 
 
 def shape_partition(partition: Partition, view: View, bins: Bins) -> Shapes:

@@ -1,6 +1,5 @@
 """Choose and arrange what the pages show of a result."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from stacking.metrics.tally import HEADLINES, LOWER_IS_BETTER
-from stacking.reports import charts
+from stacking.reports import charts, wording
 from stacking.reports.wording import counted, figure, shortened
 from stacking.scoring.reasons import reasons_of
 
@@ -18,6 +17,7 @@ MOST_DRIFTING = 20
 MOST_COLUMNS = 400
 LARGE_PSI = 0.25
 FEWEST_FOR_DRIFT = 200  # rows: with fewer, chance alone gives a large PSI
+FEWEST_FOR_RATE = 30  # rows in a bin of a profile
 LARGE_RISE = 0.05  # in the share of missing or unseen cells
 
 # Colours, as page.css numbers them.
@@ -104,17 +104,22 @@ def alert_keys(alert: Result, task: str) -> list[str]:
     return [name for name in alert if name not in outputs and not name.startswith("reason_")]
 
 
-def _tidied(value: str | None) -> str | None:
-    """Long fractions are rounded. Whole numbers stay as they are, since they may be codes."""
-    if not value:
-        return value
-    if re.fullmatch(r"-?\d+\.\d{5,}", value):
-        return figure(float(value))
-    return re.sub(r"(:\d\d:\d\d)\.0+\b", r"\1", value)  # a time needs no fraction of zero
+def alert_cell(value: object, is_key: bool) -> str:
+    """An id or a card is never rounded."""
+    if value is None or value != value:  # NaN
+        return ""
+    return str(value) if is_key else wording.cell(value)
+
+
+def alert_score(value: float, task: str) -> str:
+    return wording.number(value) if task == "regression" else wording.score(value)
 
 
 def reasons(alert: Result) -> list[Result]:
-    return [{**reason, "value": _tidied(reason["value"])} for reason in reasons_of(alert)]
+    return [
+        {**reason, "value": wording.cell(reason["value"] or "missing")}
+        for reason in reasons_of(alert)
+    ]
 
 
 def _marked(features: Result) -> list[Result]:
@@ -132,13 +137,24 @@ def _marked(features: Result) -> list[Result]:
 
 
 def _movement(drift: Result) -> float:
-    """On the scale of PSI. Missing values are a bin of PSI, and unseen categories are not."""
-    return max(drift["psi"], drift["unseen"] * LARGE_PSI / LARGE_RISE)
+    """On the scale of PSI, which counts only for a feature that should keep still."""
+    rise = max(drift["unseen"], drift["missing"] - drift["missing_in_training"])
+    psi = 0 if drift["follows_calendar"] else drift["psi"]
+    return max(psi, rise * LARGE_PSI / LARGE_RISE)
 
 
 def drifting(features: Result) -> list[Result]:
-    """Those that moved most."""
-    return sorted(_marked(features), key=_movement, reverse=True)[:MOST_DRIFTING]
+    """Those that moved most. One that follows the calendar is listed only if it has lost values."""
+    listed = [
+        drift
+        for drift in _marked(features)
+        if not drift["follows_calendar"] or drift["has_gaps"] or drift["has_unseen"]
+    ]
+    return sorted(listed, key=_movement, reverse=True)[:MOST_DRIFTING]
+
+
+def calendar_features(features: Result) -> list[str]:
+    return [name for name, drift in features.items() if drift["follows_calendar"]]
 
 
 def concerns(rows: dict[str, int], drift: Result) -> list[str]:
@@ -174,6 +190,8 @@ def concerns(rows: dict[str, int], drift: Result) -> list[str]:
 def _edge_label(edge: float) -> str:
     if 1e-7 < edge < 0.1:  # two digits, and no exponent
         return np.format_float_positional(edge, 2, fractional=False)
+    if 0.999 < edge < 1:
+        return wording.score(edge)
     return figure(edge)
 
 
@@ -189,6 +207,24 @@ def score_chart(score: Result) -> Markup:
         (TONIGHT, [tonight[index] for index in used]),
     ]
     return charts.grouped_bars("Share of rows by score", [labels[index] for index in used], series)
+
+
+def bin_label(rate_bin: Result) -> str:
+    if rate_bin["low"] is None:
+        return "missing"
+    ends = rate_bin["low"], rate_bin["high"]
+    if rate_bin["is_code"]:
+        return f"{ends[0]:.15g} (code)"
+    low, high = map(figure, ends)
+    if low == high:
+        low, high = map(wording.rounded, ends)
+    return low if low == high else f"{low} to {high}"
+
+
+def highest_rate(bins: list[Result]) -> float:
+    """The length of a full bar. A few rows must not shrink the bars of all the others."""
+    large = [rate_bin for rate_bin in bins if rate_bin["rows"] >= FEWEST_FOR_RATE]
+    return max(abs(rate_bin["rates"][-1]) for rate_bin in large or bins)
 
 
 def listed_columns(columns: list[Result], findings: list[Result]) -> list[Result]:

@@ -1,5 +1,6 @@
 """Names and numbers as the terminal and the pages show them."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -52,6 +53,30 @@ def figure(value: float | None) -> str:
     if 1000 <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value + 0.0:.4g}"  # adding zero turns -0 into 0
+
+
+def score(value: float) -> str:
+    """Near 1 it has two digits past the nines, so that 0.9991 and 0.99998 differ."""
+    if not 0.999 < value < 1:
+        return number(value)
+    decimals = math.ceil(-math.log10(1 - value)) + 1
+    return f"{value:.{decimals}f}".rstrip("0")
+
+
+def rounded(value: float) -> str:
+    """Six digits, and at least the cents."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0.0:.6g}"
+    decimals = max(5 - math.floor(math.log10(abs(value))), 2)
+    return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def cell(value: object) -> str:
+    """A user's cell. Long fractions are rounded. Whole numbers stay, since they may be codes."""
+    text = str(value)
+    if re.fullmatch(r"-?\d+(\.\d{5,}|\.\d+e[+-]\d+)", text):
+        return rounded(float(text))
+    return re.sub(r"(:\d\d:\d\d)\.0+\b", r"\1", text)  # a time needs no fraction of zero
 
 
 def percent(share: float | None) -> str:
