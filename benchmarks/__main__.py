@@ -13,6 +13,7 @@ USUAL = [
     "training",
     "reading",
     "scoring",
+    "screen",
     "segments",
     "commands",
     "scheduler",
