@@ -79,3 +79,8 @@ class FeatureKind(ABC):
         if pa.types.is_timestamp(cells[column].type):  # without the zeros of a whole second
             return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
         return text
+
+    def usual(self, schema: Schema, features: list[Feature], values: list[float]) -> str:
+        """The text for the usual values of one column's features, which are not all NaN."""
+        digits = max(4, len(f"{abs(values[0]):.0f}") + 2)  # at least the cents
+        return f"{values[0] + 0.0:.{digits}g}"

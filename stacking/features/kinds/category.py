@@ -4,7 +4,7 @@ import numpy as np
 
 from stacking.features.kinds.base import Candidate, Encoding, FeatureKind
 from stacking.model.records import Array
-from stacking.model.schema import Feature
+from stacking.model.schema import Feature, Schema
 from stacking.model.transforms import UNSEEN
 
 
@@ -20,3 +20,7 @@ class Category(FeatureKind):
         codes = encoding.cells.codes(encoding.batch, feature)
         encoding.unseen[feature.column] = int(np.count_nonzero(codes == UNSEEN))
         return codes
+
+    def usual(self, schema: Schema, features: list[Feature], values: list[float]) -> str:
+        [feature] = features
+        return str((feature.spellings or feature.categories)[int(values[0])])

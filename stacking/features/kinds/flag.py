@@ -2,7 +2,7 @@
 
 from stacking.features.kinds.base import Candidate, Encoding, FeatureKind
 from stacking.model.records import Array
-from stacking.model.schema import Feature
+from stacking.model.schema import Feature, Schema
 from stacking.tables.parsing.numbers import read_flags
 
 
@@ -17,3 +17,6 @@ class Flag(FeatureKind):
         # Another word, such as "maybe", is like a new category: its row is still scored.
         encoding.unseen[feature.column] = len(reading.unreadable)
         return reading.values
+
+    def usual(self, schema: Schema, features: list[Feature], values: list[float]) -> str:
+        return "yes" if values[0] >= 0.5 else "no"

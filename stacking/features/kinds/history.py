@@ -1,5 +1,7 @@
 """A feature of an entity's past. The stage has added it to the batch as a column of its own."""
 
+import re
+
 import pyarrow as pa
 
 from stacking.features.history.sentences import describe
@@ -25,3 +27,7 @@ class Historical(FeatureKind):
         group = cells.select([schema.stored_column(feature) for feature in features])
         rows = group.rename_columns([feature.part for feature in features]).to_pylist()
         return pa.array([describe(schema, column, row) for row in rows], pa.string())
+
+    def usual(self, schema: Schema, features: list[Feature], values: list[float]) -> str:
+        parts = {feature.part: value for feature, value in zip(features, values, strict=True)}
+        return re.sub(r"\bthis (?!one\b)", "the ", describe(schema, features[0].column, parts))
