@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from stacking.model.records import Array, Record
 from stacking.tables.batch import Batch
 from stacking.tables.keys import hash_ids, is_missing_id, mix
 
+ALERTS_FILE = "_alerts.parquet"
 ROW_BITS = 40  # a place is the partition's number, then the row's in it
 
 
@@ -39,6 +41,12 @@ class AlertRule:
     per: str | None
     excluded_by: list[str]  # the columns that an excluded row is known by
     missing: Sequence[str]  # further words for a row with no card
+    cooling: Array  # the hashes of the cards that were alerted lately
+
+    def cooled_cards(self, cards: pa.Array | pa.ChunkedArray) -> Array:
+        """The hash of each of these cells that is cooling down."""
+        hashes = hash_ids([cards])[~is_missing_id(cards, self.missing)]
+        return hashes[np.isin(hashes, self.cooling)]
 
     def add(
         self,
@@ -61,4 +69,7 @@ class AlertRule:
         if self.per:  # rows with no card are not one card
             owners = batch.column(self.per).take(rows)
             keys = np.where(is_missing_id(owners, self.missing), keys, hash_ids([owners]))
-        return best.best_with(Candidates(scores, places, keys), self.count)
+        is_open = np.isin(keys, self.cooling, invert=True)
+        return best.best_with(
+            Candidates(scores[is_open], places[is_open], keys[is_open]), self.count
+        )

@@ -12,6 +12,7 @@ from stacking.scoring.checks import Finding
 from stacking.scoring.checks.digits import FEWEST_LONG_IDS, SPREADSHEET_DIGITS, Digits
 from stacking.tables.keys import hash_ids, is_missing_id
 from stacking.tables.table import Partition, Table
+from stacking.tables.writing import unguarded
 
 
 @dataclass
@@ -60,7 +61,7 @@ class ExclusionList:
 def _read_partition(partition: Partition, columns: pa.Schema) -> ExclusionList:
     parts = [ExclusionList()]
     for batch in partition.batches(columns):
-        cells = [batch.column(name) for name in columns.names]
+        cells = [unguarded(batch.column(name)) for name in columns.names]
         # A blank line of the list must not exclude every row that has no card.
         is_blank = np.any([is_missing_id(column) for column in cells], axis=0)
         parts.append(ExclusionList(hash_ids(cells)[~is_blank], add_up(map(Digits.of, cells))))

@@ -17,7 +17,7 @@ from stacking.scoring.alert_rows import AlertRows
 from stacking.scoring.alerts import ROW_BITS
 from stacking.scoring.layout import passed_cells, passed_through, score_table
 from stacking.scoring.plan import ScoringPlan
-from stacking.scoring.reasons import Reason, column_effects, reason_columns, reasons_of
+from stacking.scoring.reasons import DEFAULT_REASONS, Reason, reasons_of, with_reasons
 from stacking.tables.batch import Batch, Origin
 from stacking.tables.formats import Formats
 from stacking.tables.keys import hash_ids
@@ -33,14 +33,13 @@ class Explanation(TypedDict):
     reasons: list[Reason]
 
 
-def _explain(batch: FeatureBatch, stack: Stack, passed: dict[str, str]) -> pa.Table:
+def _explain(
+    batch: FeatureBatch, stack: Stack, passed: dict[str, str], count: int = DEFAULT_REASONS
+) -> pa.Table:
     """The rows of a score file, with the columns of the reasons after them."""
-    scores = stack.scores(batch.x, batch.segments)
-    effects = column_effects(stack, batch.x, batch.segments)
-    table = score_table(stack, passed_cells(batch.raw.table, passed), scores)
-    for name, column in reason_columns(stack, batch.raw.table, effects).items():
-        table = table.append_column(name, column)
-    return table
+    cells = batch.raw.table
+    table = score_table(stack, passed_cells(cells, passed), stack.scores(batch.x, batch.segments))
+    return with_reasons(table, stack, cells=cells, x=batch.x, segments=batch.segments, count=count)
 
 
 def explain_batch(batch: FeatureBatch, stack: Stack, ids: Sequence[str] = ()) -> list[Explanation]:
@@ -57,7 +56,8 @@ def _explain_partition(
     """The alerts of one partition, from the cells that were kept when it was scored."""
     batches = AlertRows.load(plan.staged(number, "alerts")).batches(places)
     table = pa.concat_tables(
-        _explain(plan.reader.read(batch), stack.exact(), plan.passed) for batch in batches
+        _explain(plan.reader.read(batch), stack.exact(), plan.passed, plan.reasons)
+        for batch in batches
     )
     if not plan.passed:  # nothing else says which row an alert is
         origins = [origin for batch in batches for origin in batch.origins]

@@ -9,7 +9,7 @@ from typing import cast
 
 import pyarrow as pa
 
-from stacking.errors import CheckFailed
+from stacking.errors import CheckFailed, InputError, TryLater
 from stacking.features.background import NO_BACKGROUND, Background
 from stacking.features.labels import labels_for
 from stacking.features.stage import FeatureTable
@@ -21,10 +21,12 @@ from stacking.runtime.side_by_side import Turn
 from stacking.scoring.background import night_background
 from stacking.scoring.checks import Finding
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
+from stacking.scoring.cooldown import Cooldown
 from stacking.scoring.drift import describe_drift
 from stacking.scoring.exact_alerts import exact_alerts, may_miss_alerts
 from stacking.scoring.exclusions import ExclusionList, read_exclusions
 from stacking.scoring.explaining import explain_alerts
+from stacking.scoring.layout import passed_through
 from stacking.scoring.manifest import (
     Heading,
     Manifest,
@@ -34,6 +36,7 @@ from stacking.scoring.manifest import (
     describe_job,
     now,
     published_at,
+    with_cooldown,
     with_history,
 )
 from stacking.scoring.options import ScoreOptions
@@ -49,10 +52,10 @@ from stacking.tables.formats import Formats
 from stacking.tables.parsing.dates import iso
 from stacking.tables.sources import Source, source_of
 
-SHOWN_ALERTS = 20
+SHOWN_ALERTS = 10_000  # a browser takes too long over more
 STOPPED_PAGE = "stopped.html"
 
-# Makes the night's page of its manifest and its first alerts.
+# Makes the night's page of its manifest and its alerts.
 Render = Callable[[dict[str, object], list[dict[str, object]]], str]
 
 
@@ -95,6 +98,11 @@ class ScoreJob:
                 with turn.in_order("history"):  # each day starts from the last one's summary
                     if use := open_features().history:
                         heading = with_history(heading, use, labels)
+            cooldown = None
+            if options.cooldown_days:
+                turn.wait_for_earlier_jobs()  # their alerts decide this night's
+                cooldown = self._cooldown(day, output)
+                heading = with_cooldown(heading, cooldown)
             if previous and self._is_up_to_date(previous, heading):
                 log.info("%s is up to date.", output.url)
                 return {**previous, "out": output.url, "unchanged": True}
@@ -103,7 +111,7 @@ class ScoreJob:
 
             features = open_features()
             with self._refusing_changes_on_error(source):
-                plan = self._plan(features, output, heading)
+                plan = self._plan(features, output, heading, cooldown)
                 exclusions = self._read_exclusions(excluded, plan)
                 scored = self._score(features, plan, exclusions)
                 manifest = self._check(scored, heading)
@@ -124,6 +132,8 @@ class ScoreJob:
                 self._stop_if_broken(manifest, scored, source, output)
                 files = self._stage(scored, plan, manifest, alerts, output)
             self._refuse_changes(source)
+            if cooldown:
+                self._refuse_stale_cooldown(cooldown, day, output)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
         _remove_stopped_page(output)
         return {**published, "out": output.url, "unchanged": False}
@@ -138,6 +148,24 @@ class ScoreJob:
         return night_background(
             schema.history, self.options, opened, template=template, day=day, output=output
         )
+
+    def _cooldown(self, day: str | None, output: Output) -> Cooldown:
+        options = self.options
+        if not day:
+            raise InputError(
+                "--cooldown reads the alerts of the earlier days in --out, so it needs --date."
+            )
+        assert options.per and options.cooldown_days
+        schema = self.model.stack.schema
+        column = passed_through(schema, options.passed_columns(schema.ids))[options.per]
+        return Cooldown.before(day, days=options.cooldown_days, out=output.url, column=column)
+
+    def _refuse_stale_cooldown(self, cooldown: Cooldown, day: str | None, output: Output) -> None:
+        if self._cooldown(day, output).checksum != cooldown.checksum:
+            raise TryLater(
+                f"Another job changed the alerts of a day before {day}, which --cooldown reads, "
+                "so nothing is published. Run again."
+            )
 
     def _is_up_to_date(self, previous: Published, heading: Heading) -> bool:
         """The same job is not up to date if it no longer accepts what the checks found."""
@@ -166,11 +194,13 @@ class ScoreJob:
                 "Run again once it is whole.",
             )
 
-    def _plan(self, features: FeatureTable, output: Output, heading: Heading) -> ScoringPlan:
+    def _plan(
+        self, features: FeatureTable, output: Output, heading: Heading, cooldown: Cooldown | None
+    ) -> ScoringPlan:
         # An earlier try's files are of use only if it cut the table in the same places.
         key = digest([heading["job"], features.table.layout, heading.get("labels")])
         folder = output.staging(self.runner.check_paths, key)
-        return plan_scoring(self.model.stack, features.reader, self.options, folder)
+        return plan_scoring(self.model.stack, features.reader, self.options, folder, cooldown)
 
     def _read_exclusions(
         self, excluded: Source | None, plan: ScoringPlan
@@ -206,6 +236,9 @@ class ScoreJob:
             repeated_owners = count_duplicates(self.runner, scored.owner_hashes)
             repeated_spellings = count_duplicates(self.runner, scored.spelling_hashes)
             counts["merged_spellings"] = repeated_owners - repeated_spellings
+        if "cooldown" in heading:
+            heading["cooldown"]["matched"] = len(scored.cooled)
+            counts.setdefault("cooled", 0)
         return {
             **heading,
             "rows": cast(RowCounts, counts),
@@ -283,8 +316,7 @@ class ScoreJob:
     def _alerts(self, scored: Scored, plan: ScoringPlan) -> pa.Table:
         places = scored.best.places
         if not len(places):
-            columns = plan.output_schema(self.model.stack)
-            return columns.insert(0, pa.field("rank", pa.int64())).empty_table()
+            return plan.no_alerts(self.model.stack)
         return explain_alerts(self.runner, places, self.shared_stack, self.runner.share(plan))
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from stacking.features.history.adding import HistoryUse
 from stacking.model.records import digest
 from stacking.scoring.checks import Finding
+from stacking.scoring.cooldown import Cooldown, CooldownUse
 from stacking.scoring.drift import Drift
 from stacking.scoring.options import ScoreOptions
 from stacking.storage.models import LoadedModel
@@ -25,6 +26,9 @@ class SavedOptions(TypedDict):
     alerts: int | None
     per: str | None
     exact: NotRequired[bool]  # release 1.0 had no screens
+    # Each is there only if it was asked for.
+    reasons: NotRequired[int]
+    cooldown: NotRequired[str]
 
 
 class Exclusions(TypedDict):
@@ -61,6 +65,7 @@ class Heading(TypedDict):
     inputs: list[Version]
     options: SavedOptions
     exclude: Exclusions | None
+    cooldown: NotRequired[CooldownUse]
     history: NotRequired[HistoryUse]
     labels: NotRequired[list[Version]]
     started: str
@@ -80,6 +85,7 @@ class RowCounts(TypedDict):
     resumed: NotRequired[int]  # from an earlier try of the job
     alerts: NotRequired[int]
     excluded: NotRequired[int]  # by --exclude, from the alerts
+    cooled: NotRequired[int]  # likewise, by --cooldown
     merged_spellings: NotRequired[int]  # of --per values: 1 if the table has both 007 and 7
 
 
@@ -132,6 +138,10 @@ def describe_job(
     saved_options = SavedOptions(
         keep=list(options.keep), alerts=options.alerts, per=options.per, exact=options.exact
     )
+    if options.reasons:
+        saved_options["reasons"] = options.reasons
+    if options.cooldown_days:
+        saved_options["cooldown"] = f"{options.cooldown_days}d"
     read_files = list(source.fingerprint)
     exclusions = None
     if excluded:
@@ -180,3 +190,8 @@ def with_history(heading: Heading, use: HistoryUse, labels: Source | None) -> He
         "history": use,
         "labels": labels.fingerprint if labels else [],
     }
+
+
+def with_cooldown(heading: Heading, cooldown: Cooldown) -> Heading:
+    """The entities that are left out are part of the job, so a change to them is a new job."""
+    return {**heading, "job": digest([heading["job"], cooldown.checksum]), "cooldown": cooldown.use}

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from stacking.errors import InputError, suggestion
 from stacking.scoring.checks import CHECKS
+from stacking.scoring.cooldown import cooldown_days
 from stacking.storage.files import Location
 from stacking.storage.models import LoadedModel
 from stacking.tables.formats import Formats
 from stacking.tables.sources import Source
+
+MOST_REASONS = 50
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class ScoreOptions:
     alerts: int | None = None
     per: str | None = None
     exclude: Location | Source | None = None
+    cooldown: str | timedelta | None = None
+    reasons: int | None = None
     history: Location | Source | None = None
     labels: Location | Source | None = None
     exact: bool = False  # the model was loaded without its screen
@@ -40,6 +46,12 @@ class ScoreOptions:
             )
         if self.exclude and not (self.per or schema.ids):
             raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
+        if self.cooldown_days and not self.per:
+            raise InputError(
+                "--cooldown leaves out the cards or customers that were alerted lately, "
+                "so it needs --alerts K and --per COLUMN."
+            )
+        self._check_reasons(schema.task)
         if not schema.history and (self.history is not None or self.labels is not None):
             raise InputError(
                 "The model was trained with no --entity, "
@@ -47,6 +59,21 @@ class ScoreOptions:
             )
         if not 0 <= self.max_rejected <= 1:
             raise InputError("--max-rejected is a share, from 0 to 1.")
+
+    def _check_reasons(self, task: str) -> None:
+        if self.reasons is None:
+            return
+        if type(self.reasons) is not int or not 1 <= self.reasons <= MOST_REASONS:
+            raise InputError(f"--reasons needs a count from 1 to {MOST_REASONS}.")
+        if task != "binary" and not self.alerts:
+            raise InputError(
+                f"--reasons explains the rows over the threshold, and a {task} model has none. "
+                "Use `explain` for one row or, with a regression, add --alerts K."
+            )
+
+    @property
+    def cooldown_days(self) -> int | None:
+        return None if self.cooldown is None else cooldown_days(self.cooldown)
 
     def passed_columns(self, ids: list[str]) -> list[str]:
         """Those that are copied to the scores."""

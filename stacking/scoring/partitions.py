@@ -18,6 +18,7 @@ from stacking.scoring.evidence import EvidenceReader
 from stacking.scoring.exclusions import ExclusionList
 from stacking.scoring.layout import passed_cells, score_table
 from stacking.scoring.plan import ScoringPlan
+from stacking.scoring.reasons import with_reasons
 from stacking.scoring.rejections import REJECTED, describe_first, rejected_rows
 from stacking.scoring.scored import Scored
 from stacking.storage.files import filesystem
@@ -118,7 +119,18 @@ class _PartitionScorer:
         self._note_fitted_rows(rows, id_hashes)
         self._note_alerts(rows, scores)
         self.first_place += len(batch)
-        return score_table(self.stack, passed_cells(rows.cells, self.plan.passed), scores)
+        table = score_table(self.stack, passed_cells(rows.cells, self.plan.passed), scores)
+        if not self.plan.scores_have_reasons:
+            return table
+        return with_reasons(
+            table,
+            self.stack,
+            cells=rows.cells,
+            x=rows.x,
+            segments=rows.segments,
+            count=self.plan.reasons,
+            is_explained=self.stack.decide(scores) == 1,
+        )
 
     def _set_unreadable_aside(self, batch: FeatureBatch) -> _ReadableRows:
         raw = batch.raw
@@ -192,6 +204,10 @@ class _PartitionScorer:
             return
         if rule.per and is_text(rows.cells[rule.per].type):
             self.spellings.add(rows.cells[rule.per].combine_chunks())
+        if rule.per and len(rule.cooling):
+            cooled = rule.cooled_cards(rows.cells[rule.per])
+            self.counts["cooled"] += len(cooled)
+            self.scored.cooled = np.union1d(self.scored.cooled, cooled)
         is_open = ~self._exclude(rows, rule.excluded_by)
         self.scored.best = rule.add(
             self.scored.best,

@@ -11,8 +11,10 @@ from stacking.model.outputs import output_width
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Runner
 from stacking.scoring.alerts import AlertRule
+from stacking.scoring.cooldown import Cooldown
 from stacking.scoring.layout import passed_cells, passed_through, score_table
 from stacking.scoring.options import ScoreOptions
+from stacking.scoring.reasons import DEFAULT_REASONS, reason_schema
 from stacking.tables.parsing.numbers import is_readable
 from stacking.tables.sources import Source
 
@@ -23,15 +25,24 @@ class ScoringPlan:
     passed: dict[str, str]  # the output's name for each id and kept column
     time: str | None  # the column that says which day a row is of
     alerts: AlertRule | None
+    reasons: int  # of an alert, and of a row of the scores if they have any
+    scores_have_reasons: bool
     folder: str  # where files are staged
 
     def staged(self, partition_number: int, suffix: str) -> str:
         return f"{self.folder}/{partition_number}.{suffix}"
 
     def output_schema(self, stack: Stack) -> pa.Schema:
+        return self._schema(stack, self.reasons if self.scores_have_reasons else 0)
+
+    def no_alerts(self, stack: Stack) -> pa.Table:
+        columns = self._schema(stack, self.reasons)
+        return columns.insert(0, pa.field("rank", pa.int64())).empty_table()
+
+    def _schema(self, stack: Stack, reasons: int) -> pa.Schema:
         no_scores = np.zeros((output_width(len(stack.schema.classes)), 0))
         no_cells = passed_cells(self.reader.columns.empty_table(), self.passed)
-        return score_table(stack, no_cells, no_scores).schema
+        return pa.schema([*score_table(stack, no_cells, no_scores).schema, *reason_schema(reasons)])
 
 
 def _time_column(stack: Stack) -> str | None:
@@ -67,7 +78,11 @@ def open_night(
 
 
 def plan_scoring(
-    stack: Stack, reader: FeatureReader, options: ScoreOptions, folder: str
+    stack: Stack,
+    reader: FeatureReader,
+    options: ScoreOptions,
+    folder: str,
+    cooldown: Cooldown | None,
 ) -> ScoringPlan:
     schema = stack.schema
     time = _time_column(stack)
@@ -79,11 +94,14 @@ def plan_scoring(
             per=options.per,
             excluded_by=options.alert_columns(schema.ids),
             missing=reader.cells.formats.missing,
+            cooling=cooldown.entities if cooldown else np.empty(0, np.uint64),
         )
     return ScoringPlan(
         reader=reader,
         passed=passed_through(schema, options.passed_columns(schema.ids)),
         time=time if has_time else None,
         alerts=alerts,
+        reasons=options.reasons or DEFAULT_REASONS,
+        scores_have_reasons=bool(options.reasons) and schema.task == "binary",
         folder=folder,
     )

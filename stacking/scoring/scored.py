@@ -31,6 +31,7 @@ class Scored(Record):
     owner_hashes: dict[str, list[int]] = field(default_factory=dict)
     # The distinct hashes on the list for --exclude that some row has.
     matched: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    cooled: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # likewise, --cooldown
 
     @classmethod
     def none(cls, stack: Stack) -> "Scored":
@@ -61,6 +62,7 @@ class Scored(Record):
             spelling_hashes=self.spelling_hashes | later.spelling_hashes,
             owner_hashes=self.owner_hashes | later.owner_hashes,
             matched=np.union1d(self.matched, later.matched),
+            cooled=np.union1d(self.cooled, later.cooled),
         )
 
 

@@ -9,12 +9,13 @@ import pyarrow.parquet as pq
 from stacking.errors import StackingError
 from stacking.model.stack import Stack
 from stacking.runtime.runner import Runner
+from stacking.scoring.alerts import ALERTS_FILE
 from stacking.scoring.plan import ScoringPlan
 from stacking.scoring.rejections import REJECTED
 from stacking.scoring.scored import Scored
 from stacking.storage.parts import write_bytes
 from stacking.storage.publishing import Output, SingleFile
-from stacking.tables.writing import count_rows, join_csv, join_parquet
+from stacking.tables.writing import count_rows, join_csv, join_parquet, spreadsheet_csv
 
 Join = Callable[[Sequence[str], pa.Schema, str], None]
 
@@ -55,7 +56,8 @@ class StagedFiles:
     def add_alerts(self, alerts: pa.Table) -> None:
         buffer = io.BytesIO()
         pq.write_table(alerts, buffer)
-        write_bytes(self._new_file("_alerts.parquet", "alerts"), buffer.getvalue())
+        write_bytes(self._new_file(ALERTS_FILE, "alerts"), buffer.getvalue())
+        write_bytes(self._new_file("_alerts.csv", "alerts-csv"), spreadsheet_csv(alerts))
 
     def add_report(self, page: str) -> None:
         write_bytes(self._new_file("_report.html", "report"), page.encode())

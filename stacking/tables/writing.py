@@ -1,5 +1,8 @@
 """Write tables as parquet or CSV, and join the parts that workers wrote."""
 
+import csv
+import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
@@ -13,6 +16,11 @@ from stacking.storage.parts import whole_file
 from stacking.tables.parsing.numbers import is_text
 
 FORMULA_START = r"(\s*[=+\-@＝＋－＠]|[\t\r])"
+# What a spreadsheet would take for a number or a date, and change: leading zeros, a phone's plus,
+# twelve digits or more, and codes such as 12E3 and 3-4.
+FRAGILE = r"(-?0[0-9]+|\+[0-9]+|-?[0-9]{12,}(\.0*)?|[0-9]+[eE][0-9]+|[0-9]{1,4}[-/][0-9]{1,4})"
+BINARY_NOISE = re.compile(r"-?[0-9]+\.[0-9]*(0{8}|9{8})[0-9]{1,3}")  # as in 386.45000000000005
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as a code page
 
 
 def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
@@ -85,7 +93,7 @@ def join_csv(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
             )
     names = as_written(schema.names)
     with whole_file(url) as stream:
-        stream.write("\ufeff".encode())  # without it, Excel reads UTF-8 as a code page
+        stream.write(BYTE_ORDER_MARK.encode())
         with pyarrow.csv.CSVWriter(
             stream, pa.schema(zip(names, schema.types, strict=True))
         ) as writer:
@@ -97,3 +105,39 @@ def join_csv(urls: Sequence[str], schema: pa.Schema, url: str) -> None:
                     for cells in table.columns
                 ]
                 writer.write_table(pa.table(columns, names))
+
+
+def _as_text(value: object) -> str:
+    if value is None or value != value:  # NaN
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))  # pandas makes floats of ids that have gaps
+    text = str(value)
+    return f"{float(text):.15g}" if BINARY_NOISE.fullmatch(text) else text
+
+
+def _guarded(values: Sequence[object]) -> list[str]:
+    cells = _inert(pa.array(map(_as_text, values), pa.string()))
+    return list(pc.replace_substring_regex(cells, rf"^( *{FRAGILE} *)$", r"'\1").to_pylist())
+
+
+def unguarded(cells: pa.Array) -> pa.Array:
+    """Without the apostrophes of `spreadsheet_csv`, whose cells people copy into their lists."""
+    if not is_text(cells.type):
+        return cells
+    return pc.replace_substring_regex(cells, f"^'({FORMULA_START}| *{FRAGILE} *$)", r"\1")
+
+
+def spreadsheet_csv(table: pa.Table) -> bytes:
+    """For people. A cell that a spreadsheet would run or change gets an apostrophe in front."""
+    text = io.StringIO()
+    text.write(BYTE_ORDER_MARK)
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)  # some spreadsheets also split at semicolons
+    writer.writerow(_guarded(table.column_names))
+    for batch in table.to_batches(max_chunksize=10_000):
+        writer.writerows(
+            zip(*(_guarded(cells.to_pylist()) for cells in batch.columns), strict=True)
+        )
+    return text.getvalue().encode()

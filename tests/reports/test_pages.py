@@ -11,7 +11,7 @@ import pytest
 import stacking
 from stacking.jobs import explain, inspect, profile
 from stacking.reports import charts, terminal
-from stacking.reports.wording import number
+from stacking.reports.wording import number, score
 from tests.conftest import QUICK, train_on
 
 MARKUP = '"><img src=x.png onerror=alert(1)>'
@@ -209,15 +209,15 @@ def test_other_kinds_of_run(show, tmp_path, kind):
     )
 
 
-def test_the_night_shows_the_first_alerts(show, odd):
+def test_the_night_shows_all_the_alerts(show, odd):
     page, alerts = (
         show(odd / "scores/_report.html"),
-        pd.read_parquet(odd / "scores/_alerts.parquet")[:20],
+        pd.read_parquet(odd / "scores/_alerts.parquet"),
     )
     assert [row[:4] for row in cells(page, "#alerts")[1:]] == [
-        [str(row.rank), row.id, row.shop, number(row.score)] for row in alerts.itertuples()
+        [str(row.rank), row.id, row.shop, score(row.score)] for row in alerts.itertuples()
     ]
-    assert "20 of 30 alerts" in page.inner_text("body")
+    assert f"(usually {alerts.reason_1_usual[29]})" in page.inner_text("#alerts")
 
 
 def test_a_stopped_night_and_an_accepted_one_say_why(show, cards, tmp_path):

@@ -105,6 +105,7 @@ def test_reasons_name_the_planted_causes(tmp_path):
     assert explained["reasons"][0] == {
         "column": first.reason_1,
         "value": first.reason_1_value,
+        "usual": first.reason_1_usual,
         "effect": pytest.approx(first.reason_1_effect),
     }
     with pytest.raises(stacking.InputError, match="no row with the key -1"):
