@@ -7,6 +7,7 @@ scoring never loads a training library.
 from collections.abc import Sequence
 from dataclasses import replace as replaced
 from datetime import date as Day
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from stacking.arguments import job
@@ -148,6 +149,8 @@ def score(
     alerts: int | None = None,
     per: str | None = None,
     exclude: TableLike | None = None,
+    cooldown: str | timedelta | None = None,
+    reasons: int | None = None,
     history: TableLike | None = None,
     labels: TableLike | None = None,
     exact: bool = False,
@@ -178,6 +181,8 @@ def score(
         alerts=alerts,
         per=per,
         exclude=exclude,
+        cooldown=cooldown,
+        reasons=reasons,
         history=history,
         labels=labels,
         exact=exact,

@@ -55,6 +55,12 @@ def train(**arguments: Any) -> None:
 @click.option("--alerts", type=int, metavar="K", help="Write the K highest rows, with reasons.")
 @options.column("--per", "One alert for each of its values.")
 @click.option("--exclude", metavar="TABLE", help="Raise no alert for the cards or ids listed here.")
+@click.option(
+    "--cooldown", metavar="7d", help="Raise no alert for a --per value that had one in these days."
+)
+@click.option(
+    "--reasons", type=int, metavar="N", help="For each alert, and each row over the threshold."
+)
 @options.background
 @click.option("--min-rows", type=int, default=1, metavar="N", help="Stop if there are fewer.")
 @click.option(

@@ -86,6 +86,7 @@ class ProfileFinding(TypedDict):
     column: str
     kind: str
     finding: str
+    recipe: NotRequired[str]  # the steps that make a column's codes missing
 
 
 class ProfiledColumn(TypedDict):

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Literal, cast
 from stacking.reports.printing import print_table, say
 from stacking.reports.wording import (
     METRIC_NAMES,
+    cell,
     counted,
     number,
     parameters,
     percent,
+    score,
     screen_sentence,
 )
 
@@ -130,6 +132,12 @@ def _show_night(night: NightResult) -> None:
         say(
             f"Excluded {rows['excluded']:,} rows from the alerts: {exclude['matched']:,} of "
             f"{exclude['listed']:,} listed values matched {', '.join(exclude['columns'])}."
+        )
+    if cooldown := night.get("cooldown"):
+        say(
+            f"Cooldown: left out {cooldown['matched']:,} of the {cooldown['listed']:,} values of "
+            f"{night['options']['per']} that were alerted in the {counted(cooldown['days'], 'day')} "
+            "before."
         )
     for accepted in night["checks"]:
         say(f"Accepted {accepted['check']}: {accepted['finding']}")
@@ -272,17 +280,17 @@ def show_comparison(result: Comparison) -> None:
 
 def show_explanation(result: Explanation) -> None:
     cells = [
-        f"{name} {number(value) if isinstance(value, float) else value}"
+        f"{name} {score(value) if isinstance(value, float) else value}"
         for name, value in result.items()
         if name != "reasons"
     ]
     say(", ".join(cells))
     rows = [
-        [reason["column"], reason["value"] or "missing", reason["effect"]]
+        [reason["column"], cell(reason["value"] or "missing"), reason["usual"], reason["effect"]]
         for reason in result["reasons"]
     ]
     if rows:
-        print_table(["reason", "value", "effect"], rows)
+        print_table(["reason", "value", "usual", "effect"], rows)
     else:
         say("No column raises this score above what typical values would give.")
 
@@ -340,6 +348,9 @@ def show_profile(result: results.Profile) -> None:
     ]
     if findings:
         print_table(["column", "finding", ""], findings[:MOST_LINES], left=3)
+    for finding in result["findings"][:MOST_LINES]:
+        if "recipe" in finding:
+            say(finding["recipe"])
     for noun, count in (("classes", len(classes)), ("findings", len(findings))):
         if count > MOST_LINES:
             say(f"These are {MOST_LINES} of {count:,} {noun}.")
