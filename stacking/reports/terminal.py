@@ -133,11 +133,12 @@ def _show_night(night: NightResult) -> None:
             f"Excluded {rows['excluded']:,} rows from the alerts: {exclude['matched']:,} of "
             f"{exclude['listed']:,} listed values matched {', '.join(exclude['columns'])}."
         )
-    if cooldown := night.get("cooldown"):
+    cooldown = night.get("cooldown")
+    if cooldown and cooldown["listed"]:
         say(
             f"Cooldown: left out {cooldown['matched']:,} of the {cooldown['listed']:,} values of "
-            f"{night['options']['per']} that were alerted in the {counted(cooldown['days'], 'day')} "
-            "before."
+            f"{night['options']['per']} that were alerted in the "
+            f"{counted(cooldown['days'], 'day')} before."
         )
     for accepted in night["checks"]:
         say(f"Accepted {accepted['check']}: {accepted['finding']}")
