@@ -15,7 +15,7 @@ WIDTH = 480
 LEFT = 54
 RIGHT = 460
 TOP = 12
-LETTER_WIDTH = 6.6  # about that of one letter in a label
+LETTER_WIDTH = 7.6  # about that of one letter in a label
 FEW_BINS = 8
 ROUNDING = 1e-9
 
