@@ -14,7 +14,6 @@ from stacking.errors import InputError
 from stacking.model.records import Array, digest
 from stacking.progress import log
 from stacking.scoring.alerts import ALERTS_FILE
-from stacking.storage.locations import names_in
 from stacking.storage.parts import read_bytes
 from stacking.storage.publishing import MANIFEST, read_manifest
 from stacking.tables.keys import hash_ids, is_missing_id, name_key
@@ -73,13 +72,10 @@ class Cooldown:
     def before(cls, day: str, *, days: int, out: str, column: str) -> "Cooldown":
         """`out` is the day's own folder, and `column` is the entity's as the alerts name it."""
         folder = out.rpartition("/")[0]
-        present = names_in(folder)
         entities = [np.empty(0, np.uint64)]
         nights = []
         for days_back in range(days, 0, -1):
             night = str(date.fromisoformat(day) - timedelta(days_back))
-            if f"date={night}" not in present:
-                continue
             alerts = _read_alerts(f"{folder}/date={night}")
             if alerts is None:
                 continue

@@ -76,6 +76,22 @@ def test_alerts_are_those_of_the_whole_stack(folder, tmp_path_factory, alerts, p
     np.testing.assert_allclose(written, scores_of(folder, NIGHT), rtol=1e-5)
 
 
+def test_a_cooldown_and_reasons_are_those_of_the_whole_stack(folder, tmp_path):
+    options = {"alerts": 900, "per": "key", "cooldown": "1d", "reasons": 2}
+    tables = {}
+    for name in ("served", "exact"):
+        for day in ("2025-03-01", "2025-03-02"):
+            job = folder / "model", NIGHT, tmp_path / name
+            stacking.score(*job, date=day, exact=name == "exact", accept="repeated-day", **options)
+        night = tmp_path / name / f"date={day}"
+        reasons = pd.read_parquet(night).filter(like="reason_")
+        tables[name] = pd.read_parquet(night / "_alerts.parquet"), reasons
+    first_alerts = pd.read_parquet(tmp_path / "served" / "date=2025-03-01" / "_alerts.parquet")
+    assert not tables["served"][0].key.isin(first_alerts.key).any()
+    for served, exact in zip(*tables.values(), strict=True):
+        pd.testing.assert_frame_equal(served, exact)
+
+
 def test_only_low_alerts_take_a_second_pass_and_exact_is_another_job(folder, tmp_path, caplog):
     job = folder / "model", folder / "night.parquet", tmp_path / "out"
     with caplog.at_level(logging.INFO, "stacking"):

@@ -43,7 +43,7 @@ def test_private_csv_stays_private_with_its_side_files_and_stopped_page(cards, t
     score(cards, out, alerts=3)
     with pytest.raises(CheckFailed):
         score(cards, out, min_rows=10**6)
-    assert [mode(path) for path in tmp_path.iterdir()] == [0o600] * 5
+    assert [mode(path) for path in tmp_path.iterdir()] == [0o600] * 6
 
 
 @as_root
