@@ -29,7 +29,8 @@ TYPICAL_SHARES = (
     0.9,
 )  # in this order, so that the first few are also spread evenly
 CALENDAR_NAME = re.compile(
-    r"(^|_)(hour|night|day|days|dow|weekday|weekend|week|month|quarter|season|year|holiday|date)(_|$)"
+    r"(^|_)(hour|night|day|days|dow|doy|[wmy]day|(day|week)of(week|month|year)|"
+    r"weekday|weekend|week|month|quarter|season|year|holiday|date)(_|$)"
 )
 MEASURE_NAME = re.compile(
     r"(^|_)(last|past|prev|per|since|age|window|count|n|nb|num|avg|mean|sum|total|max|\d+)(_|$)"

@@ -19,7 +19,7 @@ LEAST_WEIGHT = 0.03  # a learner with a smaller share is dropped, and never scor
 LEAST_SLOPE = 0.1
 PIECES = 5  # of the calibration curve
 HIGHEST_FLOOR = 0.02
-TRUSTED_LOGITS = np.arange(1, 12)
+TRUSTED_LOGITS = range(1, 12)
 LEAST_EVIDENCE = 8  # in the sum of the log losses, that a learner is too sure
 
 
