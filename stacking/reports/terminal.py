@@ -113,7 +113,7 @@ def show_training(result: TrainingSummary) -> None:
         fits += f" ({result['fits']['reused']:,} reused)"
     summary = f"{result['rows']['used']:,} rows, {folds}, {fits}."
     if result["threshold"] is not None:
-        summary += f" Threshold {number(result['threshold'])}."
+        summary += f" Threshold {score(result['threshold'])}."
     say(summary)
     say(f"Model: {result['model']}\nReport: {result['model']}/report.html")
 
@@ -302,7 +302,7 @@ def show_model(result: results.Inspection) -> None:
     if result["classes"]:
         problem += f", classes {result['classes']}"
     if result["threshold"] is not None:
-        problem += f", positive {result['classes'][1]!r} from {number(result['threshold'])}"
+        problem += f", positive {result['classes'][1]!r} from {score(result['threshold'])}"
     say(f"{result['model']}: format {result['format']}, hash {result['model_hash'][:16]}")
     say(f"Recipe {result['recipe']} on {result['rows']:,} rows: {problem}")
     features = [
