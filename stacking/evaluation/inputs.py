@@ -70,6 +70,9 @@ class EvaluationInput:
     as_of: date | None
     accept: Sequence[str]
     formats: Formats
+    amount: str | None = None  # the column of what each row is worth
+    by: Sequence[str] = ()  # columns whose subgroups are judged apart
+    metric: str | None = None  # that the champion must be beaten on
 
     def __post_init__(self) -> None:
         models = [model for model in self.contenders if isinstance(model, LoadedModel)]

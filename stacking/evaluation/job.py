@@ -7,7 +7,7 @@ from typing import Any
 
 from stacking.evaluation.budgets import NO_DAY, work_through
 from stacking.evaluation.engine import Budget, judge
-from stacking.evaluation.inputs import OpenEvaluation
+from stacking.evaluation.inputs import EvaluationInput, OpenEvaluation
 from stacking.evaluation.outcome import Outcome
 from stacking.evaluation.past_scores import PastScores
 from stacking.evaluation.sides import ModelSide, Side
@@ -121,3 +121,10 @@ def evaluate_sides(
             "beaten": differences[metric]["verdict"] == "better",
         }
     return result
+
+
+def review(
+    runner: Runner, inputs: EvaluationInput, alerts: int | None = None, per: str | None = None
+) -> dict[str, Any]:
+    """What `evaluate` returns, and what `review_page` shows."""
+    return evaluate_sides(runner, inputs.open(runner), alerts, per)
