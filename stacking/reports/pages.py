@@ -57,5 +57,10 @@ def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, obj
     return _render("night", manifest, alerts=alerts)
 
 
+def review_page(result: Mapping[str, object]) -> str:
+    """Of what an evaluation returns."""
+    return _render("review", result)
+
+
 def profile_page(profile: Mapping[str, object]) -> str:
     return _render("profile", profile)
