@@ -45,7 +45,7 @@ def _formats(options: ReadingKeywords) -> Formats:
     return Formats(**Formats.take_from(dict(options)))
 
 
-def _local_for_training(inputs: "TrainingInput", processes: bool) -> str:
+def local_for_training(inputs: "TrainingInput", processes: bool) -> str:
     """Many small fits hold the GIL, and long ones repay the seconds that processes take.
 
     A few learners need no scheduler to order their fits, and importing one is a tenth of their job.
@@ -57,7 +57,7 @@ def _local_for_training(inputs: "TrainingInput", processes: bool) -> str:
     return "inline" if is_short else "threads"
 
 
-def _training_input(
+def training_input(
     table: TableLike, target: str | None, recipe: "RecipeSource", options: TrainingKeywords
 ) -> "TrainingInput":
     from stacking.recipes.recipe import Recipe, load_recipe, recipe_name
@@ -101,10 +101,10 @@ def train(
     if out is None:
         raise InputError("Name the model's folder with --out.")
     connection = _connection(options)
-    inputs = _training_input(table, target, recipe, options)
+    inputs = training_input(table, target, recipe, options)
     output = output_at(out, "model")
     inputs.refuse_overlap(out)
-    with output.opened(), connect(connection, _local_for_training(inputs, processes)) as runner:
+    with output.opened(), connect(connection, local_for_training(inputs, processes)) as runner:
         store = default_checkpoints(output, checkpoints, inputs.recipe)
         return train_to_folder(runner, inputs, output, store, training_page)
 
@@ -128,11 +128,11 @@ def compare(
     if len(recipes) < 2:
         raise InputError("A comparison needs at least two recipes. Name another.")
     connection = _connection(options)
-    inputs = [_training_input(table, target, recipe, options) for recipe in recipes]
+    inputs = [training_input(table, target, recipe, options) for recipe in recipes]
     store = None
     if checkpoints is not None and checkpoints != "none":
         store = Checkpoints(real_name(checkpoints), inputs[0].recipe.trust)
-    with connect(connection, _local_for_training(inputs[0], processes)) as runner:
+    with connect(connection, local_for_training(inputs[0], processes)) as runner:
         return compare_recipes(runner, inputs, store)
 
 

@@ -125,7 +125,7 @@ class ScoreJob:
                 files = self._stage(scored, plan, manifest, alerts, output)
             self._refuse_changes(source)
             published = cast(Published, output.publish(files, {**manifest, "finished": now()}))
-        _remove_stopped_page(output)
+        remove_stopped_page(output)
         return {**published, "out": output.url, "unchanged": False}
 
     def _background(
@@ -288,7 +288,7 @@ class ScoreJob:
         return explain_alerts(self.runner, places, self.shared_stack, self.runner.share(plan))
 
 
-def _remove_stopped_page(output: Output) -> None:
+def remove_stopped_page(output: Output) -> None:
     system, path = filesystem(output.side_note(STOPPED_PAGE))
     with suppress(OSError):
         system.rm_file(path)

@@ -95,7 +95,7 @@ def refuse_absent_input(nights: list[Night]) -> None:
         nights[0].find_source()
 
 
-def _score_night(job: ScoreJob, night: Night, turn: Turn) -> NightResult:
+def score_night(job: ScoreJob, night: Night, turn: Turn) -> NightResult:
     source = night.find_source()
     inputs: list[Location] = [*source.urls, job.model.url]
     for table in (job.options.exclude, job.options.history, job.options.labels):
@@ -118,7 +118,7 @@ def _one_error(failures: dict[str | None, StackingError], days: int) -> Stacking
 
 def _score_day(job: ScoreJob, night: Night, turn: Turn) -> NightResult | StackingError:
     try:
-        result = _score_night(job, night, turn)
+        result = score_night(job, night, turn)
     except StackingError as error:
         return error.with_traceback(None)  # which would keep the day's rows on the workers
     except OSError as error:
@@ -133,7 +133,7 @@ def score_nights(job: ScoreJob, nights: list[Night]) -> NightResult | NightResul
     One bad day fails the job, after the others have finished.
     """
     if len(nights) == 1:
-        return _score_night(job, nights[0], Turn())
+        return score_night(job, nights[0], Turn())
     outcomes = side_by_side(job.runner, partial(_score_day, job), nights)
     results = []
     failures = {}
