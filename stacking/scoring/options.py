@@ -25,8 +25,8 @@ class ScoreOptions:
     accept: Sequence[str] = ()
     formats: Formats = field(default_factory=Formats)
 
-    def check(self, model: LoadedModel) -> None:
-        schema = model.stack.schema
+    def check_alone(self) -> None:
+        """What is wrong whatever the model."""
         for name in self.accept:
             if name not in CHECKS:
                 raise InputError(
@@ -34,6 +34,10 @@ class ScoreOptions:
                 )
         if self.alerts is None and (self.per or self.exclude):
             raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")
+
+    def check(self, model: LoadedModel) -> None:
+        schema = model.stack.schema
+        self.check_alone()
         if self.alerts is not None and (self.alerts < 1 or schema.task == "multiclass"):
             raise InputError(
                 "--alerts needs a count of 1 or more, and a binary or regression model."
