@@ -52,6 +52,7 @@ class TrainingInput:
     unlabeled: Source | None = None
     history: Source | None = None
     labels: Source | None = None
+    earlier_days: Source | None = None  # a backtest's further history
 
     @classmethod
     def find(cls, table: Location, recipe: Recipe, name: str) -> "TrainingInput":
@@ -78,9 +79,13 @@ class TrainingInput:
     def sources(self) -> list[Source]:
         return [
             source
-            for source in (self.table, self.test, self.unlabeled, self.history, self.labels)
+            for source in (self.table, self.test, self.unlabeled, *self.past, self.labels)
             if source
         ]
+
+    @property
+    def past(self) -> list[Source]:
+        return [source for source in (self.history, self.earlier_days) if source]
 
     def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
@@ -96,13 +101,13 @@ class TrainingInput:
             table = labels.join(runner, table)
             if recipe.positive is None and labels.lists_positives:
                 recipe = recipe.model_copy(update={"positive": labels.positive})
-        background = Background(history=[self.history] if self.history else [], labels=labels)
+        background = Background(history=self.past, labels=labels)
         request = TrainingRequest(table, recipe, self.name, estimator_classes, background)
         plan = plan_training(runner, request)
         if labels:
-            if self.history and matched < labels.count:
-                history = self.history.open(runner, formats, plan.schema)
-                listed_ids += labels.ids_in(runner, history)
+            if self.past and matched < labels.count:
+                for source in self.past:
+                    listed_ids += labels.ids_in(runner, source.open(runner, formats, plan.schema))
                 matched = labels.count_matches(runner, listed_ids, table.name)
             _tell_of_matches(plan, labels, matched)
         schema = plan.schema
