@@ -107,7 +107,9 @@ class PastReader:
             schema.label_time,
             repr(formats),
         ]
-        return digest([self.history, reading, labels, cutoff, __version__])
+        # What the checks tolerate changes no total, so models that differ in it share a summary.
+        history = replace(self.history, longest_pause=0, tolerable_drought=0.0)
+        return digest([history, reading, labels, cutoff, __version__])
 
     def read(self) -> PastRows:
         parts, own = read_events(
