@@ -133,7 +133,11 @@ class PastScores:
 
     @classmethod
     def find(cls, location: Location) -> "PastScores":
-        source = FileSource(str(location), list_files(location))
+        return cls.of(FileSource(str(location), list_files(location)))
+
+    @classmethod
+    def of(cls, source: FileSource) -> "PastScores":
+        location = source.name
         manifest_of_file = {file.url: _manifest_url(file) for file in source.files}
         urls = list(dict.fromkeys(manifest_of_file.values()))
         manifests = [_read_scores_manifest(url, location) for url in urls]
