@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from stacking.reports import charts, views, wording
+from stacking.reports.window_table import window_table
 from stacking.version import __version__
 
 
@@ -60,7 +61,7 @@ def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, obj
 
 def review_page(result: Mapping[str, object]) -> str:
     """Of what an evaluation returns."""
-    return _render("review", result)
+    return _render("review", result, window_table=window_table)
 
 
 def profile_page(profile: Mapping[str, object]) -> str:
