@@ -18,6 +18,7 @@ USUAL = [
     "commands",
     "scheduler",
     "history",
+    "backtest",
 ]
 ON_REQUEST = ["all_rows", "large", "ladder", "soak"]
 

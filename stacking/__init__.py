@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from stacking.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from stacking.backtests import backtest
     from stacking.errors import CheckFailed, InputError, LeftOutWarning, StackingError, TryLater
     from stacking.estimators import StackClassifier, StackRegressor
     from stacking.jobs import compare, evaluate, explain, profile, score, train
@@ -19,6 +20,7 @@ __all__ = [
     "StackRegressor",
     "StackingError",
     "TryLater",
+    "backtest",
     "compare",
     "evaluate",
     "explain",
@@ -36,6 +38,7 @@ _MODULES = {
     "StackRegressor": "estimators",
     "StackingError": "errors",
     "TryLater": "errors",
+    "backtest": "backtests",
     "compare": "jobs",
     "evaluate": "jobs",
     "explain": "jobs",

@@ -6,6 +6,7 @@ import click
 
 from stacking import jobs
 from stacking.cli import options
+from stacking.cli.backtest import backtest
 from stacking.cli.running import run
 from stacking.reports import terminal
 from stacking.version import __version__
@@ -130,6 +131,9 @@ def explain(**arguments: Any) -> None:
 def compare(**arguments: Any) -> None:
     """Compare recipes on the same folds."""
     run(jobs.compare, terminal.show_comparison, processes=True, **arguments)
+
+
+main.add_command(backtest)
 
 
 @main.command()
