@@ -76,9 +76,9 @@ def test_figures_equal_those_of_the_commands(tmp_path, has_history):
 
 @pytest.fixture(scope="module")
 def whole_past(tmp_path_factory):
-    """A merchant appears only late, so it must be no category of an early model."""
+    """A kind of shop appears only late, so it must be no category of an early model."""
     rows, chargebacks = transactions()
-    rows["kind"] = rows.terminal.str[-1].mask(rows.time >= "2025-01-14", "late")
+    rows["kind"] = ("kind " + rows.terminal.str[-1]).mask(rows.time >= "2025-01-14", "late")
     rows = rows.drop(columns="fraud")
     out = tmp_path_factory.mktemp("whole") / "backtest"
     options = {"window": None, "accept": ["mostly-unseen", "constant"], **HISTORY}
