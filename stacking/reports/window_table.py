@@ -37,5 +37,5 @@ def _cells(window: "WindowResult") -> dict[str, str]:
 
 def window_table(backtest: "Backtest") -> WindowTable:
     windows = list(map(_cells, backtest["windows"]))
-    header = list(max(windows, key=len))
+    header = list(dict.fromkeys(name for cells in windows for name in cells))
     return WindowTable(header, [[cells.get(name, "") for name in header] for cells in windows])
