@@ -1,9 +1,9 @@
 """The scoring job for one table: score its partitions, check the night, and publish it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import cast
 
@@ -65,6 +65,7 @@ class ScoreJob:
     shared_stack: Future[Stack]  # the model, on the workers
     options: ScoreOptions
     render: Render
+    backgrounds: Mapping[str | None, Background] = field(default_factory=dict)  # prepared, by day
 
     def run(
         self, source: Source, output: Output, day: str | None, template: str | None, turn: Turn
@@ -80,7 +81,7 @@ class ScoreJob:
 
             @cache
             def open_features() -> FeatureTable:
-                background = self._background(labels, template, day, output)
+                background = self.background(labels, template, day, output)
                 with self._refusing_changes_on_error(source):
                     return open_night(
                         self.runner,
@@ -128,12 +129,14 @@ class ScoreJob:
         remove_stopped_page(output)
         return {**published, "out": output.url, "unchanged": False}
 
-    def _background(
+    def background(
         self, labels: Source | None, template: str | None, day: str | None, output: Output
     ) -> Background:
         schema = self.model.stack.schema
         if not schema.history:
             return NO_BACKGROUND
+        if day in self.backgrounds:
+            return self.backgrounds[day]
         opened = labels_for(self.runner, labels, schema, self.options.formats)
         return night_background(
             schema.history, self.options, opened, template=template, day=day, output=output

@@ -58,19 +58,28 @@ class WithHistory(NamedTuple):
 def add_history(
     runner: Runner, table: Table, schema: Schema, background: Background
 ) -> WithHistory:
+    if background.prepared:
+        return background.prepared()
     reader = PastReader(runner, table, schema, background)
     past = reader.read()
+    use, accepted = check_history(reader, past)
+    return WithHistory(with_features(reader, past), use, accepted)
+
+
+def check_history(reader: PastReader, past: PastRows) -> tuple[HistoryUse, dict[str, str]]:
+    """What the features are made from, and the findings that were accepted."""
+    table = reader.table
     findings = _findings(reader, past)
     matched = None
     # With no rows, or no history, it is not the fault of the labels that none of them matches.
     if reader.labels and past.own.first <= past.own.last and "missing-history" not in findings:
         matched = reader.labels.count_matches(
-            runner, reader.listed_ids(past), f"{table.name} or its history"
+            reader.runner, reader.listed_ids(past), f"{table.name} or its history"
         )
     for check, finding in findings.items():
-        if check not in background.accept:
+        if check not in reader.background.accept:
             raise CheckFailed.named(check, f"{table.name}: {finding}")
-    return WithHistory(_compute(reader, past), _describe(reader, past, matched), findings)
+    return _describe(reader, past, matched), findings
 
 
 def _findings(reader: PastReader, past: PastRows) -> dict[str, str]:
@@ -131,7 +140,7 @@ def _streams_of(summary: Summary, entity: int) -> Streams:
     return summary.entities[entity]
 
 
-def _compute(reader: PastReader, past: PastRows) -> Table:
+def with_features(reader: PastReader, past: PastRows) -> Table:
     runner = reader.runner
     history = reader.history
     if not past.parts:  # an empty file
