@@ -6,6 +6,7 @@ from datetime import date
 
 from stacking.backtesting.days import Days
 from stacking.backtesting.folder import BacktestFolder, model_name, night_name
+from stacking.backtesting.nights import Nights
 from stacking.backtesting.request import BacktestRequest
 from stacking.backtesting.windows import Window
 from stacking.errors import CheckFailed, InputError
@@ -13,9 +14,7 @@ from stacking.model.records import digest
 from stacking.progress import log
 from stacking.runtime.runner import Runner
 from stacking.runtime.side_by_side import Turn, side_by_side
-from stacking.scoring.job import Render, ScoreJob
-from stacking.scoring.nights import Night, score_night
-from stacking.storage.models import load_model
+from stacking.scoring.job import Render
 from stacking.tables.sources import Source
 from stacking.training.code_digests import code_digest
 from stacking.training.inputs import TrainingInput
@@ -109,42 +108,14 @@ class Replay:
         ]
         side_by_side(self.runner, self._train, untrained)
 
-    def _score_job(self, window: Window) -> ScoreJob:
-        url = self.folder.url_of(model_name(window.as_of))
-        model = load_model(url, self.request.training.recipe.trust)
-        self.request.scoring.check(model)
-        return ScoreJob(
+    def score(self) -> dict[date, str]:
+        """Returns why each stopped night was stopped."""
+        nights = Nights(
             runner=self.runner,
-            model=model,
-            shared_stack=self.runner.share(model.stack),
+            folder=self.folder,
+            days=self.days,
             options=self.request.scoring,
+            trust=self.request.training.recipe.trust,
             render=self.pages.night,
         )
-
-    def score(self) -> dict[date, str]:
-        """Returns why each stopped night was stopped.
-
-        The nights of all windows stand in one line, since each is checked against those before it.
-        """
-        jobs: dict[date, ScoreJob] = {}
-        for window in self.windows:
-            unscored = [
-                day
-                for day in self._nights_of(window)
-                if not self.folder.is_published(night_name(day))
-            ]
-            if unscored:
-                jobs |= dict.fromkeys(unscored, self._score_job(window))
-
-        def score_day(day: date, turn: Turn) -> str | None:
-            table = self.days.only([day])
-            night = Night(str(day), table, self.folder.url_of(night_name(day)), self.days.template)
-            try:
-                result = score_night(jobs[day], night, turn)
-            except CheckFailed as failure:
-                return str(failure)
-            log.info("%s: %s rows", day, f"{result['rows']['scored']:,}")
-            return None
-
-        reasons = side_by_side(self.runner, score_day, jobs)
-        return {day: reason for day, reason in zip(jobs, reasons, strict=True) if reason}
+        return nights.score(self.windows)

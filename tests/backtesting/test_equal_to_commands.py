@@ -17,6 +17,11 @@ def rows_of(rows, span):
     return rows[rows.time.dt.strftime("%F").between(span["first"], span["last"])]
 
 
+def history_of(night):
+    manifest = json.loads((night / "_manifest.json").read_text())
+    return manifest.get("history", {}) | {"sources": None}
+
+
 @pytest.mark.parametrize("has_history", [False, True])
 def test_figures_equal_those_of_the_commands(tmp_path, has_history):
     rows, chargebacks = transactions()
@@ -61,6 +66,10 @@ def test_figures_equal_those_of_the_commands(tmp_path, has_history):
         stacking.score(
             model, tmp_path / "raw/{date}.parquet", scores, date=days, **BUDGET, **labels
         )
+        for night in scores.glob("date=*"):
+            replayed = out / "scores" / night.name
+            assert pd.read_parquet(night).equals(pd.read_parquet(replayed))
+            assert history_of(night) == history_of(replayed)
         table = None if labels else rows_of(rows, window["scored"])
         by_hand = stacking.evaluate(scores, table, **BUDGET, **labels)
         for part in ("rows", "scores", "decisions", "budget", "left_out"):

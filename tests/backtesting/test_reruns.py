@@ -55,3 +55,11 @@ def test_a_stopped_night_and_an_empty_day_end_nothing(tmp_path):
     assert [window["evaluation"] is None for window in result["windows"]] == [True, False]
     assert set(scores_in(tmp_path / "backtest").date) == {"2025-01-15", "2025-01-16"}
     assert "more than once" in (tmp_path / "backtest/report.html").read_text()
+
+
+def test_a_hole_in_the_history_stops_only_the_nights_after_it(tmp_path):
+    rows, _ = transactions()
+    result = backtest(rows[rows.time.dt.day != 15], tmp_path / "out", every="4d", entity="card")
+    [stopped] = result["stopped"]
+    assert stopped["date"] == "2025-01-16"
+    assert "no rows on 2025-01-15" in stopped["reason"]
