@@ -6,6 +6,7 @@ those whose digest has changed, then writes the new ledger, and then makes whate
 
 import json
 import os
+import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from datetime import date
 
 from stacking.errors import InputError
 from stacking.scoring.job import remove_stopped_page
+from stacking.storage.access import Access
 from stacking.storage.locations import Location, filesystem, is_local, names_in, real_name
 from stacking.storage.outputs.manifests import MAKER
 from stacking.storage.parts import write_bytes
@@ -39,9 +41,22 @@ def _visible_names(folder: str) -> set[str]:
     return {name for name in names_in(folder) if not name.startswith((".", "_"))}
 
 
+def _keep_strangers_out(output: Output) -> None:
+    """What is made anew cannot follow what it replaces, so the folder above does."""
+    paths = [output.path, *(f"{output.path}/{name}" for name in os.listdir(output.path))]
+    modes = [os.stat(path).st_mode for path in paths]
+    mode = stat.S_IMODE(os.stat(output.parent).st_mode)
+    for may_read, all_rights in ((stat.S_IRGRP, stat.S_IRWXG), (stat.S_IROTH, stat.S_IRWXO)):
+        if not all(withdrawn & may_read for withdrawn in modes):
+            mode &= ~all_rights
+    if mode != stat.S_IMODE(os.stat(output.parent).st_mode):
+        os.chmod(output.parent, mode)
+
+
 def _withdraw(output: Output) -> None:
     with output.opened():  # which refuses a folder with files of others, and clears the staging
         if output.system.exists(output.path) and is_local(output.system):
+            _keep_strangers_out(output)
             os.rename(output.path, f"{output.staging()}/withdrawn")
         elif output.system.exists(output.path):
             output.system.rm(output.path, recursive=True)
@@ -97,8 +112,8 @@ class BacktestFolder:
             return
         for name in (FIGURES, PAGE):
             system, path = filesystem(self.url_of(name))
-            with suppress(FileNotFoundError):
-                system.rm_file(path)
+            if system.exists(path):
+                system.mv(path, self._outdated(name))
         for name, digest in earlier.items():
             if digests.get(name) != digest:
                 _withdraw(self.output(name))
@@ -106,4 +121,15 @@ class BacktestFolder:
 
     def write_json(self, name: str, content: Mapping[str, object]) -> None:
         text = json.dumps(content, indent=1, ensure_ascii=False, default=str)
-        write_bytes(self.url_of(name), text.encode())
+        self.write(name, text)
+
+    def _outdated(self, name: str) -> str:
+        """Where a file waits, hidden, so that the next one has the same readers."""
+        return self.url_of(f".{name}.outdated")
+
+    def write(self, name: str, text: str) -> None:
+        system, outdated = filesystem(self._outdated(name))
+        access = Access.of(outdated) if is_local(system) else None
+        write_bytes(self.url_of(name), text.encode(), access)
+        with suppress(FileNotFoundError):
+            system.rm_file(outdated)

@@ -27,7 +27,6 @@ from stacking.progress import log
 from stacking.runtime.runner import Runner
 from stacking.runtime.side_by_side import Turn, side_by_side
 from stacking.storage.files import list_files
-from stacking.storage.parts import write_bytes
 from stacking.tables.sources import FileSource
 
 
@@ -174,5 +173,5 @@ def run_backtest(
         result = _backtest(runner, request.for_days(days), folder, days, pages)
         page = pages.review({**result["evaluation"], "backtest": result})
         folder.write_json(FIGURES, result)
-        write_bytes(result["report"], page.encode())
+        folder.write(PAGE, page)
     return result

@@ -10,11 +10,15 @@ from stacking import InputError
 from tests.backtesting.support import backtest, scores_in, transactions, written_at
 
 
+def is_private(path):
+    return not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+
+
 def test_a_rerun_redoes_only_what_is_missing_or_changed(tmp_path):
     rows, _ = transactions()
     out = tmp_path / "backtest"
     first = backtest(rows, out)
-    assert not (out / "days").stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    assert is_private(out / "days")
 
     def redone(table, **options):
         before = written_at(out)
@@ -29,9 +33,13 @@ def test_a_rerun_redoes_only_what_is_missing_or_changed(tmp_path):
     corrected = rows.assign(amount=rows.amount.mask(rows.time.dt.day == 12, rows.amount + 1))
     assert redone(corrected)[0] == {"2025-01-15", "date=2025-01-15", "date=2025-01-16"}
 
+    (out / "report.html").chmod(0o600)
+    (out / "scores/date=2025-01-13").chmod(0o700)
     names, _ = redone(corrected[corrected.time < "2025-01-15"], alerts=3)
     assert names == {"date=2025-01-13", "date=2025-01-14"}
     assert set(written_at(out)) == {"2025-01-13", *names}
+    assert is_private(out / "report.html")
+    assert is_private(out / "scores")
 
 
 def test_real_nights_are_not_taken_over(tmp_path):
