@@ -1,10 +1,14 @@
 """Any table can be backtested, and a wrong request gets one message."""
 
+import re
+
 import pandas as pd
 import pytest
 
 from stacking import InputError
+from stacking.jobs import inspect
 from tests.backtesting.support import backtest, scores_in, transactions
+from tests.conftest import command
 
 
 def test_a_european_export_with_no_id_scores_as_its_frame_does(tmp_path):
@@ -51,3 +55,14 @@ def test_a_window_of_one_class_is_named(tmp_path):
     rows.loc[rows.time < "2025-01-11", "fraud"] = 0
     with pytest.raises(InputError, match="2025-01-03 to 2025-01-10.*'fraud'"):
         backtest(rows, tmp_path / "backtest")
+
+
+def test_the_command_prints_its_windows(tmp_path):
+    rows = transactions(14)[0].assign(kind=lambda rows: pd.Categorical(rows.index % 3))
+    rows.to_parquet(tmp_path / "table.parquet")
+    (tmp_path / "recipe.toml").write_text('folds.count = 2\n[[learners]]\nlearner = "logistic"')
+    flags = "--target fraud --time time --gap 2d --every 10d --recipe recipe.toml --out out"
+    done = command("backtest", "table.parquet", *flags.split(), "--amount", "amount", cwd=tmp_path)
+    assert re.search("2025-01-01 to 2025-01-10 +2025-01-13 to 2025-01-14", done.stdout)
+    features = inspect(tmp_path / "out/models/2025-01-13")["features"]
+    assert {feature["name"]: feature["kind"] for feature in features}["kind"] == "category"
