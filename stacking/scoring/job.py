@@ -22,6 +22,7 @@ from stacking.scoring.background import night_background
 from stacking.scoring.checks import Finding
 from stacking.scoring.checks.night import check_dated, check_rows, failed_checks
 from stacking.scoring.drift import describe_drift
+from stacking.scoring.exact_alerts import exact_alerts, may_miss_alerts
 from stacking.scoring.exclusions import ExclusionList, read_exclusions
 from stacking.scoring.explaining import explain_alerts
 from stacking.scoring.manifest import (
@@ -108,6 +109,10 @@ class ScoreJob:
                 manifest = self._check(scored, heading)
                 alerts = None
                 if plan.alerts and not failed_checks(manifest, options):
+                    if may_miss_alerts(stack, scored.best):
+                        scored.best = exact_alerts(
+                            self.runner, features.partitions, self.shared_stack, plan, exclusions
+                        )
                     alerts = self._alerts(scored, plan)
                 turn.wait_for_earlier_jobs()  # a day is checked against those that are published
                 self._check_day(manifest, scored, plan, output, template)
