@@ -13,8 +13,8 @@ MOST_EXACT_SCORES = 1_000_000  # past this, scores are rounded, which keeps memo
 STEPS_PER_LOGIT = 1024
 
 
-def rounded(scores: Array) -> Array:
-    return sigmoid(np.round(logit(scores, 1e-15) * STEPS_PER_LOGIT) / STEPS_PER_LOGIT)
+def rounded(scores: Array, steps_per_logit: int = STEPS_PER_LOGIT) -> Array:
+    return sigmoid(np.round(logit(scores, 1e-15) * steps_per_logit) / steps_per_logit)
 
 
 def ratio(numerator: Array | float, denominator: Array | float) -> Any:

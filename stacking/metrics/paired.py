@@ -174,6 +174,10 @@ class Paired:
 def _gap(metric: str, observed: Array, drawn: Array, predictor: int) -> Gap:
     low, high = np.quantile(drawn[predictor] - drawn[0], [0.025, 0.975]).tolist()
     difference = float(observed[predictor, 0] - observed[0, 0])
+    return gap_between(metric, difference, low, high)
+
+
+def gap_between(metric: str, difference: float, low: float, high: float) -> Gap:
     return Gap(difference=difference, low=low, high=high, verdict=_verdict(metric, low, high))
 
 
