@@ -1,11 +1,13 @@
 """Judge some sides by a table of labels, on the rows that all scored and none was fitted on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from stacking.errors import InputError
+from stacking.evaluation.budgets import Budget
+from stacking.evaluation.details import NO_DETAILS, Details
 from stacking.evaluation.inputs import OpenEvaluation
-from stacking.evaluation.join import Join, sum_joined
+from stacking.evaluation.join import Join, sum_in_place, sum_joined
 from stacking.evaluation.labelled import REMEDY, LabelReader
 from stacking.evaluation.outcome import Outcome, settle
 from stacking.evaluation.past_scores import PastScores, ScoreReader
@@ -19,14 +21,6 @@ from stacking.tables.keys import key_of
 from stacking.tables.table import Partition, Table
 
 ROWS_PER_BUCKET = 1_000_000
-
-
-@dataclass(frozen=True)
-class Budget:
-    alerts: int
-    per: str | None
-    # For each night of the first side: whether its published alerts are the reviews.
-    uses_list: list[bool]
 
 
 def _sum_partition(
@@ -54,21 +48,24 @@ def _with_features(runner: Runner, table: Table, model: ModelSide) -> Table:
 
 
 def _open_scores(
-    runner: Runner, past: Mapping[int, PastScores], budget: Budget | None, per: str | None
+    runner: Runner, past: Mapping[int, PastScores], budget: Budget | None, details: Details
 ) -> dict[int, tuple[Table, ScoreReader]]:
-    """Only the first side is reviewed, so only it needs its alerts and its column `per`."""
+    """Only the first side is reviewed, so only it needs its alerts and its details."""
     opened = {}
     for place, side in past.items():
         table = side.open(runner)
         if place == 0 and budget:
-            reader = ScoreReader.of(side, table, per=per, uses_list=budget.uses_list)
+            reader = ScoreReader.of(side, table, details=details, uses_list=budget.uses_list)
         else:
-            reader = ScoreReader.of(side, table, per=None, uses_list=[False] * len(side.nights))
+            no_lists = [False] * len(side.nights)
+            reader = ScoreReader.of(side, table, details=NO_DETAILS, uses_list=no_lists)
         opened[place] = table, reader
     return opened
 
 
-def judge(runner: Runner, opened: OpenEvaluation, budget: Budget | None = None) -> Outcome:
+def judge(
+    runner: Runner, opened: OpenEvaluation, budget: Budget | None = None, metric: str | None = None
+) -> Outcome:
     """Models score the table partition by partition. Past scores are joined to it by id."""
     sides = opened.sides
     table = opened.table
@@ -78,14 +75,10 @@ def judge(runner: Runner, opened: OpenEvaluation, budget: Budget | None = None) 
     stacks = [model.stack for model in models]
     past = {place: side for place, side in enumerate(sides) if isinstance(side, PastScores)}
 
-    # The card comes from the scores if every night was scored with it, or else from the labels.
-    per_in_labels = budget.per if budget else None
-    per_in_scores = None
-    if per_in_labels and 0 in past and all(night.has(per_in_labels) for night in past[0].nights):
-        per_in_scores = per_in_labels
-        per_in_labels = None
-
-    scores = _open_scores(runner, past, budget, per_in_scores)
+    kept = opened.kept_in_scores
+    in_scores = opened.details.renamed(lambda name: name if name in kept else None)
+    in_table = opened.details.renamed(lambda name: None if name in kept else name)
+    scores = _open_scores(runner, past, budget, replace(in_scores, cells=opened.score_cells))
     for model in models:
         table = _with_features(runner, table, model)
     if opened.labels:
@@ -96,21 +89,30 @@ def judge(runner: Runner, opened: OpenEvaluation, budget: Budget | None = None) 
         models=[model.schema for model in models],
         periods=[period for side in sides for period in side.periods],
         join_ids=next((side.schema.ids for side in past.values()), []),
-        per=per_in_labels,
+        details=in_table,
+        day_of_file=opened.day_of_file,
         cutoffs=opened.cutoffs,
     )
     most_rows = max([table.about_rows, *(scored.about_rows for scored, _ in scores.values())])
     measures = Measures(
         classes=len(schema.classes),
         coarse=is_coarse(most_rows, len(schema.classes)),
-        budget=budget.alerts if budget else None,
-        is_published=bool(budget and any(budget.uses_list)),
+        budget=budget,
+        metric=metric,
     )
 
     if past:
         join = Join(labels=reader, table_name=table.name, past=past, measures=measures)
         buckets = most_rows // ROWS_PER_BUCKET + 1
-        sums = sum_joined(runner, join, labels=table, stacks=stacks, scores=scores, buckets=buckets)
+        if opened.table_is_scores and len(sides) == 1:
+            scored, score_reader = scores[0]
+            sums = sum_in_place(
+                runner, join, labels=table, scores=scored, reader=score_reader, buckets=buckets
+            )
+        else:
+            sums = sum_joined(
+                runner, join, labels=table, stacks=stacks, scores=scores, buckets=buckets
+            )
     else:
         shared = runner.share(reader)
         tasks = [

@@ -2,19 +2,41 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
 
-from stacking.evaluation.budgets import NO_DAY, work_through
-from stacking.evaluation.engine import Budget, judge
+from stacking.errors import InputError
+from stacking.evaluation.budgets import (
+    NO_DAY,
+    Budget,
+    Queues,
+    Reviews,
+    describe_reviews,
+    work_through,
+)
+from stacking.evaluation.engine import judge
+from stacking.evaluation.gate import BUDGET_METRICS, choose_metric, compare_sides
+from stacking.evaluation.grouping import MISSING, ByBin
 from stacking.evaluation.inputs import EvaluationInput, OpenEvaluation
+from stacking.evaluation.nights import describe_nights
 from stacking.evaluation.outcome import Outcome
 from stacking.evaluation.past_scores import PastScores
+from stacking.evaluation.result import (
+    AmountUse,
+    Breakdown,
+    BudgetOutcome,
+    Champion,
+    Evaluation,
+    Figures,
+    HeldOutFigures,
+    JoinOutcome,
+    LabelsUse,
+    LeftOut,
+    Subgroup,
+)
 from stacking.evaluation.sides import ModelSide, Side
 from stacking.evaluation.sums import Judged
 from stacking.features.labels import Labels
+from stacking.metrics.ranking import describe_ranking
 from stacking.metrics.summaries import describe_tallies
-from stacking.metrics.tally import HEADLINES
 from stacking.runtime.runner import Runner
 from stacking.tables.keys import name_key
 from stacking.tables.parsing.dates import iso
@@ -22,109 +44,154 @@ from stacking.tables.parsing.dates import iso
 DEFAULT_BUDGET = 100
 
 
-def _choose_budget(sides: Sequence[Side], alerts: int | None, per: str | None) -> Budget | None:
+def _choose_budget(
+    inputs: EvaluationInput, alerts: int | None, per: str | None, is_contest: bool
+) -> Budget:
     """A night's published alerts are its reviews, unless the user asks about others."""
-    first = sides[0]
+    if alerts is not None and alerts < 1:
+        raise InputError(f"--alerts is the reviews a day, so it must be 1 or more, not {alerts}.")
+    first = inputs.contenders[0]
     if not isinstance(first, PastScores):
-        if alerts or per or len(sides) > 1:
-            return Budget(alerts or DEFAULT_BUDGET, per, uses_list=[])
-        return None
+        return Budget(alerts=alerts or DEFAULT_BUDGET, per=per, is_contest=is_contest)
     per = per or first.nights[-1].per
     uses_list = [
-        night.alerts is not None
+        not is_contest
+        and night.alerts is not None
         and night.alerts >= (alerts or 0)
         and name_key(night.per or "") == name_key(per or "")
         for night in first.nights
     ]
     published = max(night.alerts or 0 for night in first.nights)
-    return Budget(alerts or published or DEFAULT_BUDGET, per, uses_list)
+    is_dated = all(night.day != NO_DAY for night in first.nights)
+    return Budget(
+        alerts=alerts or published or DEFAULT_BUDGET,
+        per=per,
+        uses_list=uses_list,
+        is_contest=is_contest,
+        days=len(first.nights) if is_dated else None,
+    )
 
 
-def describe_side(judged: Judged, side: int) -> dict[str, Any]:
-    # Each model's or night's own threshold has already decided.
-    decided = judged.alerted or judged.sides
-    return {
-        "scores": {"stack": judged.sides[side].metrics()},
-        "decisions": decided[side].decisions(0.5),
-    }
+def describe_side(judged: Judged, side: int) -> Figures:
+    return Figures(scores={"stack": judged.sides[side].metrics()}, decisions=judged.decisions(side))
 
 
-def describe_outcome(outcome: Outcome, first: Side) -> dict[str, Any]:
+def describe_outcome(outcome: Outcome, first: Side) -> HeldOutFigures:
     """The figures of the first side, with those of its learners if it is a model."""
     judged = outcome.judged
     names = first.learners if isinstance(first, ModelSide) and judged.learners else []
     tallies = dict(zip(names, judged.learners, strict=True)) | {"stack": judged.sides[0]}
-    left_out = {"no_label": outcome.no_label, "in_training_period": outcome.fitted}
+    left_out = LeftOut(no_label=outcome.no_label, in_training_period=outcome.fitted)
     if outcome.unripe:
         left_out["unripe"] = outcome.unripe
-    return describe_tallies(tallies, 0.5) | {
-        "decisions": describe_side(judged, 0)["decisions"],
-        "left_out": left_out,
-    }
+    performance = describe_tallies(tallies, 0.5)
+    performance["decisions"] = judged.decisions(0)
+    return {**performance, "left_out": left_out}
 
 
-def _describe_budget(judged: Judged, budget: Budget) -> dict[str, Any]:
-    assert judged.row_queues is not None
-    is_published = any(budget.uses_list)
-    described = {
-        "alerts": budget.alerts,
-        "published": is_published,
-        "dated": NO_DAY not in judged.row_queues.by_day,
-        "rows": work_through(judged.row_queues, budget.alerts, blocks_caught=False),
-    }
-    if judged.owner_queues:
+def _describe_budget(judged: Judged, budget: Budget, with_amounts: bool) -> BudgetOutcome:
+    def reviews(queues: Queues, blocks_caught: bool) -> Reviews:
+        days = list(work_through(queues, budget.alerts, blocks_caught))
+        return describe_reviews(days, with_amounts)
+
+    described = BudgetOutcome(
+        alerts=budget.alerts,
+        published=budget.is_published,
+        dated=NO_DAY not in judged.row_queues[0].by_day,
+        rows=reviews(judged.row_queues[0], blocks_caught=False),
+    )
+    if budget.per:
         described["per"] = budget.per
-        described["owners"] = work_through(
-            judged.owner_queues, budget.alerts, blocks_caught=not is_published
-        )
+        described["owners"] = reviews(judged.owner_queues[0], budget.blocks_caught)
+        described["blocks_caught"] = budget.blocks_caught
     return described
 
 
-def _describe_labels(runner: Runner, labels: Labels, opened: OpenEvaluation) -> dict[str, Any]:
+def _describe_labels(runner: Runner, labels: Labels, opened: OpenEvaluation) -> LabelsUse:
     table = opened.table
     matched = labels.count_matches(runner, labels.ids_in(runner, table), table.name)
     ripe_before = opened.cutoffs.ripe_before
+    return LabelsUse(
+        listed=labels.count,
+        unmatched=labels.count - matched,
+        lists_positives=labels.lists_positives,
+        ripe_before=iso(ripe_before) if ripe_before < math.inf else None,
+    )
+
+
+def _describe_breakdowns(judged: Judged, opened: OpenEvaluation) -> Sequence[Breakdown]:
+    details = opened.details
+    breakdowns = []
+    for column, grouping, sums in zip(details.by, details.groupings, judged.by, strict=True):
+        assert column is not None
+        groups: list[Subgroup] = [
+            {"name": grouping.names[code], **group.figures()}
+            for code, group in sorted(sums.by_code.items())
+        ]
+        positives_only = column in opened.known_of_positives
+        if positives_only:  # no negative has a value, so any figure that counts them would mislead
+            groups = [group for group in groups if group["positives"] or group["name"] != MISSING]
+            for group in groups:
+                group["rate"] = group["roc_auc"] = None
+                group["precision"] = group["false_positive_rate"] = None
+        breakdown = Breakdown(
+            column=column,
+            binned=isinstance(grouping, ByBin),
+            positives_only=positives_only,
+            groups=groups,
+        )
+        breakdowns.append(breakdown)
+    return breakdowns
+
+
+def _describe_champion(judged: Judged, metric: str, budget: Budget) -> Champion:
+    values, differences = compare_sides(judged, metric, budget)
     return {
-        "listed": labels.count,
-        "unmatched": labels.count - matched,
-        "lists_positives": labels.lists_positives,
-        "ripe_before": iso(ripe_before) if ripe_before < math.inf else None,
+        **describe_side(judged, 1),
+        "values": values,
+        "differences": differences,
+        "metric": metric,
+        "beaten": differences[metric]["verdict"] == "better",
     }
-
-
-def evaluate_sides(
-    runner: Runner, opened: OpenEvaluation, alerts: int | None, per: str | None
-) -> dict[str, Any]:
-    """The first side is judged, and compared with the second if there is one."""
-    sides = opened.sides
-    schema = sides[0].schema
-    labels = _describe_labels(runner, opened.labels, opened) if opened.labels else None
-    budget = _choose_budget(sides, alerts, per)
-    outcome = judge(runner, opened, budget)
-    judged = outcome.judged
-    result = {"task": schema.task, "classes": schema.classes, **describe_outcome(outcome, sides[0])}
-    result.pop("curves", None)
-    if labels:
-        result["labels"] = labels
-    if outcome.join:
-        result["join"] = asdict(outcome.join)
-        if labels:
-            result["join"]["labels_without_score"] += labels["unmatched"]
-    if budget and judged.row_queues:
-        result["budget"] = _describe_budget(judged, budget)
-    if judged.paired:
-        metric = HEADLINES[schema.task]
-        differences = judged.paired.among([1, 0]).differences()[0]
-        result["against"] = describe_side(judged, 1) | {
-            "differences": differences,
-            "metric": metric,
-            "beaten": differences[metric]["verdict"] == "better",
-        }
-    return result
 
 
 def review(
     runner: Runner, inputs: EvaluationInput, alerts: int | None = None, per: str | None = None
-) -> dict[str, Any]:
-    """What `evaluate` returns, and what `review_page` shows."""
-    return evaluate_sides(runner, inputs.open(runner), alerts, per)
+) -> Evaluation:
+    """Judge the first contender, and compare it with the second if there is one.
+
+    The result is what `evaluate` returns, and what `review_page` shows.
+    """
+    schema = inputs.schema
+    metric = choose_metric(inputs.metric, schema.task, has_amount=bool(inputs.amount))
+    budget = _choose_budget(inputs, alerts, per, is_contest=metric in BUDGET_METRICS)
+    opened = inputs.open(runner, budget.per)
+    labels = _describe_labels(runner, opened.labels, opened) if opened.labels else None
+    outcome = judge(runner, opened, budget, metric)
+    judged = outcome.judged
+    result: Evaluation = {
+        "target": schema.target,
+        "task": schema.task,
+        "classes": schema.classes,
+        **describe_outcome(outcome, opened.sides[0]),
+        "nights": describe_nights(outcome, opened),
+    }
+    result.pop("curves", None)
+    if labels:
+        result["labels"] = labels
+    if join := outcome.join:
+        result["join"] = JoinOutcome(
+            matched=join.matched,
+            labels_without_score=join.labels_without_score + (labels["unmatched"] if labels else 0),
+            scores_without_label=join.scores_without_label,
+        )
+    if schema.task == "binary":
+        result["ranking"] = describe_ranking(judged.sides[0].curves[0], bool(inputs.amount))
+        result["budget"] = _describe_budget(judged, budget, bool(inputs.amount))
+    if inputs.amount:
+        result["amount"] = AmountUse(column=inputs.amount, positives_without=judged.without_amount)
+    if inputs.by:
+        result["by"] = list(_describe_breakdowns(judged, opened))
+    if judged.paired:
+        result["against"] = _describe_champion(judged, metric, budget)
+    return result

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.evaluation.budgets import NO_DAY
@@ -13,11 +14,16 @@ from stacking.evaluation.past_scores import PastScores, ScoreReader
 from stacking.evaluation.rows import LabelledRows, Scores
 from stacking.evaluation.sums import JoinCounts, Measures, Sums
 from stacking.model.fitted_rows import NO_TWIN
+from stacking.model.per_row import PerRow
 from stacking.model.records import Array
 from stacking.model.stack import Stack
-from stacking.runtime.runner import Future, Runner, together
+from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.runtime.shuffle import in_buckets, shuffled
+from stacking.tables.keys import hash_ids
 from stacking.tables.table import Partition, Table
+
+IDS_PER_BUCKET = 8_000_000
+MOST_BUCKETS_IN_PARTITION = 8
 
 
 def _refuse_repeated_ids(keys: Array, name: str) -> None:
@@ -72,6 +78,9 @@ class Join:
             rows.reviewable = scores.reviewable
             if scores.owners is not None:
                 rows.owners = scores.owners
+            if scores.amounts is not None:
+                rows.amounts = scores.amounts
+            rows.groups = rows.groups + scores.groups
         return rows
 
 
@@ -115,6 +124,62 @@ def _sum_bucket(labels: list[LabelledRows], scores: list[list[Scores]], join: Jo
         scores_without_label=int(np.count_nonzero(~has_label)),
     )
     return sums
+
+
+@dataclass(eq=False)
+class _Ids(PerRow):
+    keys: Array
+
+
+def _split_ids(partition: Partition, columns: pa.Schema, buckets: int) -> list[_Ids]:
+    hashes = [hash_ids(batch.table.columns) for batch in partition.batches(columns)]
+    keys = np.concatenate([np.empty(0, np.uint64), *hashes])
+    return in_buckets(_Ids(keys), keys, buckets)
+
+
+def _check_ids(blocks: list[_Ids], name: str) -> None:
+    _refuse_repeated_ids(_Ids.concat(blocks).keys, name)
+
+
+def _sum_in_place(
+    numbered: tuple[int, Partition],
+    scores: Partition,
+    reader: ScoreReader,
+    join: Join,
+    buckets: int,
+) -> Sums:
+    index, _ = numbered
+    label_blocks = _split_labels(numbered, join.labels, [], buckets)
+    score_blocks = _split_scores((index, scores), reader, buckets)
+    pairs = zip(label_blocks, score_blocks, strict=True)
+    return add_up(_sum_bucket([labelled], [[scored]], join) for labelled, scored in pairs)
+
+
+def sum_in_place(
+    runner: Runner, join: Join, *, labels: Table, scores: Table, reader: ScoreReader, buckets: int
+) -> Sums:
+    """For `labels` that are the scored rows themselves, so that partitions pair off.
+
+    Only the ids travel, to find any that repeats.
+    """
+    ids = labels.select(join.labels.join_ids)
+    id_buckets = scores.about_rows // IDS_PER_BUCKET + 1
+    shuffle = shuffled(runner, _split_ids, labels.partitions, ids, id_buckets, buckets=id_buckets)
+    with shuffle as ids_in:
+        checks = [
+            runner.submit(_check_ids, together(ids_in(bucket)), labels.name)
+            for bucket in range(id_buckets)
+        ]
+        runner.wait(checks)
+    buckets = min(buckets, MOST_BUCKETS_IN_PARTITION)
+    shared_reader = runner.share(reader)
+    shared_join = runner.share(join)
+    numbered = [runner.submit(_numbered, *pair) for pair in enumerate(labels.partitions)]
+    sums = [
+        runner.submit(_sum_in_place, labelled, scored, shared_reader, shared_join, buckets)
+        for labelled, scored in zip(numbered, scores.partitions, strict=True)
+    ]
+    return runner.total(sums, "Evaluating")
 
 
 def sum_joined(

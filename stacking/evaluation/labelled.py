@@ -1,7 +1,7 @@
 """Read the label table, and score it with the sides that are models."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from stacking.evaluation.budgets import NO_DAY
-from stacking.evaluation.rows import LabelledRows, Period, days_of, owner_keys
+from stacking.evaluation.details import NO_DETAILS, Details
+from stacking.evaluation.rows import LabelledRows, Period, days_of
 from stacking.evaluation.truth import FINAL, Cutoffs
 from stacking.features.labels import KNOWN_AT
 from stacking.features.stage import FeatureReader, reader_of
@@ -32,7 +33,8 @@ class LabelReader:
     models: list[FeatureReader]
     join_ids: list[str]  # none, if only models are judged
     time_columns: dict[str, str]  # the kind of each that the table has
-    per: str | None
+    details: Details
+    day_of_file: Mapping[str, int]  # if the table has a file or a folder for each day
     cutoffs: Cutoffs
 
     @classmethod
@@ -44,7 +46,8 @@ class LabelReader:
         periods: Sequence[Period],
         *,
         join_ids: Sequence[str] = (),
-        per: str | None = None,
+        details: Details = NO_DETAILS,
+        day_of_file: Mapping[str, int] | None = None,
         cutoffs: Cutoffs = FINAL,
     ) -> "LabelReader":
         time_columns = {
@@ -56,8 +59,7 @@ class LabelReader:
         names = [schema.target, *join_ids, *time_columns]
         if cutoffs.known_before < math.inf:
             names.append(KNOWN_AT)
-        if per:
-            names.append(per)
+        names += details.names
         for model in models:
             names += [*model.columns, *map(model.stored_column, model.features)]
             if all(map(table.has, model.ids)):
@@ -68,7 +70,8 @@ class LabelReader:
             models=[reader_of(table, model) for model in models],
             join_ids=list(join_ids),
             time_columns=time_columns,
-            per=per,
+            details=details,
+            day_of_file=day_of_file or {},
             cutoffs=cutoffs,
         )
 
@@ -93,6 +96,15 @@ class LabelReader:
             return None
         return rows.times[list(self.time_columns).index(period.column)]
 
+    def _days(self, batch: Batch, dates: Sequence[Array]) -> Array:
+        """The day of a row's file, as for a night, and otherwise that of its time."""
+        if self.day_of_file and all(origin.file in self.day_of_file for origin in batch.origins):
+            days = np.array([self.day_of_file[origin.file] for origin in batch.origins], np.int32)
+            return np.repeat(days, [origin.rows for origin in batch.origins])
+        if dates:
+            return days_of(dates[0])
+        return np.full(len(batch), NO_DAY, np.int32)
+
     def _without_sides(self, batch: Batch, first_place: int, models: int) -> LabelledRows:
         refuse_broken_rows(batch)
         schema = self.labels.schema
@@ -105,7 +117,6 @@ class LabelReader:
             for name, kind in self.time_columns.items()
         }
         dates = [times[name] for name, kind in self.time_columns.items() if kind == "date"]
-        missing = self.labels.cells.formats.missing
         outputs = len(schema.classes) if schema.task == "multiclass" else 1
         is_unripe = np.zeros(size, bool)
         if dates and self.cutoffs.ripe_before < math.inf:
@@ -115,8 +126,10 @@ class LabelReader:
             places=places,
             y=self._known_labels(batch),
             times=np.reshape(list(times.values()), (len(times), size)),
-            days=days_of(dates[0]) if dates else np.full(size, NO_DAY, np.int32),
-            owners=owner_keys(batch.column(self.per), keys, missing) if self.per else None,
+            days=self._days(batch, dates),
+            owners=self.details.owners(batch, keys),
+            amounts=self.details.amounts(batch),
+            groups=self.details.groups(batch),
             scores=np.empty((models, outputs, size)),
             alerted=np.zeros((models, size), bool),
             twins=np.full((models, size), NO_TWIN, np.int8),

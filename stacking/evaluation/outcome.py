@@ -7,7 +7,7 @@ import numpy as np
 
 from stacking.errors import InputError
 from stacking.evaluation.sides import Side
-from stacking.evaluation.sums import JoinCounts, Judged, Sums
+from stacking.evaluation.sums import DaysLeftOut, JoinCounts, Judged, Sums
 from stacking.model.fitted_rows import CHANCE_DEVIATIONS, NEARLY_ALL, is_far_beyond_chance
 from stacking.model.records import Array
 from stacking.runtime.runner import add_up
@@ -29,6 +29,7 @@ class Outcome:
     fitted: int  # rows that were left out, because a judged model was fitted on them
     unripe: int
     no_label: int
+    days: DaysLeftOut
     join: JoinCounts | None
 
     @property
@@ -63,7 +64,7 @@ def settle(sums: Sums, sides: Sequence[Side], table_name: str) -> Outcome:
     fitted = sums.labelled - sums.unripe - rows
     if not rows:
         raise _nothing_left(sums, fitted, sides[0].schema.target, table_name)
-    outcome = Outcome(add_up(kept), fitted, sums.unripe, sums.no_label, sums.join)
+    outcome = Outcome(add_up(kept), fitted, sums.unripe, sums.no_label, sums.days, sums.join)
     _refuse_one_sided(outcome, sides[0], table_name)
     return outcome
 

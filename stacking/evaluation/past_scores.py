@@ -1,25 +1,30 @@
 """What `stacking score` published, with each night's manifest and side files."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stacking.errors import InputError
-from stacking.evaluation.budgets import NO_DAY
-from stacking.evaluation.rows import Period, Scores, owner_keys
+from stacking.evaluation.budgets import NO_DAY, day_number
+from stacking.evaluation.details import Details
+from stacking.evaluation.result import NightDrift, Scoring
+from stacking.evaluation.rows import Period, Scores
 from stacking.features.reader import CellReader
 from stacking.model.fitted_rows import TwinShares
 from stacking.model.records import Array
 from stacking.model.schema import Schema
+from stacking.model.stack import TrainingPeriod
 from stacking.runtime.runner import Runner
 from stacking.scoring.alerts import ROW_BITS
+from stacking.scoring.drift import Drift
 from stacking.scoring.layout import passed_through, score_names
+from stacking.scoring.manifest import Published
 from stacking.storage.files import File, Location, list_files
 from stacking.storage.parts import read_bytes
 from stacking.storage.publishing import MANIFEST, SingleFile, read_manifest
@@ -32,17 +37,29 @@ from stacking.tables.table import BATCH_CELLS, Partition, Table, WrapsPartition
 from stacking.tables.writing import as_written, from_csv_text
 
 
-def _day_number(day: str) -> int:
-    return int(np.datetime64(day, "D").astype(int))
+def _drift_in_brief(drift: Drift | None) -> NightDrift | None:
+    if not drift:
+        return None
+    psi = {
+        name: feature["psi"]
+        for name, feature in drift["features"].items()
+        if not feature.get("follows_calendar")
+    }
+    moved = max(psi, key=psi.__getitem__, default=None)
+    return NightDrift(
+        score_psi=drift["score"]["psi"],
+        feature=moved,
+        feature_psi=max(psi.values(), default=None),
+    )
 
 
-def _end_of_rows(manifest: dict[str, Any]) -> float:
+def _end_of_rows(manifest: Published) -> float:
     """A time that the rows are older than. Failing all else, that is when they were scored."""
     if day := manifest["date"]:
-        return float(_day_number(day) + 1) * DAY
+        return float(day_number(day) + 1) * DAY
     scored_at = datetime.fromisoformat(manifest["started"]).timestamp()
     if day := manifest.get("last_day"):
-        return min(float(_day_number(day) + 1) * DAY, scored_at)
+        return min(float(day_number(day) + 1) * DAY, scored_at)
     return scored_at
 
 
@@ -58,23 +75,30 @@ class Night:
     alerts: int | None
     per: str | None
     kept: list[str]
-    scored: int
     predicted_positive: int
+    scoring: Scoring
 
     @classmethod
-    def of(cls, manifest_url: str, manifest: dict[str, Any]) -> "Night":
+    def of(cls, manifest_url: str, manifest: Published) -> "Night":
         day = manifest["date"]
         return cls(
             manifest_url=manifest_url,
             files=manifest["files"],
-            day=_day_number(day) if day else NO_DAY,
+            day=day_number(day) if day else NO_DAY,
             end=_end_of_rows(manifest),
-            period=Period.of(manifest["training_period"]),
+            period=Period.of(cast(TrainingPeriod | None, manifest["training_period"])),
             alerts=manifest["options"]["alerts"],
             per=manifest["options"]["per"],
             kept=manifest["options"]["keep"],
-            scored=manifest["rows"]["scored"],
             predicted_positive=manifest["rows"].get("predicted_positive", 0),
+            scoring=Scoring(
+                scored=manifest["rows"]["scored"],
+                rejected=manifest["rows"]["rejected"],
+                model=manifest["model"],
+                model_hash=manifest["model_hash"],
+                drift=_drift_in_brief(manifest["drift"]),
+                accepted=list(dict.fromkeys(finding["check"] for finding in manifest["checks"])),
+            ),
         )
 
     def has(self, column: str) -> bool:
@@ -98,14 +122,29 @@ def _manifest_url(file: File) -> str:
     return f"{file.url.rpartition('/')[0]}/{MANIFEST}"
 
 
-def _read_scores_manifest(url: str, location: Location) -> dict[str, Any]:
+def _read_scores_manifest(url: str, location: Location) -> Published:
     manifest = read_manifest(url)
     if not manifest or manifest["kind"] != "scores":
         raise InputError(
             f"{location} is neither a model nor what `stacking score` wrote: "
             f"there is no {MANIFEST} with it."
         )
-    return manifest
+    return cast(Published, manifest)
+
+
+def _of_days(
+    manifests: dict[str, Published], days: Sequence[str], location: Location
+) -> dict[str, Published]:
+    """Scores with no dates are all kept: the days may be those of the table."""
+    dates = sorted(filter(None, (manifest["date"] for manifest in manifests.values())))
+    if not days or not dates:
+        return manifests
+    if not set(days).intersection(dates):
+        raise InputError(
+            f"{location} has no night from {days[0]} to {days[-1]}. "
+            f"Its nights run from {dates[0]} to {dates[-1]}, so choose a --date among those."
+        )
+    return {url: manifest for url, manifest in manifests.items() if manifest["date"] in days}
 
 
 @dataclass(frozen=True)
@@ -132,14 +171,21 @@ class PastScores:
     night_of_file: dict[str, int]
 
     @classmethod
-    def find(cls, location: Location) -> "PastScores":
-        source = FileSource(str(location), list_files(location))
+    def find(cls, location: Location, days: Sequence[str] = ()) -> "PastScores":
+        """With `days`, only those nights of dated scores."""
+        files = list_files(location)
+        all_urls = dict.fromkeys(map(_manifest_url, files))
+        by_url = {url: _read_scores_manifest(url, location) for url in all_urls}
+        by_url = _of_days(by_url, days, location)
+        source = FileSource(
+            str(location), [file for file in files if _manifest_url(file) in by_url]
+        )
         manifest_of_file = {file.url: _manifest_url(file) for file in source.files}
-        urls = list(dict.fromkeys(manifest_of_file.values()))
-        manifests = [_read_scores_manifest(url, location) for url in urls]
-        saved: dict[str, Any] = {"time": None, **manifests[-1]["schema"]}
+        urls = list(by_url)
+        manifests = list(by_url.values())
+        saved = {"time": None, **manifests[-1]["schema"]}
         saved["gap"] = max(manifest["schema"].get("gap", 0) for manifest in manifests)
-        schema = Schema(features=[], segment=None, **saved)
+        schema = Schema(features=[], segment=None, **saved)  # type: ignore[arg-type]
         for manifest in manifests:
             stored = manifest["schema"]
             if stored["classes"] != schema.classes or stored["ids"] != schema.ids:
@@ -168,7 +214,7 @@ class PastScores:
     @property
     def expects_few_positives(self) -> bool:
         predicted = sum(night.predicted_positive for night in self.nights)
-        return 2 * predicted < sum(night.scored for night in self.nights)
+        return 2 * predicted < sum(night.scoring["scored"] for night in self.nights)
 
     @property
     def is_csv(self) -> bool:
@@ -179,15 +225,22 @@ class PastScores:
         """The id's columns, as the scores name them."""
         return list(passed_through(self.schema, self.schema.ids).values())
 
+    @property
+    def is_dated(self) -> bool:
+        return any(night.day != NO_DAY for night in self.nights)
+
+    def has(self, column: str) -> bool:
+        """Whether every night has kept it."""
+        return all(night.has(column) for night in self.nights)
+
     def open(self, runner: Runner) -> Table:
         return self.source.open(runner, Formats(encoding="utf-8", decimal="."))
 
     def open_rows(self, runner: Runner) -> Table:
         """The scored rows, with their ids and the columns that every night has kept."""
         table = self.open(runner)
-        kept = [
-            name for name in self.nights[0].kept if all(night.has(name) for night in self.nights)
-        ]
+        first = self.nights[0]
+        kept = [name for name in (*first.kept, first.per) if name and self.has(name)]
         passed = passed_through(self.schema, [*self.schema.ids, *kept])
         names = list(passed.values())
         if self.is_csv:
@@ -204,22 +257,20 @@ class PastScores:
 class ScoreReader:
     past: PastScores
     columns: pa.Schema
-    per: str | None  # as the files name it, if they all have it
-    uses_list: list[bool]  # for each night: whether only its published alerts can be reviewed
+    details: Details
+    uses_list: Sequence[bool]  # for each night: whether only its published alerts can be reviewed
 
     @classmethod
     def of(
-        cls, past: PastScores, table: Table, *, per: str | None, uses_list: list[bool]
+        cls, past: PastScores, table: Table, *, details: Details, uses_list: Sequence[bool]
     ) -> "ScoreReader":
         schema = past.schema
-        names = [*past.id_names, *score_names(schema), "prediction"]
-        if per:
-            per = passed_through(schema, [*schema.ids, per])[per]
-            names.append(per)
+        details = details.renamed(lambda name: passed_through(schema, [*schema.ids, name])[name])
+        names = [*past.id_names, *score_names(schema), "prediction", *details.names]
         names = list(dict.fromkeys(names))
         if past.is_csv:
             names = as_written(names)
-        return cls(past, table.select(names), per, uses_list)
+        return cls(past, table.select(names), details, uses_list)
 
     def _read(self, batch: Batch, first_place: int) -> Scores:
         if self.past.is_csv:
@@ -228,7 +279,6 @@ class ScoreReader:
         cells = CellReader(schema, Formats(decimal="."))
         keys = hash_ids([batch.column(name) for name in self.past.id_names])
         nights = [self.past.night_of_file[origin.file] for origin in batch.origins]
-        missing = cells.formats.missing
         alerted = np.zeros(len(batch), bool)
         if schema.task == "binary":
             alerted = label_codes(batch.column("prediction"), schema.classes) == 1
@@ -238,7 +288,9 @@ class ScoreReader:
             scores=np.array([cells.strictly(batch, name) for name in score_names(schema)]),
             alerted=alerted,
             nights=np.repeat(np.array(nights, np.int16), [origin.rows for origin in batch.origins]),
-            owners=owner_keys(batch.column(self.per), keys, missing) if self.per else None,
+            owners=self.details.owners(batch, keys),
+            amounts=self.details.amounts(batch),
+            groups=self.details.groups(batch),
             fitted=np.zeros(len(batch), bool),
             reviewable=np.ones(len(batch), bool),
         )

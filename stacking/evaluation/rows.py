@@ -44,6 +44,8 @@ class Scores(PerRow):
     alerted: Array  # at or over the night's own threshold
     nights: Array
     owners: Array | None  # the hash of the card, or of whatever --per names
+    amounts: Array | None
+    groups: Array  # (--by columns, rows)
     fitted: Array  # the night's model was fitted on the row
     reviewable: Array  # on the published list, or in a night that is ranked afresh
 
@@ -58,6 +60,8 @@ class LabelledRows(PerRow):
     times: Array  # (time columns, rows)
     days: Array
     owners: Array | None
+    amounts: Array | None  # NaN where there is none
+    groups: Array  # (--by columns, rows)
     scores: Array  # (sides, outputs, rows)
     alerted: Array
     twins: Array  # how like the row is to one that the side was fitted on, perhaps by chance
