@@ -19,7 +19,7 @@ USUAL = [
     "scheduler",
     "history",
 ]
-ON_REQUEST = ["all_rows", "large", "ladder", "soak"]
+ON_REQUEST = ["all_rows", "large", "ladder", "soak", "review"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*USUAL, *ON_REQUEST}:

@@ -24,8 +24,9 @@ from stacking.storage.locations import Location
 from stacking.tables.formats import Formats
 
 if TYPE_CHECKING:
+    from stacking.evaluation.result import Evaluation
     from stacking.recipes.recipe import RecipeSource
-    from stacking.reports.results import Evaluation, Inspection, Profile
+    from stacking.reports.results import Inspection, Profile
     from stacking.scoring.explaining import Explanation
     from stacking.scoring.manifest import NightResult, NightResults
     from stacking.training.compare import Comparison
@@ -207,6 +208,7 @@ def evaluate(
     judged: Location,
     table: TableLike | None = None,
     *,
+    date: str | Day | None = None,
     labels: TableLike | None = None,
     label_time: str | None = None,
     as_of: str | Day | None = None,
@@ -214,7 +216,11 @@ def evaluate(
     against: Location | None = None,
     alerts: int | None = None,
     per: str | None = None,
+    amount: str | None = None,
+    by: Names = (),
+    metric: str | None = None,
     require_better: bool = False,
+    out: Location | None = None,
     exact: bool = False,
     accept: Names = (),
     trust: Names = (),
@@ -223,29 +229,45 @@ def evaluate(
     """Judge a model, or past scores, by a table's labels. `against` is the champion to beat.
 
     `labels` has the labels by id, or lists the positives. Past scores then need no `table`.
+    `out` is the review as a page.
     """
+    from stacking.evaluation.dated import table_of_days
     from stacking.evaluation.inputs import EvaluationInput, as_day, find_contender
-    from stacking.evaluation.job import evaluate_sides
-    from stacking.features.background_tables import optional_history
-    from stacking.tables.sources import source_of
+    from stacking.evaluation.job import review
+    from stacking.features.background_tables import history_at, optional_history
+    from stacking.reports.pages import review_page
+    from stacking.reports.saving import refuse_to_replace, save_page
+    from stacking.scoring.nights import parse_days
 
     connection = _connection(options)
     formats = _formats(options)
     if require_better and against is None:
         raise InputError("--require-better needs a champion to beat. Name it with --against.")
     locations = [location for location in (judged, against) if location is not None]
+    days = parse_days(date) if date is not None else []
     inputs = EvaluationInput(
-        contenders=[find_contender(location, as_names(trust), exact) for location in locations],
-        table=source_of(table) if table else None,
-        labels=source_of(labels) if labels else None,
+        contenders=[
+            find_contender(location, as_names(trust), exact, days=days) for location in locations
+        ],
+        table=table_of_days(table, days) if table else None,
+        labels=history_at(labels) if labels else None,
         history=optional_history(history or None),
         label_time=label_time,
         as_of=as_day(as_of),
         accept=as_names(accept),
         formats=formats,
+        amount=amount,
+        by=list(dict.fromkeys(as_names(by))),
+        metric=metric,
+        days=days,
     )
+    if out is not None:
+        refuse_to_replace(out, "review", inputs.urls)
     with connect(connection, "inline") as runner:
-        result = cast("Evaluation", evaluate_sides(runner, inputs.open(runner), alerts, per))
+        result = review(runner, inputs, alerts, per)
+    if out is not None:
+        refuse_to_replace(out, "review", inputs.urls)  # a file may have appeared meanwhile
+        result["out"] = save_page(out, review_page(result))
     if require_better and not result["against"]["beaten"]:
         metric = result["against"]["metric"]
         gap = result["against"]["differences"][metric]

@@ -8,6 +8,7 @@ from stacking import jobs
 from stacking.cli import options
 from stacking.cli.running import run
 from stacking.reports import terminal
+from stacking.reports.evaluation import show_evaluation
 from stacking.version import __version__
 
 job_options = options.group(options.formats, options.cluster, options.as_json)
@@ -78,9 +79,18 @@ def score(**arguments: Any) -> None:
 @main.command()
 @click.argument("judged", metavar="MODEL|SCORES")
 @click.argument("table", required=False)
+@click.option("--out", metavar="FILE.html", help="Write the review as a page.")
+@click.option("--date", metavar="DAY[..DAY]", help="Picks nights, and fills {date} in TABLE.")
+@options.column("--amount", "What each row is worth, to count the money caught and missed.")
+@options.column("--by", "Also judge each of its values, or bins of a number.", multiple=True)
 @options.background
 @options.label_timing
 @click.option("--against", metavar="MODEL|SCORES", help="The champion.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="What to beat it on, such as gini, precision_at_budget or amount_caught.",
+)
 @click.option(
     "--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten."
 )
@@ -94,7 +104,7 @@ def score(**arguments: Any) -> None:
 @job_options
 def evaluate(**arguments: Any) -> None:
     """Judge a model, or past scores, by a table's labels. Scores with --labels need no TABLE."""
-    run(jobs.evaluate, terminal.show_evaluation, **arguments)
+    run(jobs.evaluate, show_evaluation, **arguments)
 
 
 @main.command()

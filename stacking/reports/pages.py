@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, cast
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from stacking.reports import charts, views, wording
+from stacking.reports.review import Review
 from stacking.version import __version__
+
+if TYPE_CHECKING:
+    from stacking.evaluation.result import Evaluation
 
 
 def _as_text(value: object) -> str:
@@ -60,7 +65,7 @@ def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, obj
 
 def review_page(result: Mapping[str, object]) -> str:
     """Of what an evaluation returns."""
-    return _render("review", result)
+    return _render("review", result, review=Review(cast("Evaluation", result)))
 
 
 def profile_page(profile: Mapping[str, object]) -> str:

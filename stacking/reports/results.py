@@ -1,80 +1,17 @@
-"""The shapes of what `evaluate`, `profile`, `inspect` and the demo return.
+"""The shapes of what `profile`, `inspect` and the demo return.
 
-Those of `train`, `compare`, `score` and `explain` are beside the code that makes them.
+Those of `train`, `compare`, `score`, `evaluate` and `explain` are beside the code that makes them.
 """
 
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 if TYPE_CHECKING:
-    from stacking.evaluation.budgets import Reviews
-    from stacking.metrics.paired import Gap
     from stacking.model.screen import ScreenSummary
     from stacking.model.stack import Choice
     from stacking.scoring.manifest import NightResult
     from stacking.training.summary import TrainingSummary
 
 Scores = dict[str, dict[str, float | None]]  # by learner, and then by metric
-
-
-class Decisions(TypedDict, total=False):
-    """Empty for a regression."""
-
-    confusion: list[list[float]]  # true classes down, predicted ones across
-    accuracy: float
-    precision: float
-    recall: float
-    f1: float
-
-
-class Figures(TypedDict):
-    scores: Scores
-    decisions: Decisions
-
-
-class LeftOut(TypedDict):
-    no_label: int
-    in_training_period: int
-    unripe: NotRequired[int]  # younger than the gap, if there are any
-
-
-class LabelsUse(TypedDict):
-    listed: int
-    unmatched: int  # ids that no row has
-    lists_positives: bool
-    ripe_before: str | None  # later rows are left out
-
-
-class JoinOutcome(TypedDict):
-    matched: int
-    labels_without_score: int
-    scores_without_label: int
-
-
-class BudgetOutcome(TypedDict):
-    alerts: int
-    published: bool  # whether the reviews are the alerts that were published
-    dated: bool
-    rows: "Reviews"
-    per: NotRequired[str]
-    owners: NotRequired["Reviews"]  # with each value of `per` counted once
-
-
-class Champion(Figures):
-    differences: "dict[str, Gap]"
-    metric: str
-    beaten: bool
-
-
-class Evaluation(Figures):
-    task: str
-    classes: list[object]
-    rows: int
-    left_out: LeftOut
-    labels: NotRequired[LabelsUse]  # with --labels
-    join: NotRequired[JoinOutcome]  # if past scores are judged
-    calibration: NotRequired[object]
-    budget: NotRequired[BudgetOutcome]
-    against: NotRequired[Champion]
 
 
 class ProfiledClass(TypedDict):

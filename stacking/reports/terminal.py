@@ -4,8 +4,9 @@ from __future__ import annotations  # the types of training's results must not b
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, cast
 
+from stacking.reports.estimates import gap_text
 from stacking.reports.printing import print_table, say
 from stacking.reports.wording import (
     METRIC_NAMES,
@@ -17,8 +18,6 @@ from stacking.reports.wording import (
 )
 
 if TYPE_CHECKING:
-    from stacking.evaluation.budgets import Reviews
-    from stacking.metrics.paired import Gap
     from stacking.reports import results
     from stacking.scoring.explaining import Explanation
     from stacking.scoring.manifest import NightResult, NightResults
@@ -27,14 +26,7 @@ if TYPE_CHECKING:
 
 MOST_LINES = 10
 MOST_LISTED_FEATURES = 200  # of one type
-MOST_CLASSES = 12  # in a confusion matrix
 MOST_UNSEEN_COLUMNS = 5
-DECISION_METRICS: tuple[Literal["accuracy", "precision", "recall", "f1"], ...] = (
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-)
 COUNT_PHRASES = {
     "rejected": "set aside",
     "alerts": "alerts",
@@ -143,108 +135,6 @@ def show_scoring(result: NightResult | NightResults) -> None:
         _show_night(result)
 
 
-def _gap(gap: Gap | None) -> str:
-    if not gap:
-        return ""
-    return f"{gap['difference']:+.4g} ({gap['low']:+.3g} to {gap['high']:+.3g}): {gap['verdict']}"
-
-
-def _share(share: float | None, interval: list[float] | None) -> str:
-    if share is None or interval is None:
-        return ""
-    return f"{share:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"
-
-
-def _show_decisions(decisions: results.Decisions, classes: Sequence[object]) -> None:
-    if len(classes) <= MOST_CLASSES:
-        rows = [
-            [f"true {label}", *(f"{count:,.0f}" for count in counts)]
-            for label, counts in zip(classes, decisions["confusion"], strict=True)
-        ]
-        print_table(["", *(f"predicted {label}" for label in classes)], rows)
-    say(", ".join(f"{METRIC_NAMES[name]} {number(decisions[name])}" for name in DECISION_METRICS))
-
-
-def _show_reviews(title: str, reviews: Reviews) -> None:
-    dated = [review for review in reviews["days"] if review["day"]]
-    rows = [
-        [
-            review["day"] or "all",
-            review["reviewed"],
-            review["caught"],
-            review["positives"],
-            _share(review["precision"], review["precision_interval"]),
-            _share(review["recall"], review["recall_interval"]),
-        ]
-        for review in [*dated, reviews["all"]]
-    ]
-    print_table([title, "reviewed", "caught", "positives", "precision (95%)", "recall (95%)"], rows)
-
-
-def _show_budget(budget: results.BudgetOutcome) -> None:
-    title = f"top {budget['alerts']}"
-    if budget["dated"]:
-        title += " a day"
-    if budget["published"]:
-        title = f"published, {title}"
-    _show_reviews(title, budget["rows"])
-    if "owners" in budget:
-        _show_reviews(f"{title}, per {budget['per']}", budget["owners"])
-
-
-def _show_champion(champion: results.Champion, challenger: results.Scores) -> None:
-    rows = [
-        [
-            METRIC_NAMES[name],
-            challenger["stack"][name],
-            champion["scores"]["stack"][name],
-            _gap(gap),
-        ]
-        for name, gap in champion["differences"].items()
-    ]
-    print_table(["", "challenger", "champion", "difference (95%)"], rows)
-    verb = "beats" if champion["beaten"] else "does not beat"
-    say(f"The challenger {verb} the champion on {METRIC_NAMES[champion['metric']]}.")
-
-
-def _show_labels(labels: results.LabelsUse, unripe: int) -> None:
-    if labels["unmatched"]:
-        say(f"{labels['unmatched']:,} of the {labels['listed']:,} listed ids match no row.")
-    if unripe:
-        say(
-            f"Left out: {unripe:,} rows that may be from {labels['ripe_before']} or later, "
-            "so their labels are not final."
-        )
-    if labels["lists_positives"] and not labels["ripe_before"]:
-        say("No gap is on record, so every row that is not listed counts as negative.")
-
-
-def show_evaluation(result: results.Evaluation) -> None:
-    _show_scores(f"{result['rows']:,} rows", result)
-    if result["decisions"]:
-        _show_decisions(result["decisions"], result["classes"])
-    if "join" in result:
-        join = result["join"]
-        say(
-            f"Joined by id: {join['matched']:,} labels matched a score, "
-            f"{join['labels_without_score']:,} matched none, "
-            f"and {join['scores_without_label']:,} scores have no label."
-        )
-    left_out = result["left_out"]
-    if "labels" in result:
-        _show_labels(result["labels"], left_out.get("unripe", 0))
-    if left_out["no_label"] or left_out["in_training_period"]:
-        say(
-            f"Left out: {left_out['no_label']:,} rows with no label, "
-            f"{left_out['in_training_period']:,} that a model was fitted on, "
-            "or from its training period."
-        )
-    if "budget" in result:
-        _show_budget(result["budget"])
-    if "against" in result:
-        _show_champion(result["against"], result["scores"])
-
-
 def _show_compared(title: str, recipes: Sequence[tuple[str, Figures]], task: str) -> None:
     reference, reference_figures = recipes[0]
     decided = ["precision", "recall"] if task == "binary" else []
@@ -255,7 +145,7 @@ def _show_compared(title: str, recipes: Sequence[tuple[str, Figures]], task: str
     ]
     print_table([title, *(METRIC_NAMES[name] for name in metrics)], rows)
     gaps = [
-        [recipe, METRIC_NAMES[name], _gap(gap)]
+        [recipe, METRIC_NAMES[name], gap_text(gap)]
         for recipe, figures in recipes
         for name, gap in (figures["against_first"] or {}).items()
     ]

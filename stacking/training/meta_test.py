@@ -108,4 +108,4 @@ def _figures(sums: Sums, side: ModelSide, trained: TrainedStack, table_name: str
             f"The test figures leave out {outcome.unripe:,} rows that are younger than the gap, "
             "so their labels are unripe."
         )
-    return describe_outcome(outcome, side)
+    return dict(describe_outcome(outcome, side))
