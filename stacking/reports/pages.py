@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, cast
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from stacking.reports import charts, views, wording
+from stacking.reports.review import Review
 from stacking.reports.window_table import window_table
 from stacking.version import __version__
+
+if TYPE_CHECKING:
+    from stacking.evaluation.result import Evaluation
 
 
 def _as_text(value: object) -> str:
@@ -33,6 +38,7 @@ def _templates() -> Environment:
         wording.parameters,
         wording.screen_sentence,
         wording.shortened,
+        window_table,
     ):
         templates.filters[function.__name__] = function
     return templates
@@ -61,7 +67,7 @@ def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, obj
 
 def review_page(result: Mapping[str, object]) -> str:
     """Of what an evaluation returns."""
-    return _render("review", result, window_table=window_table)
+    return _render("review", result, review=Review(cast("Evaluation", result)))
 
 
 def profile_page(profile: Mapping[str, object]) -> str:
