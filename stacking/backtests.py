@@ -68,7 +68,7 @@ def backtest(
         training=inputs,
         scoring=scoring,
         schedule=Schedule.of(every=every, window=window, start=start),
-        by=as_names(by),
+        by=list(dict.fromkeys(as_names(by))),
         checkpoints=checkpoints,
     )
     inputs.refuse_overlap(out)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from stacking.backtesting.days import Days, cut_into_days
 from stacking.backtesting.folder import (
@@ -23,11 +23,11 @@ from stacking.evaluation.inputs import EvaluationInput
 from stacking.evaluation.job import review
 from stacking.evaluation.outcome import UnfitLabels
 from stacking.evaluation.past_scores import PastScores
+from stacking.evaluation.result import Evaluation
 from stacking.progress import log
 from stacking.runtime.runner import Runner
 from stacking.runtime.side_by_side import Turn, side_by_side
 from stacking.storage.files import list_files
-from stacking.tables.sources import FileSource
 
 
 class DaySpan(TypedDict):
@@ -43,7 +43,7 @@ class WindowResult(TypedDict):
     trained: DaySpan
     history: DaySpan | None  # the table's earlier days, which only fed its features
     scored: DaySpan
-    evaluation: dict[str, Any] | None  # what `evaluate` gives for its nights
+    evaluation: Evaluation | None  # what `evaluate` gives for its nights
     not_judged: NotRequired[str]  # why there is none
 
 
@@ -61,7 +61,7 @@ class Backtest(TypedDict):
     stopped: list[StoppedNight]
     empty_days: list[str]  # those that had no rows to score
     undated_rows: int  # left out, since they have no time or a stray one
-    evaluation: dict[str, Any]  # of all the nights
+    evaluation: Evaluation  # of all the nights
 
 
 def _span(first: date, last: date) -> DaySpan:
@@ -76,16 +76,16 @@ class _Judge:
     days: Days
     published: Sequence[date]
 
-    def evaluate(self, first: date, last: date) -> dict[str, Any]:
+    def evaluate(self, first: date, last: date) -> Evaluation:
         request = self.request
         labels = request.training.labels
         nights = [day for day in self.published if first <= day <= last]
         if not nights:
             raise UnfitLabels("None of its nights was published.")
         files = [file for day in nights for file in list_files(self.folder.url_of(night_name(day)))]
-        scores = FileSource(f"{self.folder.url_of(SCORES)} from {first} to {last}", files)
+        scores = PastScores.of(self.folder.url_of(SCORES), files)
         inputs = EvaluationInput(
-            contenders=[PastScores.of(scores)],
+            contenders=[scores],
             table=None if labels else self.days.only(nights),
             labels=labels,
             history=None,
@@ -93,7 +93,7 @@ class _Judge:
             as_of=request.training.recipe.as_of if labels else None,
             accept=(),
             formats=request.scoring.formats,
-            amount=request.amount,
+            amount=request.amount if scores.schema.task == "binary" else None,
             by=request.by,
         )
         return review(self.runner, inputs, request.scoring.alerts, request.scoring.per)

@@ -1,10 +1,9 @@
 """A backtest's result, as the command shows it."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
+from stacking.reports.evaluation import show_evaluation
 from stacking.reports.printing import print_table, say
-from stacking.reports.results import Evaluation
-from stacking.reports.terminal import show_evaluation
 from stacking.reports.window_table import window_table
 
 if TYPE_CHECKING:
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def show_backtest(result: "Backtest") -> None:
-    show_evaluation(cast(Evaluation, result["evaluation"]))
+    show_evaluation(result["evaluation"])
     print_table(*window_table(result), left=2)
     for window in result["windows"]:
         if "not_judged" in window:

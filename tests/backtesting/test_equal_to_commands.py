@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import stacking
 from tests.backtesting.support import BUDGET, PLAIN, backtest, scores_in, transactions
 
+REVIEW = {"amount": "amount", "by": "terminal"}
 HISTORY = {"entity": ["card", "terminal"], "windows": "1d,3d,all", "label_time": "known"}
 
 
@@ -37,7 +38,7 @@ def test_figures_equal_those_of_the_commands(tmp_path, has_history):
         members.to_parquet(tmp_path / f"raw/{day}.parquet", index=False)
 
     out = tmp_path / "backtest"
-    result = backtest(tmp_path / "table.parquet", out, **labels, **history)
+    result = backtest(tmp_path / "table.parquet", out, **REVIEW, **labels, **history)
 
     assert [(window["trained"], window["scored"]) for window in result["windows"]] == [
         (
@@ -57,6 +58,7 @@ def test_figures_equal_those_of_the_commands(tmp_path, has_history):
             model,
             as_of=window["as_of"],
             history=window["history"] and rows_of(rows, window["history"]),
+            amount="amount" if has_history else None,
             **PLAIN,
             **labels,
             **history,
@@ -64,18 +66,26 @@ def test_figures_equal_those_of_the_commands(tmp_path, has_history):
         days = "{first}..{last}".format(**window["scored"])
         scores = tmp_path / f"scores-{days}"
         stacking.score(
-            model, tmp_path / "raw/{date}.parquet", scores, date=days, **BUDGET, **labels
+            model,
+            tmp_path / "raw/{date}.parquet",
+            scores,
+            date=days,
+            keep=["amount", "terminal"],
+            **BUDGET,
+            **labels,
         )
         for night in scores.glob("date=*"):
             replayed = out / "scores" / night.name
             assert pd.read_parquet(night).equals(pd.read_parquet(replayed))
             assert history_of(night) == history_of(replayed)
         table = None if labels else rows_of(rows, window["scored"])
-        by_hand = stacking.evaluate(scores, table, **BUDGET, **labels)
-        for part in ("rows", "scores", "decisions", "budget", "left_out"):
+        by_hand = stacking.evaluate(scores, table, **BUDGET, **REVIEW, **labels)
+        for part in ("rows", "scores", "decisions", "budget", "left_out", "ranking", "by"):
             assert window["evaluation"][part] == by_hand[part]
 
-    whole = stacking.evaluate(out / "scores", None if labels else rows, **BUDGET, **labels)
+    whole = stacking.evaluate(
+        out / "scores", None if labels else rows, **BUDGET, **REVIEW, **labels
+    )
     assert result["evaluation"]["scores"] == whole["scores"]
     assert result["evaluation"]["budget"] == whole["budget"]
     saved = json.loads((out / "figures.json").read_text())
