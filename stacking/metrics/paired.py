@@ -197,4 +197,6 @@ def wilson_interval(hits: float, total: float) -> list[float] | None:
     reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5
     low = (centre - reach) / (total + z**2)
     high = (centre + reach) / (total + z**2)
-    return [max(low, 0.0), min(high, 1.0)]
+    if hits == total:
+        high = 1.0  # which rounding would miss
+    return [low if hits else 0.0, high]

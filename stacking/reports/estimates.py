@@ -20,7 +20,7 @@ REVIEW_METRIC_NAMES = METRIC_NAMES | {
 
 
 def money(amount: float) -> str:
-    return f"{amount:,.0f}" if abs(amount) >= 1000 or not amount else f"{amount:.2f}"
+    return f"{amount:,.0f}" if abs(amount) >= 100 or not amount else f"{amount:.2f}"
 
 
 def gap_text(gap: Gap | None) -> str:

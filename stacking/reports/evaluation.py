@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from stacking.evaluation.result import BudgetOutcome, Evaluation
     from stacking.metrics.ranking import Ranking
 
+MOST_DAYS = 100
+
 
 def _show(rows: Sequence[tables.Row], first_title: str | None = None) -> None:
     if not rows:
@@ -27,9 +29,11 @@ def _show(rows: Sequence[tables.Row], first_title: str | None = None) -> None:
 
 def _show_reviews(title: str, reviews: Reviews) -> None:
     dated = [review for review in reviews["days"] if review["day"]]
+    if len(dated) > MOST_DAYS:
+        say(f"These are the last {MOST_DAYS} of {len(dated):,} days. --json and --out have all.")
     rows = [
         {title: review["day"] or "all", **tables.review_cells(review)}
-        for review in [*dated, reviews["all"]]
+        for review in [*dated[-MOST_DAYS:], reviews["all"]]
     ]
     _show(rows)
 
@@ -59,7 +63,8 @@ def show_evaluation(result: Evaluation) -> None:
     if "ranking" in result:
         _show_ranking(result["ranking"])
     for breakdown in result.get("by", []):
-        _show(tables.breakdown_rows(breakdown), breakdown["column"])
+        for rows in tables.breakdown_tables(breakdown):
+            _show(rows, breakdown["column"])
     if "budget" in result:
         _show_budget(result["budget"])
     for sentence in (*sentences.rows_accounted_for(result), *sentences.nights_left_out(result)):

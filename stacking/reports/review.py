@@ -82,7 +82,7 @@ class Review:
             tiles.append((money(amount["caught"]), "amount caught"))
             tiles.append((money(amount["missed"]), "amount missed"))
         if total["reviewed"]:
-            tiles.append((percent(total["precision"]), "of the reviews found a case"))
+            tiles.append((percent(total["precision"]), "of reviews found one"))
         return [*tiles, (figure(self.result["rows"]), "rows judged")]
 
     @property

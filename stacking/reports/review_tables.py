@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Row = dict[str, str]  # the cells by their columns' titles
 MOST_CLASSES = 12  # in a confusion matrix
 HASH_LETTERS = 8
+AT_THRESHOLD = ("flagged", "precision", "recall", "false alarm rate", "amount flagged")
 
 
 def titles(rows: Sequence[Row]) -> list[str]:
@@ -54,6 +55,7 @@ def group_cells(figures: GroupFigures) -> Row:
             "rate": share_estimate(figures["rate"]),
             "mean score": percent(figures["mean_score"]),
             "ROC AUC": number_estimate(figures["roc_auc"]),
+            "flagged": f"{figures['alerts']:,}",
             "precision": share_estimate(figures["precision"]),
             "recall": share_estimate(figures["recall"]),
             "false alarm rate": share_estimate(figures["false_positive_rate"]),
@@ -83,11 +85,18 @@ def scoring_cells(scoring: Scoring) -> Row:
     return cells
 
 
-def breakdown_rows(breakdown: Breakdown) -> list[Row]:
+def breakdown_tables(breakdown: Breakdown) -> list[list[Row]]:
+    """One table would be too wide, so what depends on the threshold has its own."""
     rows = [{"group": group["name"], **group_cells(group)} for group in breakdown["groups"]]
     if breakdown["positives_only"]:
-        return [row | {"rows": "", "mean score": ""} for row in rows]
-    return rows
+        return [[row | {"rows": "", "mean score": ""} for row in rows]]
+    if "recall" not in rows[0]:
+        return [rows]
+    of_scores = [row | dict.fromkeys(AT_THRESHOLD, "") for row in rows]
+    at_threshold = [
+        {title: row.get(title, "") for title in ("group", *AT_THRESHOLD)} for row in rows
+    ]
+    return [of_scores, at_threshold]
 
 
 def decile_rows(ranking: Ranking) -> list[Row]:
