@@ -27,6 +27,7 @@ from stacking.evaluation.result import Evaluation
 from stacking.progress import log
 from stacking.runtime.runner import Runner
 from stacking.runtime.side_by_side import Turn, side_by_side
+from stacking.scoring.nights import parse_days
 from stacking.storage.files import list_files
 
 
@@ -95,6 +96,7 @@ class _Judge:
             formats=request.scoring.formats,
             amount=request.amount if scores.schema.task == "binary" else None,
             by=request.by,
+            days=parse_days(f"{first}..{last}"),
         )
         return review(self.runner, inputs, request.scoring.alerts, request.scoring.per)
 
