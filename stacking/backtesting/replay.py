@@ -77,7 +77,8 @@ class Replay:
         for window in self.windows:
             inputs = self._training_of(window)
             recipe = inputs.recipe.model_dump(exclude=set(TABLE_OPTIONS))
-            model = digest([repr(recipe), _versions(*inputs.sources), code_digest()])
+            tables = _versions(inputs.table, *inputs.past, inputs.labels)
+            model = digest([repr(recipe), tables, code_digest()])
             digests[model_name(window.as_of)] = model
             for day in self._nights_of(window):
                 past = self.days.before(day) if inputs.recipe.entity else None
