@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from stacking.features.history.use import WithHistory
 from stacking.features.labels import Labels
 from stacking.storage.checkpoints import Checkpoints
 from stacking.tables.sources import Source
-
-if TYPE_CHECKING:
-    from stacking.features.history.adding import WithHistory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +17,7 @@ class Background:
     summaries: Checkpoints | None = None  # where old rows are kept in brief, for the next night
     delivered_days: Collection[int] = ()  # since 1970: those that have a file, even an empty one
     # Gives the table with its features, if a pass that other tables shared has made them.
-    prepared: "Callable[[], WithHistory] | None" = None
+    prepared: Callable[[], WithHistory] | None = None
 
 
 NO_BACKGROUND = Background()

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from stacking.errors import InputError
 from stacking.features.background import NO_BACKGROUND, Background
-from stacking.features.history.adding import HistoryUse, add_history
+from stacking.features.history.adding import add_history
+from stacking.features.history.use import HistoryUse
 from stacking.features.kinds import kind_of
 from stacking.features.kinds.base import Encoding
 from stacking.features.reader import CellReader

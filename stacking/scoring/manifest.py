@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict, cast, final
 import numpy as np
 import pyarrow as pa
 
-from stacking.features.history.adding import HistoryUse
+from stacking.features.history.use import HistoryUse
 from stacking.model.records import digest
 from stacking.scoring.checks import Finding
 from stacking.scoring.drift import Drift

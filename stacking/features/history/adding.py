@@ -4,7 +4,6 @@ Training and every other job do so through `add_history`.
 """
 
 from dataclasses import replace
-from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -30,6 +29,7 @@ from stacking.features.history.summary import (
     fold_partition,
     save_summary,
 )
+from stacking.features.history.use import HistoryUse, WithHistory
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.tables.parsing.dates import iso
@@ -37,22 +37,6 @@ from stacking.tables.table import Table
 
 HISTORY_CHECKS = ("missing-history", "stopped-labels")
 MOST_SIEVED_ROWS = 2_000_000  # of the asking table; one task holds all their keys
-
-
-class HistoryUse(TypedDict):
-    """What a table's features were made from."""
-
-    sources: list[str]
-    first: str | float | None  # the first day, or time, that has rows
-    rows: int  # of the history, up to the table's last
-    checksum: str  # of the history's rows up to the table's last
-    labels_matched: int | None  # of the ids in a table of labels
-
-
-class WithHistory(NamedTuple):
-    table: Table
-    use: HistoryUse
-    accepted: dict[str, str]  # the finding of each check that failed and was accepted
 
 
 def add_history(

@@ -10,10 +10,11 @@ from functools import partial
 from operator import attrgetter
 
 from stacking.features.background import Background
-from stacking.features.history.adding import WithHistory, check_history, with_features
+from stacking.features.history.adding import check_history, with_features
 from stacking.features.history.computing import cut_into_slices
 from stacking.features.history.past_rows import PastReader, PastRows
 from stacking.features.history.reading import Contents
+from stacking.features.history.use import WithHistory
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner
 from stacking.tables.table import Table
