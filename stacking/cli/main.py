@@ -6,8 +6,10 @@ import click
 
 from stacking import jobs
 from stacking.cli import options
+from stacking.cli.backtest import backtest
 from stacking.cli.running import run
 from stacking.reports import terminal
+from stacking.reports.evaluation import show_evaluation
 from stacking.version import __version__
 
 job_options = options.group(options.formats, options.cluster, options.as_json)
@@ -84,9 +86,18 @@ def score(**arguments: Any) -> None:
 @main.command()
 @click.argument("judged", metavar="MODEL|SCORES")
 @click.argument("table", required=False)
+@click.option("--out", metavar="FILE.html", help="Write the review as a page.")
+@click.option("--date", metavar="DAY[..DAY]", help="Picks nights, and fills {date} in TABLE.")
+@options.column("--amount", "What each row is worth, to count the money caught and missed.")
+@options.column("--by", "Also judge each of its values, or bins of a number.", multiple=True)
 @options.background
 @options.label_timing
 @click.option("--against", metavar="MODEL|SCORES", help="The champion.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="What to beat it on, such as gini, precision_at_budget or amount_caught.",
+)
 @click.option(
     "--require-better", is_flag=True, help="Exit 3 unless the champion is clearly beaten."
 )
@@ -100,7 +111,7 @@ def score(**arguments: Any) -> None:
 @job_options
 def evaluate(**arguments: Any) -> None:
     """Judge a model, or past scores, by a table's labels. Scores with --labels need no TABLE."""
-    run(jobs.evaluate, terminal.show_evaluation, **arguments)
+    run(jobs.evaluate, show_evaluation, **arguments)
 
 
 @main.command()
@@ -136,6 +147,9 @@ def explain(**arguments: Any) -> None:
 def compare(**arguments: Any) -> None:
     """Compare recipes on the same folds."""
     run(jobs.compare, terminal.show_comparison, processes=True, **arguments)
+
+
+main.add_command(backtest)
 
 
 @main.command()

@@ -174,6 +174,10 @@ class Paired:
 def _gap(metric: str, observed: Array, drawn: Array, predictor: int) -> Gap:
     low, high = np.quantile(drawn[predictor] - drawn[0], [0.025, 0.975]).tolist()
     difference = float(observed[predictor, 0] - observed[0, 0])
+    return gap_between(metric, difference, low, high)
+
+
+def gap_between(metric: str, difference: float, low: float, high: float) -> Gap:
     return Gap(difference=difference, low=low, high=high, verdict=_verdict(metric, low, high))
 
 
@@ -193,4 +197,6 @@ def wilson_interval(hits: float, total: float) -> list[float] | None:
     reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5
     low = (centre - reach) / (total + z**2)
     high = (centre + reach) / (total + z**2)
-    return [max(low, 0.0), min(high, 1.0)]
+    if hits == total:
+        high = 1.0  # which rounding would miss
+    return [low if hits else 0.0, high]

@@ -9,9 +9,12 @@ from markupsafe import Markup
 
 from stacking.reports import charts, views, wording
 from stacking.reports.origin import origin_lines, recipe_text
+from stacking.reports.review import Review
+from stacking.reports.window_table import window_table
 from stacking.version import __version__
 
 if TYPE_CHECKING:
+    from stacking.evaluation.result import Evaluation
     from stacking.training.origin import Origin
 
 
@@ -37,6 +40,7 @@ def _templates() -> Environment:
         wording.parameters,
         wording.screen_sentence,
         wording.shortened,
+        window_table,
     ):
         templates.filters[function.__name__] = function
     return templates
@@ -68,6 +72,11 @@ def training_page(summary: Mapping[str, object]) -> str:
 def night_page(manifest: Mapping[str, object], alerts: Sequence[Mapping[str, object]]) -> str:
     """`alerts` are the first rows of the alerts file. A failed job's manifest has "stopped"."""
     return _render("night", manifest, alerts=alerts)
+
+
+def review_page(result: Mapping[str, object]) -> str:
+    """Of what an evaluation returns."""
+    return _render("review", result, review=Review(cast("Evaluation", result)))
 
 
 def profile_page(profile: Mapping[str, object]) -> str:

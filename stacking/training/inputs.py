@@ -52,6 +52,7 @@ class TrainingInput:
     unlabeled: Source | None = None
     history: Source | None = None
     labels: Source | None = None
+    earlier_days: Source | None = None  # a backtest's further history
 
     @classmethod
     def find(cls, table: Location, recipe: Recipe, name: str) -> "TrainingInput":
@@ -77,8 +78,12 @@ class TrainingInput:
     @property
     def sources(self) -> dict[str, Source]:
         """By role."""
-        roles = ("table", "test", "unlabeled", "history", "labels")
+        roles = ("table", "test", "unlabeled", "history", "earlier_days", "labels")
         return {role: getattr(self, role) for role in roles if getattr(self, role)}
+
+    @property
+    def past(self) -> list[Source]:
+        return [source for source in (self.history, self.earlier_days) if source]
 
     def plan(self, runner: Runner, estimator_classes: list[Label] | None = None) -> PlannedTraining:
         """Every table is checked before any fit."""
@@ -94,15 +99,15 @@ class TrainingInput:
             table = labels.join(runner, table)
             if recipe.positive is None and labels.lists_positives:
                 recipe = recipe.model_copy(update={"positive": labels.positive})
-        background = Background(history=[self.history] if self.history else [], labels=labels)
+        background = Background(history=self.past, labels=labels)
         request = TrainingRequest(
             table, recipe, self.name, estimator_classes, background, self.sources
         )
         plan = plan_training(runner, request)
         if labels:
-            if self.history and matched < labels.count:
-                history = self.history.open(runner, formats, plan.schema)
-                listed_ids += labels.ids_in(runner, history)
+            if self.past and matched < labels.count:
+                for source in self.past:
+                    listed_ids += labels.ids_in(runner, source.open(runner, formats, plan.schema))
                 matched = labels.count_matches(runner, listed_ids, table.name)
             _tell_of_matches(plan, labels, matched)
         schema = plan.schema

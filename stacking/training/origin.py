@@ -90,7 +90,9 @@ def describe_origin(plan: TrainingPlan) -> Origin:
         settled["as_of"] = recipe.as_of or datetime.now(UTC).date()
     unwritten = []
     for role in sources.keys() - {"table"}:
-        if sources[role].urls:
+        if role not in FLAGS:
+            unwritten.append("the earlier days of a backtest")
+        elif sources[role].urls:
             given[role] = without_credentials(given.get(role, ""))
             settled[role] = without_credentials(real_name(getattr(recipe, role)))
         else:
