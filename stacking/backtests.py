@@ -1,6 +1,6 @@
 """The backtest as a function. Like those of `jobs`, it imports what it needs when it is called."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Unpack
 
 from stacking.arguments import job
@@ -29,6 +29,7 @@ def backtest(
     recipe: "RecipeSource" = "default",
     alerts: int | None = None,
     per: str | None = None,
+    cooldown: str | timedelta | None = None,
     keep: Names = (),
     by: Names = (),
     checkpoints: Location | None = None,
@@ -59,6 +60,7 @@ def backtest(
         keep=as_names(keep),
         alerts=alerts,
         per=per,
+        cooldown=cooldown,
         history=inputs.history,
         labels=inputs.labels if settings.entity else None,
         accept=sorted({*scoring_checks, *split_checks(settings.accept)[1]}),

@@ -74,6 +74,7 @@ class Replay:
             if field.name not in TABLE_OPTIONS
         ]
         digests = {}
+        earlier_alerts = ""
         for window in self.windows:
             inputs = self._training_of(window)
             recipe = inputs.recipe.model_dump(exclude=set(TABLE_OPTIONS))
@@ -83,7 +84,9 @@ class Replay:
             for day in self._nights_of(window):
                 past = self.days.before(day) if inputs.recipe.entity else None
                 rows = _versions(self.days.only([day]), past)
-                digests[night_name(day)] = digest([model, rows, options])
+                digests[night_name(day)] = digest([model, rows, options, earlier_alerts])
+                if self.request.scoring.cooldown_days:
+                    earlier_alerts = digests[night_name(day)]
         return digests
 
     def _train(self, window: Window, turn: Turn) -> None:

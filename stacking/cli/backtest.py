@@ -18,6 +18,7 @@ from stacking.reports.backtests import show_backtest
 @click.option("--start", metavar="DAY", help="Of the first training [once a window is ripe].")
 @click.option("--alerts", type=click.IntRange(1), metavar="K", help="Reviews a day.")
 @options.column("--per", "One alert for each of its values.")
+@click.option("--cooldown", metavar="7d", help="No alert for a --per value that had one lately.")
 @options.column("--keep", "Copy it to the scores.", multiple=True)
 @options.column("--by", "Judge each of its subgroups apart.", multiple=True)
 @click.option("--recipe", default="default", show_default=True, metavar="NAME|FILE.toml")

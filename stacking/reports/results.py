@@ -3,7 +3,7 @@
 Those of `train`, `compare`, `score`, `evaluate` and `explain` are beside the code that makes them.
 """
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 if TYPE_CHECKING:
     from stacking.model.screen import ScreenSummary

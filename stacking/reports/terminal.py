@@ -6,15 +6,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
-from stacking.reports.origin import origin_lines
 from stacking.reports.estimates import gap_text
+from stacking.reports.origin import origin_lines
 from stacking.reports.printing import print_table, say
 from stacking.reports.wording import (
     METRIC_NAMES,
     cell,
     counted,
-    score,
-    number,
     parameters,
     percent,
     score,

@@ -40,6 +40,11 @@ class ScoreOptions:
                 )
         if self.alerts is None and (self.per or self.exclude):
             raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")
+        if self.cooldown_days and not self.per:
+            raise InputError(
+                "--cooldown leaves out the cards or customers that were alerted lately, "
+                "so it needs --alerts K and --per COLUMN."
+            )
 
     def check(self, model: LoadedModel) -> None:
         schema = model.stack.schema
@@ -50,11 +55,6 @@ class ScoreOptions:
             )
         if self.exclude and not (self.per or schema.ids):
             raise InputError("--exclude needs --per COLUMN, or a model that was trained with --id.")
-        if self.cooldown_days and not self.per:
-            raise InputError(
-                "--cooldown leaves out the cards or customers that were alerted lately, "
-                "so it needs --alerts K and --per COLUMN."
-            )
         self._check_reasons(schema.task)
         if not schema.history and (self.history is not None or self.labels is not None):
             raise InputError(

@@ -71,3 +71,11 @@ def test_a_hole_in_the_history_stops_only_the_nights_after_it(tmp_path):
     [stopped] = result["stopped"]
     assert stopped["date"] == "2025-01-16"
     assert "no rows on 2025-01-15" in stopped["reason"]
+
+
+def test_a_cooldown_lasts_across_models(tmp_path):
+    backtest(transactions()[0], tmp_path / "out", alerts=30, cooldown="7d")
+    nights = tmp_path.glob("out/scores/date=*/_alerts.parquet")
+    alerts = pd.concat(map(pd.read_parquet, nights))
+    assert len(alerts) == 4 * 30
+    assert alerts.card.is_unique
