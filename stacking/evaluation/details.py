@@ -10,6 +10,20 @@ from stacking.evaluation.rows import owner_keys
 from stacking.features.reader import CellReader
 from stacking.model.records import Array
 from stacking.tables.batch import Batch
+from stacking.tables.parsing.numbers import Reading
+
+
+class KeptCells(CellReader):
+    """Scores keep a CSV file's cells as text, and parquet has no record of their decimal mark."""
+
+    def numbers(self, batch: Batch, name: str) -> Reading:
+        """With the mark of the training table, unless the other one reads more of the cells."""
+        usual = batch.decimals.get(name) or self.schema.formats.get("decimal") or "."
+        reading = super().numbers(replace(batch, decimals={name: usual}), name)
+        if not len(reading.unreadable):
+            return reading
+        other = super().numbers(replace(batch, decimals={name: "," if usual == "." else "."}), name)
+        return other if len(other.unreadable) < len(reading.unreadable) else reading
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from datetime import date
 
 from stacking.errors import InputError
 from stacking.evaluation.dated import DatedSource
-from stacking.evaluation.details import NO_DETAILS, Details
+from stacking.evaluation.details import NO_DETAILS, Details, KeptCells
 from stacking.evaluation.grouping import choose_grouping
 from stacking.evaluation.label_columns import with_label_columns
 from stacking.evaluation.past_scores import PastScores
@@ -202,7 +202,7 @@ class EvaluationInput:
         table.find(others, DETAIL_REMEDY if isinstance(first, PastScores) else "")
 
         cells = CellReader(first.schema, table.formats if self.table else self.formats)
-        score_cells = CellReader(first.schema, self.formats)
+        score_cells = KeptCells(first.schema, self.formats)
         scored = table
         if isinstance(first, PastScores) and self.table and set(self.by).intersection(kept):
             scored = first.open_rows(runner)

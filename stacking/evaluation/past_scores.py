@@ -234,7 +234,8 @@ class PastScores:
         return all(night.has(column) for night in self.nights)
 
     def open(self, runner: Runner) -> Table:
-        return self.source.open(runner, Formats(encoding="utf-8", decimal="."))
+        """Each column shows its decimal mark, since a kept one is still as its table wrote it."""
+        return self.source.open(runner, Formats(encoding="utf-8"))
 
     def open_rows(self, runner: Runner) -> Table:
         """The scored rows, with their ids and the columns that every night has kept."""

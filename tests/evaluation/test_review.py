@@ -125,6 +125,15 @@ def test_columns_of_the_labels(team):
     assert not any(group["precision"] for group in groups)
 
 
+@pytest.mark.parametrize("out", ["scores", "scores.csv"])
+def test_kept_amounts_may_have_decimal_commas(team, tmp_path, out):
+    night = team.rows[team.rows.day == "2025-01-21"]
+    night.to_csv(tmp_path / "night.csv", sep=";", decimal=",", index=False)
+    stacking.score(team.model, tmp_path / "night.csv", tmp_path / out, keep="amount")
+    result = stacking.evaluate(tmp_path / out, labels=team.chargebacks, amount="amount", alerts=2)
+    assert result["budget"]["rows"]["all"]["amount"] == money_in_pandas(night, 2, "transaction")
+
+
 def test_subgroups_from_the_scores_and_from_the_table(team, monkeypatch):
     monkeypatch.setattr(grouping, "MOST_CANDIDATES", 40)
     regions, amounts, shops = team.review(team.raw, by=["region", "amount", "shop"])["by"]
