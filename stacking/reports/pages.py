@@ -38,6 +38,7 @@ def _templates() -> Environment:
         wording.percent,
         wording.counted,
         wording.parameters,
+        wording.score,
         wording.screen_sentence,
         wording.shortened,
         window_table,
