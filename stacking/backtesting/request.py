@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 from stacking.backtesting.days import ROW_ID, Cutting, Days
 from stacking.backtesting.windows import Schedule
+from stacking.check_names import SCORING_CHECKS, TRAINING_CHECKS
 from stacking.errors import InputError, suggestion
 from stacking.recipes.recipe import Recipe
-from stacking.scoring.checks import CHECKS as SCORING_CHECKS
 from stacking.scoring.options import ScoreOptions
 from stacking.storage.files import Location
 from stacking.tables.formats import Formats
 from stacking.tables.keys import name_key
-from stacking.training.inputs import CHECKS as TRAINING_CHECKS
 from stacking.training.inputs import TrainingInput
 
 

@@ -5,12 +5,21 @@ from typing import Any
 import click
 
 from stacking import backtests
+from stacking.check_names import SCORING_CHECKS, TRAINING_CHECKS
 from stacking.cli import options
+from stacking.cli.help import Command
 from stacking.cli.running import run
 from stacking.reports.backtests import show_backtest
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    checks=TRAINING_CHECKS + SCORING_CHECKS,
+    example="""
+    stacking backtest transactions.parquet --target fraud --time time --gap 7d \\
+      --every 7d --window 28d --alerts 100 --out backtest
+    """,
+)
 @click.argument("table")
 @click.option("--out", required=True, metavar="DIR", help="For the models, scores and report.")
 @click.option("--every", required=True, metavar="7d", help="How often to retrain.")
@@ -27,10 +36,5 @@ from stacking.reports.backtests import show_backtest
 @options.cluster
 @options.as_json
 def backtest(**arguments: Any) -> None:
-    """Replay the past: retrain every so often, and score the days that follow.
-
-    \b
-    stacking backtest transactions.parquet --target fraud --time time --gap 7d \\
-      --every 7d --window 28d --alerts 100 --out backtest
-    """
+    """Replay the past: retrain every so often, and score the days that follow."""
     run(backtests.backtest, show_backtest, processes=True, **arguments)

@@ -5,8 +5,10 @@ from typing import Any
 import click
 
 from stacking import jobs
+from stacking.check_names import HISTORY_CHECKS, SCORING_CHECKS, TRAINING_CHECKS
 from stacking.cli import options
 from stacking.cli.backtest import backtest
+from stacking.cli.help import Command
 from stacking.cli.running import run
 from stacking.reports import terminal
 from stacking.reports.evaluation import show_evaluation
@@ -20,11 +22,12 @@ job_options = options.group(options.formats, options.cluster, options.as_json)
 def main() -> None:
     """Train stacked ensembles on Dask, and score tables with them.
 
-    A TABLE is a CSV or parquet file, a folder or a glob: local, or an fsspec URL.
+    A TABLE is a CSV, parquet or spreadsheet file, a folder or a glob: local, or an fsspec URL.
+    Start with `stacking demo`. `stacking COMMAND --help` shows an example of each command.
     """
 
 
-@main.command()
+@main.command(cls=Command, example="stacking demo --out stacking-demo")
 @click.option("--out", default="stacking-demo", show_default=True, metavar="DIR")
 @options.cluster
 @options.as_json
@@ -35,10 +38,20 @@ def demo(**arguments: Any) -> None:
     run(demo, terminal.show_demo, **arguments)
 
 
-@main.command()
+@main.command(
+    cls=Command,
+    checks=TRAINING_CHECKS,
+    example="stacking train table.csv --target fraud --id transaction --out model",
+)
 @click.argument("table")
 @click.option("--out", required=True, metavar="MODEL", help="The model's folder.")
-@click.option("--recipe", default="default", show_default=True, metavar="NAME|FILE.toml")
+@click.option(
+    "--recipe",
+    default="default",
+    show_default=True,
+    metavar="NAME|FILE.toml",
+    help="Such as fast, default or best.",
+)
 @options.training
 @job_options
 def train(**arguments: Any) -> None:
@@ -46,10 +59,14 @@ def train(**arguments: Any) -> None:
     run(jobs.train, terminal.show_training, processes=True, **arguments)
 
 
-@main.command()
+@main.command(
+    cls=Command,
+    checks=SCORING_CHECKS,
+    example="stacking score model 'in/{date}.parquet' --date 2025-03-01 --alerts 100 --out scores",
+)
 @click.argument("model")
 @click.argument("table")
-@click.option("--out", required=True, metavar="DIR|FILE.csv")
+@click.option("--out", required=True, metavar="DIR|FILE.csv", help="Where the scores go.")
 @click.option(
     "--date", metavar="DAY[..DAY]", help="Fills {date} in TABLE, and writes DIR/date=DAY."
 )
@@ -83,7 +100,11 @@ def score(**arguments: Any) -> None:
     run(jobs.score, terminal.show_scoring, **arguments)
 
 
-@main.command()
+@main.command(
+    cls=Command,
+    checks=HISTORY_CHECKS,
+    example="stacking evaluate scores --labels chargebacks.csv --out review.html",
+)
 @click.argument("judged", metavar="MODEL|SCORES")
 @click.argument("table", required=False)
 @click.option("--out", metavar="FILE.html", help="Write the review as a page.")
@@ -114,7 +135,9 @@ def evaluate(**arguments: Any) -> None:
     run(jobs.evaluate, show_evaluation, **arguments)
 
 
-@main.command()
+@main.command(
+    cls=Command, checks=HISTORY_CHECKS, example="stacking explain model night.parquet --row T1042"
+)
 @click.argument("model")
 @click.argument("table")
 @click.option(
@@ -133,7 +156,11 @@ def explain(**arguments: Any) -> None:
     run(jobs.explain, terminal.show_explanation, **arguments)
 
 
-@main.command()
+@main.command(
+    cls=Command,
+    checks=TRAINING_CHECKS,
+    example="stacking compare table.csv --target fraud --recipe fast --recipe default",
+)
 @click.argument("table")
 @click.option(
     "--recipe",
@@ -152,17 +179,17 @@ def compare(**arguments: Any) -> None:
 main.add_command(backtest)
 
 
-@main.command()
+@main.command(cls=Command, example="stacking profile table.csv --target fraud --out profile.html")
 @click.argument("table")
 @options.column("--target", "The label, by whose classes the columns are drawn.")
-@click.option("--out", required=True, metavar="FILE.html")
+@click.option("--out", required=True, metavar="FILE.html", help="The page to write.")
 @job_options
 def profile(**arguments: Any) -> None:
     """Describe a table's columns before training."""
     run(jobs.profile, terminal.show_profile, **arguments)
 
 
-@main.command()
+@main.command(cls=Command, example="stacking inspect model --out again.toml")
 @click.argument("model")
 @click.option("--out", metavar="FILE.toml", help="Write the recipe that trains it again.")
 @options.trust

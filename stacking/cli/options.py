@@ -55,6 +55,8 @@ trust = click.option(
 exact = click.option(
     "--exact", is_flag=True, help="Score every row with the whole stack, without its screen."
 )
+
+
 accept = click.option(
     "--accept", metavar="CHECK", multiple=True, help="Go on although this check fails. Repeats."
 )
@@ -126,7 +128,9 @@ training = group(
     by_column("--monotone", "+|-", "debt=+", "The score only rises, or only falls, with a column"),
     click.option("--positive", metavar="LABEL", help="The class that the score is about."),
     column("--weight", "Each row's weight."),
-    click.option("--task", type=click.Choice(["binary", "multiclass", "regression"])),
+    click.option(
+        "--task", type=click.Choice(["binary", "multiclass", "regression"]), help="[by the labels]"
+    ),
     column("--segment", "Fit a first level for each of its values."),
     column("--group", "Rows with one value share a fold."),
     column("--time", "Split forward by it; 'none' never does."),
@@ -138,7 +142,7 @@ training = group(
     click.option("--windows", metavar="1h,1d,7d,30d,all", help="How far back those features look."),
     background,
     label_timing,
-    click.option("--seed", type=int, metavar="N"),
+    click.option("--seed", type=int, metavar="N", help="Of the folds, samples and learners [0]."),
     click.option(
         "--threshold",
         metavar="RULE",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from stacking.check_names import HISTORY_CHECKS
 from stacking.errors import InputError
 from stacking.evaluation.dated import DatedSource
 from stacking.evaluation.details import NO_DETAILS, Details, KeptCells
@@ -14,7 +15,6 @@ from stacking.evaluation.sides import ModelSide, Side
 from stacking.evaluation.truth import FINAL, Cutoffs
 from stacking.features.background import NO_BACKGROUND, Background
 from stacking.features.background_tables import BackgroundTables
-from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import LabelColumns, Labels, open_labels
 from stacking.features.reader import CellReader
 from stacking.model.schema import Schema

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stacking.check_names import HISTORY_CHECKS
 from stacking.errors import InputError, suggestion
 from stacking.features.background import Background
-from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import labels_for
 from stacking.model.schema import Schema
 from stacking.runtime.runner import Runner

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from stacking.check_names import SCORING_CHECKS
 from stacking.errors import InputError, suggestion
-from stacking.scoring.checks import CHECKS
 from stacking.scoring.cooldown import cooldown_days
 from stacking.storage.files import Location
 from stacking.storage.models import LoadedModel
@@ -34,9 +34,9 @@ class ScoreOptions:
     def check_alone(self) -> None:
         """What is wrong whatever the model."""
         for name in self.accept:
-            if name not in CHECKS:
+            if name not in SCORING_CHECKS:
                 raise InputError(
-                    f"Scoring has no check {name!r} to accept. {suggestion(name, CHECKS)}"
+                    f"Scoring has no check {name!r} to accept. {suggestion(name, SCORING_CHECKS)}"
                 )
         if self.alerts is None and (self.per or self.exclude):
             raise InputError("--per and --exclude choose among alerts, so they need --alerts K.")

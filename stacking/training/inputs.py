@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
+from stacking.check_names import TRAINING_CHECKS
 from stacking.errors import InputError
 from stacking.evaluation.truth import FINAL, Cutoffs
 from stacking.features.background import Background
 from stacking.features.background_tables import optional_history
-from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import KNOWN_AT, LabelColumns, Labels, open_labels
 from stacking.features.stage import FeatureTable, open_features
 from stacking.features.timing import start_of
@@ -21,7 +21,6 @@ from stacking.tables.sources import Source, source_of
 from stacking.tables.table import Table
 from stacking.training.plan import TrainingPlan, TrainingRequest, plan_training
 
-CHECKS = ("leak", *HISTORY_CHECKS)
 SAME_COLUMNS = "It needs the columns of the training table."
 
 
@@ -56,9 +55,10 @@ class TrainingInput:
 
     @classmethod
     def find(cls, table: Location, recipe: Recipe, name: str) -> "TrainingInput":
-        if unknown := set(recipe.accept) - {*CHECKS}:
+        if unknown := set(recipe.accept) - {*TRAINING_CHECKS}:
             raise InputError(
-                f"Training has no check {min(unknown)!r} to accept. It has: {', '.join(CHECKS)}."
+                f"Training has no check {min(unknown)!r} to accept. "
+                f"It has: {', '.join(TRAINING_CHECKS)}."
             )
         return cls(
             name=name,

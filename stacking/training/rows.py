@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from stacking.check_names import HISTORY_CHECKS
 from stacking.errors import InputError
 from stacking.features.background import Background
-from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.labels import KNOWN_AT
 from stacking.features.likeness import Likeness
 from stacking.features.roles import Roles

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from stacking.check_names import HISTORY_CHECKS
 from stacking.features.background import Background
-from stacking.features.history.adding import HISTORY_CHECKS
 from stacking.features.history.entity import feature_names
 from stacking.features.labels import labels_for
 from stacking.features.stage import open_features

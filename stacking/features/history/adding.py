@@ -35,7 +35,6 @@ from stacking.runtime.runner import Future, Runner, add_up, together
 from stacking.tables.parsing.dates import iso
 from stacking.tables.table import Table
 
-HISTORY_CHECKS = ("missing-history", "stopped-labels")
 MOST_SIEVED_ROWS = 2_000_000  # of the asking table; one task holds all their keys
 
 
