@@ -20,7 +20,7 @@ USUAL = [
     "history",
     "backtest",
 ]
-ON_REQUEST = ["all_rows", "speedup", "large", "ladder", "soak", "review"]
+ON_REQUEST = ["release", "all_rows", "speedup", "large", "ladder", "soak", "review"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - {*USUAL, *ON_REQUEST}:

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
-from benchmarks.harness import DATA, STACKING, print_table, run
-from stacking.recipes.recipe import built_in_names
+from benchmarks.harness import DATA, STACKING, print_table, release_command, run
 
 ARENA = DATA / "arena"
-RECIPES = ("fast", "default", "best")
+RELEASE = "1.0.0"  # its default recipe
+RECIPES = (RELEASE, "fast", "default", "best")
 PEER = "AutoGluon 1.4 (best, 4h)"
 ANCHOR = "RF (default)"
 ANCHOR_ELO = 1000
@@ -45,6 +45,10 @@ def error_of(scores, truth, task):
 
 def measure(recipe, name, about):
     """The error on the test rows, and the seconds of the whole `train` command."""
+    command = STACKING
+    if recipe == RELEASE:
+        command = release_command()
+        recipe = "default"
     target = about["target"]
     flags = ["--recipe", recipe, "--target", target, "--task", about["task"], "--time", "none"]
     for column in about["categorical"]:
@@ -56,8 +60,8 @@ def measure(recipe, name, about):
         train.to_parquet(folder / "train.parquet", index=False)
         test.drop(columns=target).to_parquet(folder / "test.parquet", index=False)
         model = folder / "model"
-        training = run(*STACKING, "train", folder / "train.parquet", "--out", model, *flags)
-        run(*STACKING, "score", model, folder / "test.parquet", "--out", folder / "scores")
+        training = run(*command, "train", folder / "train.parquet", "--out", model, *flags)
+        run(*command, "score", model, folder / "test.parquet", "--out", folder / "scores")
         scores = pd.read_parquet(folder / "scores")
     return {"error": error_of(scores, test[target], about["task"]), "seconds": training.seconds}
 
@@ -110,7 +114,7 @@ def rate(recipe, tables=()):
 
 
 def main(recipes=(), tables=()):
-    recipes = recipes or [name for name in RECIPES if name in built_in_names()]
+    recipes = recipes or RECIPES
     figures = {recipe: rate(recipe, tables) for recipe in recipes}
     print_table(
         ["recipe", *figures[recipes[0]]],

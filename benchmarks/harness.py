@@ -20,6 +20,7 @@ WORK = Path(os.environ.get("BENCH_WORK", ROOT / ".bench"))
 DATA = Path(os.environ.get("STACKING_DATA", ROOT.parent / "shared" / "data"))
 STACKING = [sys.executable, "-m", "stacking"]
 REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
+RELEASE = "596fa7c"
 MIB = 2**20
 
 
@@ -79,6 +80,16 @@ def peer_python(name, *requirements):
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
         (folder / "ready").touch()
     return python
+
+
+def release_command():
+    """The `stacking` command of release 1.0.0, from this repository's history."""
+    folder = WORK / "release"
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "stacking"], cwd=ROOT)
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-m", "stacking"]
 
 
 def print_table(header, rows):
