@@ -13,6 +13,7 @@ import polars as pl
 from benchmarks.harness import REPEATS, print_table
 from benchmarks.history_tables import DAY, FIRST_DAY, payments
 from stacking.features.history.entity import feature_names
+from stacking.features.history.formulas import LEAST_FILLED_SHARE
 from stacking.features.stage import open_features
 from stacking.model.history import History
 from stacking.model.schema import Feature, Schema
@@ -61,8 +62,11 @@ def ours(raw, entities):
         return [partition.features for partition in runner.gather(table.partitions)]
 
 
-def _if_full(total, days):
-    return f"case when t >= {ORIGIN + days * DAY} then {total} end"
+def _as_if_full(total, days):
+    filled = f"((t - {ORIGIN}) / {days * DAY})"
+    least = LEAST_FILLED_SHARE
+    partly = f"when {filled} > {least} then {filled} else {least}"
+    return f"({total}) / (case when {filled} >= 1 then 1.0 {partly} end)"
 
 
 def _formulas(key, has_partner):
@@ -74,9 +78,9 @@ def _formulas(key, has_partner):
     spread = f"case when {count[30]} > 1 then sqrt(abs({variance})) when {count[30]} = 1 then 0 end"
     older_mean = f"(({total[30]} - {total[7]}) / nullif({count[30]} - {count[7]}, 0))"
     formulas = [
-        *(_if_full(count[days], days) for days in WINDOWS),
+        *(_as_if_full(count[days], days) for days in WINDOWS),
         f"case when t - {key}_last <= {30 * DAY} then (t - {key}_last) / {DAY} end",
-        *(_if_full(f"coalesce({total[days]}, 0)", days) for days in WINDOWS[:2]),
+        *(_as_if_full(f"coalesce({total[days]}, 0)", days) for days in WINDOWS[:2]),
         *mean.values(),
         spread,
         f"amount / {mean[30]}",
@@ -85,8 +89,8 @@ def _formulas(key, has_partner):
         f"amount / {older_mean}",
     ]
     if has_partner:
-        formulas += [_if_full(f"{key}_distinct{days}", days) for days in WINDOWS]
-        formulas.append(f"case when t - pair_last <= {30 * DAY} then 0 else {_if_full(1, 30)} end")
+        formulas += [_as_if_full(f"{key}_distinct{days}", days) for days in WINDOWS]
+        formulas.append(f"case when t - pair_last <= {30 * DAY} then 0 else 1 end")
     return formulas
 
 

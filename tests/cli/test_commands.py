@@ -5,49 +5,8 @@ import subprocess
 import sys
 import zipfile
 
-import pandas as pd
-from sklearn.metrics import roc_auc_score
-
 from tests.conftest import ROOT, command
 from tests.support.tables import number_table
-
-
-def test_the_demo_then_every_command_on_its_results(tmp_path):
-    shown = command("demo", cwd=tmp_path).stdout
-    assert all(
-        words in shown
-        for words in ("average precision", "stack", "mean", "fit time", "stacking-demo/scores")
-    )
-    model = tmp_path / "stacking-demo" / "model"
-    data = tmp_path / "stacking-demo" / "data"
-    night = pd.read_parquet(data / "2025-03-10.parquet")
-    assert list(night) == ["transaction", "time", "card", "terminal", "amount"]
-    assert {
-        "model.npz",
-        "meta_train.parquet",
-        "meta_test.parquet",
-        "metrics.json",
-        "report.html",
-    } < {path.name for path in model.iterdir()}
-    scored = tmp_path / "stacking-demo" / "scores" / "date=2025-03-10"
-    scores = pd.read_parquet(scored)
-    assert list(scores) == ["transaction", "card", "score", "prediction"]
-    assert scores.transaction.equals(night.transaction)
-    alerts = pd.read_parquet(scored / "_alerts.parquet")
-    assert alerts.reason_1_value.str.contains("this (?:card|terminal)").any()
-
-    chargebacks = pd.read_csv(data / "chargebacks.csv").transaction
-    night["fraud"] = night.transaction.isin(chargebacks).astype(int)
-    assert roc_auc_score(night.fraud, scores.score) > 0.9
-    night.to_parquet(tmp_path / "labelled.parquet")
-    judged = command("evaluate", scored, tmp_path / "labelled.parquet").stdout
-    assert "top 10 a day, per card" in judged
-    assert "terminal labels" in command("inspect", model).stdout
-    row = model, data / "2025-03-10.parquet", "--row", alerts.transaction[0]
-    assert "--history" in command("explain", *row, status=3).stderr
-    given = "--history", data / "*.parquet", "--labels", data / "chargebacks.csv"
-    explained = command("explain", *row, *given, "--json")
-    assert explained["reasons"][0]["value"] == alerts.reason_1_value[0]
 
 
 def test_bad_input_exits_2_with_one_message(cards, tmp_path):

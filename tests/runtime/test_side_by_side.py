@@ -79,7 +79,15 @@ def test_an_error_stops_the_later_jobs_and_not_the_earlier():
     assert ended == [0]
 
 
-def test_ctrl_c_unwinds_every_job_that_waits(runner):
+@pytest.fixture
+def hearing_ctrl_c():
+    """A shell's background job is born deaf to it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_unwinds_every_job_that_waits(runner, hearing_ctrl_c):
     all_started = threading.Barrier(3, timeout=PATIENCE)
     unwound = []
 

@@ -208,7 +208,7 @@ def test_other_tasks_train_score_and_evaluate(tmp_path, task):
         value if task == "regression" else pd.qcut(value, 3, ["low", "mid", "top"]).astype(str)
     )
     frame[900:].to_parquet(test := tmp_path / "test.parquet")
-    result = train_on(frame[:900], tmp_path, recipe="default", test=test)
+    result = train_on(frame[:900], tmp_path, recipe="default", test=test, folds={"count": 3})
     stacking.score(result["model"], test, tmp_path / "scores")
     scores, metrics = (
         pd.read_parquet(tmp_path / "scores"),

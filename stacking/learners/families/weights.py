@@ -15,6 +15,7 @@ from stacking.steps.step import FitRows
 # Precisions of normal priors, so that they matter less the more rows there are.
 WEIGHT_PRECISION = 25.0
 SLOPE_PRECISION = 25.0
+FIXED = 1e9
 LEAST_WEIGHT = 0.03  # a learner with a smaller share is dropped, and never scored
 LEAST_SLOPE = 0.1
 PIECES = 5  # of the calibration curve
@@ -66,8 +67,12 @@ def _floor(probabilities: Array) -> float:
 
 def _trusted_range(logits: Array, rows: FitRows) -> tuple[float, float]:
     """A net can be all but certain of an odd row, and wrong. That would lift it to the very top."""
+    # A learner whose rows were resampled is too sure of all of them, which the blend mends anyway.
+    _, [shift] = _fit_linear(logits[None, None], rows, prior=1, precision=FIXED, least=0)
     weights = rows.relative_weights()
-    return -_most_trusted(-logits, 1 - rows.y, weights), _most_trusted(logits, rows.y, weights)
+    low = -_most_trusted(-(logits + shift), 1 - rows.y, weights)
+    high = _most_trusted(logits + shift, rows.y, weights)
+    return low - shift, high - shift
 
 
 def _most_trusted(logits: Array, y: Array, weights: Array) -> float:
