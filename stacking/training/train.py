@@ -18,7 +18,7 @@ from stacking.training.own_samples import draw_own_samples
 from stacking.training.plan import TrainingPlan, keep_copies_together, without_learners
 from stacking.training.sample import Sample, draw_sample
 from stacking.training.sinks import Sink
-from stacking.training.trial import idle_learners
+from stacking.training.trial import idle_learners, needs_trial
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,9 @@ def train_stack(
             sample = draw_sample(runner, plan, unlabeled)
         refuse_leaks(runner, plan, sample)
 
-    with timed("trial"):
-        plan = without_learners(plan, idle_learners(runner, plan, sample, checkpoints), IDLE)
+    if needs_trial(plan):
+        with timed("trial"):
+            plan = without_learners(plan, idle_learners(runner, plan, sample, checkpoints), IDLE)
     with timed("gathering"):
         sample = replace(sample, own=draw_own_samples(runner, plan, sample.pool))
     fitted_rows = list_fitted_rows(runner, plan, sample)  # while the fits run

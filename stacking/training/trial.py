@@ -10,6 +10,7 @@ from stacking.learners.families.weights import Weights
 from stacking.learners.learner import FitSetting
 from stacking.learners.losses import mean_loss
 from stacking.model.records import Array
+from stacking.recipes.sizes import LARGE_ROWS
 from stacking.runtime.runner import Future, Runner, together
 from stacking.steps.step import Columns, FitRows
 from stacking.storage.checkpoints import Checkpoints
@@ -23,7 +24,6 @@ from stacking.training.sample import Sample
 from stacking.training.shard import Shard
 from stacking.training.streams import Draw
 
-FEWEST_ROWS = 300_000  # of a table, without the surplus of a huge class, for a trial to pay
 TRIAL_ROWS = 100_000  # for the learner that gets most
 JUDGED_ROWS = 40_000
 LEAST_GAIN = 0.005  # of the loss, as a share
@@ -82,14 +82,17 @@ def _worthwhile(results: list[TaskResult], judged: Shard, spec: FitSpec) -> list
     return chosen
 
 
+def needs_trial(plan: TrainingPlan) -> bool:
+    level = plan.levels[0]
+    is_large = plan.table.census.effective_rows > LARGE_ROWS
+    return plan.recipe.trial and is_large and len(level.learners) > 1 and not level.segment_fits
+
+
 def idle_learners(
     runner: Runner, plan: TrainingPlan, sample: Sample, checkpoints: Checkpoints | None
 ) -> list[str]:
-    """The learners of the first level that added next to nothing, if the recipe has a trial."""
+    """The learners of the first level that added next to nothing."""
     level = plan.levels[0]
-    is_large = plan.table.census.effective_rows > FEWEST_ROWS
-    if not (plan.recipe.trial and is_large) or level.segment_fits or len(level.learners) < 2:
-        return []
     split = [split for split in level.splits if split.holds_out and not split.repeat][-1]
     specs = [plan.caps.as_fitted(spec) for spec in level.fits if spec.split == split]
     rates = np.array([plan.caps.rates_of(spec.learner.name) for spec in specs])

@@ -144,7 +144,7 @@ def test_rows_that_only_an_own_sample_had_are_not_judged(tmp_path):
 
 
 def test_a_trial_leaves_out_only_the_learners_that_add_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(trial, "FEWEST_ROWS", 1000)
+    monkeypatch.setattr(trial, "LARGE_ROWS", 1000)
     monkeypatch.setattr(trial, "TRIAL_ROWS", 3000)
     blind = {"learner": "sklearn.dummy:DummyClassifier", "name": "blind"}
     tried = train(table(12_000), tmp_path / "tried", [blind, BOOSTER], {"trial": True})
