@@ -1,6 +1,7 @@
 """Pairs of large category columns, whose interactions trees cannot find through an encoding."""
 
 from itertools import combinations
+from math import comb
 from typing import ClassVar
 
 import numpy as np
@@ -35,6 +36,9 @@ class Pairs(Step):
         names = [f"{columns.names[first]} & {columns.names[second]}" for first, second in pairs]
         added = Columns(tuple(names), tuple(map(len, keys)))
         return CategoryPairs(np.array(pairs), keys), columns + added
+
+    def most_pairs(self, columns: Columns) -> int:
+        return comb(len(self._largest(columns)), 2)
 
     def _largest(self, columns: Columns) -> list[int]:
         by_size = sorted(columns.categories, key=lambda index: -columns.sizes[index])

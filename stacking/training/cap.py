@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from stacking.errors import InputError
+from stacking.model.outputs import output_width
 from stacking.model.records import Array
 from stacking.recipes.recipe import Recipe
 from stacking.steps.chain import MOST_NATIVE_CATEGORIES, Chain
+from stacking.steps.encoding import MOST_ENCODED_CLASSES
 from stacking.steps.outliers import Iqr
+from stacking.steps.pairs import Pairs
 from stacking.steps.resampling import Resample
 from stacking.tables.keys import uniform
 from stacking.training.census import Census
@@ -23,6 +26,7 @@ WORKER_BASE_BYTES = 400 * 2**20
 BYTES_PER_CELL = 72  # the sample, a fit's rows, and the copies that steps and libraries make
 BINNED_CELLS_PER_CELL = 10  # a booster's cells are bytes, so this many count as one
 FEWEST_BINNED_COLUMNS = 30  # a booster's gradients and scores of a row take as much room
+CELLS_PER_CLASS = 3
 POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 
 
@@ -109,13 +113,24 @@ def _own_caps(level: LevelPlan, census: Census, common_rates: Array) -> dict[str
     for place, learner in enumerate(level.learners):
         fits = [fit for fit in level.fits if fit.place == place]
         if fits[0].binned():
-            demand = _Demand(fits, FEWEST_BINNED_COLUMNS)
+            demand = _Demand(fits, _binned_width(fits[0]))
             rates = demand.rates(census.class_totals, BINNED_CELLS_PER_CELL * level.max_cells)
             caps[learner.name] = OwnCap(rates, is_binned=True)
         # A filter's columns and quartiles are settled on the common sample.
         elif not any(isinstance(step, Iqr) for step in fits[0].steps):
             caps[learner.name] = OwnCap(common_rates, is_binned=False)
     return caps
+
+
+def _binned_width(fit: FitSpec) -> int:
+    """A row's cells, with those that its steps add, and a booster's gradients for many classes."""
+    columns = fit.level.columns
+    classes = len(fit.level.labels)
+    large = sum(size > MOST_NATIVE_CATEGORIES for size in columns.sizes)
+    pairs = sum(step.most_pairs(columns) for step in fit.steps if isinstance(step, Pairs))
+    encoded_cells = min(output_width(classes), MOST_ENCODED_CLASSES) + 1  # and a count
+    cells = len(columns.names) - large + (large + pairs) * encoded_cells
+    return max(cells, FEWEST_BINNED_COLUMNS) + CELLS_PER_CLASS * (output_width(classes) - 1)
 
 
 def _sizes_along(chain: Chain, counts: Array) -> list[int]:
@@ -131,10 +146,12 @@ def _sizes_along(chain: Chain, counts: Array) -> list[int]:
 class _Demand:
     """How much room the fits of one level need. `counts` are rows by class."""
 
-    def __init__(self, fits: list[FitSpec], fewest_columns: int = FEWEST_COUNTED_COLUMNS) -> None:
+    def __init__(self, fits: list[FitSpec], width: int | None = None) -> None:
         self.one_fit_per_learner = list({fit.place: fit for fit in fits}.values())
         self.fitted_share = fits[0].folds.fitted_share([fit.split for fit in fits])
-        self.width = max(sum(map(self._cells_of, fits[0].level.columns.sizes)), fewest_columns)
+        self.width = width or max(
+            sum(map(self._cells_of, fits[0].level.columns.sizes)), FEWEST_COUNTED_COLUMNS
+        )
 
     @staticmethod
     def _cells_of(categories: int) -> int:

@@ -80,6 +80,15 @@ def test_each_fit_draws_its_own_rows_and_none_of_its_fold(tmp_path, fitted_rows)
             assert result["rows"]["fitted"] == pytest.approx(len(in_any), rel=0.05)
 
 
+def test_pairs_of_categories_count_towards_the_cap(tmp_path, fitted_rows):
+    random = np.random.default_rng(0)
+    shops = {f"shop{place}": random.integers(60, size=9000).astype(str) for place in range(7)}
+    frame = table(9000).assign(**{name: np.char.add("s", codes) for name, codes in shops.items()})
+    train(frame, tmp_path, [BOOSTER], {"steps": [{"step": "pairs"}]})
+    width = 4 + 2 * (8 + 28)
+    assert len(fitted_rows["boost"][0][1]) == pytest.approx(10 * CAP / width, rel=0.1)
+
+
 def test_binned_rows_teach_as_much_as_numbers_and_keep_the_rate(tmp_path):
     frame = table(7500)
     fresh = table(10_000, seed=1)
