@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from benchmarks import autogluon
 from benchmarks.harness import STACKING, WORK, print_table, run
-from benchmarks.tables import TABLES
+from benchmarks.tables import DRAWN_FLAGS, TABLES
 
 OUR_ROWS, THEIR_ROWS = 2_000_000, 200_000
 
@@ -52,12 +52,7 @@ def scoring_speeds():
     """Ours is a whole process. AutoGluon scores fewer rows, so it is timed without its start-up."""
     for table in (each for each in TABLES if each.task == "binary"):
         shutil.rmtree(out := WORK / "accuracy" / "drawn-scores", ignore_errors=True)
-        flags = (
-            "--out",
-            out,
-            "--accept",
-            "constant",
-        )  # a value too rare for the test rows is in none of their copies
+        flags = ["--out", out, *DRAWN_FLAGS]
         own = run(*STACKING, "score", WORK / "accuracy" / table.name, table.drawn(OUR_ROWS), *flags)
         speeds = (
             OUR_ROWS / own.seconds,

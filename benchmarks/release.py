@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks import accuracy, large
 from benchmarks.harness import STACKING, WORK, median_run, print_table, release_command, run
-from benchmarks.tables import TABLES
+from benchmarks.tables import DRAWN_FLAGS, TABLES
 
 FOLDER = WORK / "against-release"
 CREDITCARD_ROWS = 10_000_000
@@ -23,11 +23,8 @@ LINEAR = 'refit = true\nlearners = [{ learner = "logistic" }]'
 
 def scoring_seconds(command, model, table):
     out = FOLDER / "scores"
-    # A value too rare for the test rows is in none of their copies.
-    flags = ["--out", out, "--accept", "constant"]
-    if command == STACKING:  # and whole numbers get no noise, so their rows repeat
-        flags += ["--accept", "duplicates"]
-    scoring = [*command, "score", model, table, *flags]
+    accepted = DRAWN_FLAGS if command == STACKING else ["--accept", "constant"]
+    scoring = [*command, "score", model, table, "--out", out, *accepted]
     return median_run(*scoring, before=lambda: shutil.rmtree(out, ignore_errors=True)).seconds
 
 

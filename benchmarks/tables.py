@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import DATA, WORK
 
+# Drawn rows lack rare values, repeat where all numbers are whole, and have noise that blurs ties.
+DRAWN_FLAGS = ["--accept", "constant", "--accept", "duplicates", "--accept", "misaligned"]
 GROUP_ROWS = 250_000
 CARDS = 950_000
 NOTES = [
