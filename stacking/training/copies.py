@@ -20,7 +20,7 @@ from stacking.training.plan import TrainingPlan
 from stacking.training.rows import Rows
 from stacking.training.sample import Sample
 from stacking.training.shard import Shard
-from stacking.training.table import NumberedPartition
+from stacking.training.table import NumberedPartition, NumberingReader
 
 LEAST_COPIED_SHARE = 0.02  # of a class; fewer copies move no figure
 FEWEST_COPIED_ROWS = 10
@@ -182,9 +182,11 @@ class _GroupSketch:
         return counts
 
 
-def _sketch_groups(partition: NumberedPartition, classes: int) -> _GroupSketch:
+def _sketch_groups(
+    partition: NumberedPartition, reader: NumberingReader, classes: int
+) -> _GroupSketch:
     sketch = _GroupSketch([np.zeros(0, np.uint64)] * classes)
-    for read in partition.read(features=False):
+    for read in reader.read(partition, features=False):
         assert read.rows.groups is not None
         hashes = mix(read.rows.groups)
         sketch += _GroupSketch([hashes[read.rows.y == label] for label in range(classes)])
@@ -199,5 +201,7 @@ def distinct_shares(runner: Runner, plan: TrainingPlan) -> Array | None:
     classes = len(plan.schema.classes)
     if not plan.roles.copies or not classes:
         return None
-    sketch = runner.total(runner.map(_sketch_groups, plan.table.partitions(runner), classes))
+    partitions = plan.table.partitions(runner)
+    reader = plan.table.numbering_reader(runner)
+    sketch = runner.total(runner.map(_sketch_groups, partitions, reader, classes))
     return np.minimum(sketch.counts() / np.maximum(plan.table.census.class_totals, 1), 1)

@@ -19,7 +19,7 @@ from stacking.training.out_of_fold import Predictions, fill_in
 from stacking.training.plan import TrainingPlan
 from stacking.training.rows import BatchRows, Rows
 from stacking.training.sinks import Sink, StoredSet
-from stacking.training.table import NumberedPartition
+from stacking.training.table import NumberedPartition, NumberingReader
 
 PAIRING_STREAM = 4
 
@@ -68,9 +68,12 @@ def make_meta_train_set(
     no_fits: Future[Level | None] = runner.share(None)
     fold_fits = together(level.fold_fits or no_fits for level in levels)
     kept = together([level.predictions for level in levels])
-    parts = runner.map(
-        _meta_part, table.partitions(runner), runner.share(meta_pass), kept, fold_fits
-    )
+    reader = table.numbering_reader(runner)
+    shared = runner.share(meta_pass)
+    parts = [
+        runner.submit(_meta_part, partition, reader, shared, kept, fold_fits)
+        for partition in table.partitions(runner)
+    ]
     return runner.total(parts, "Reducing to the meta set")
 
 
@@ -94,6 +97,7 @@ def _out_of_fold(
 
 def _meta_part(
     partition: NumberedPartition,
+    reader: NumberingReader,
     meta_pass: _MetaPass,
     kept: list[Predictions],
     fold_fits: list[Level | None],
@@ -104,7 +108,7 @@ def _meta_part(
     tables = []
     id_hashes = []
     total = None
-    for read in partition.read(features=needs_features, also=ids):
+    for read in reader.read(partition, features=needs_features, also=ids):
         levels = _out_of_fold(read.rows, kept, fold_fits)
         tables.append(_meta_table(read, first_row, levels, meta_pass))
         if ids:

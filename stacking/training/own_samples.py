@@ -23,7 +23,7 @@ from stacking.training.plan import TrainingPlan
 from stacking.training.quiet import one_quiet_thread
 from stacking.training.rows import Rows
 from stacking.training.shard import Shard
-from stacking.training.table import NumberedPartition
+from stacking.training.table import NumberedPartition, NumberingReader
 
 OwnSamples = Mapping[tuple[str, Split], Future[Shard]]  # by learner and split
 
@@ -80,10 +80,10 @@ def as_fit_takes_it(sample: Shard, spec: FitSpec) -> Shard:
 
 
 def _draw_from_partition(
-    partition: NumberedPartition, draws: list[_Draw], shared: _SharedSteps
+    partition: NumberedPartition, reader: NumberingReader, draws: list[_Draw], shared: _SharedSteps
 ) -> list[Rows]:
     parts: list[list[Rows]] = [[] for _ in draws]
-    for read in partition.read(features=True):
+    for read in reader.read(partition, features=True):
         rows = replace(read.rows, ids=None, amounts=None)
         is_kept = np.array([draw.keeps(rows) for draw in draws])
         is_wanted = np.logical_or.reduce(is_kept)
@@ -123,7 +123,8 @@ def draw_own_samples(runner: Runner, plan: TrainingPlan, pool: Future[Shard]) ->
     draws = list(dict.fromkeys(draw_by_fit.values()))
     shared = runner.submit(_fit_shared_steps, pool, runner.share(specs))
     partitions = plan.table.partitions(runner)
-    drawn = runner.map(_draw_from_partition, partitions, runner.share(draws), shared)
+    reader = plan.table.numbering_reader(runner)
+    drawn = runner.map(_draw_from_partition, partitions, reader, runner.share(draws), shared)
     parts_by_draw = runner.unzip(drawn, len(draws))
     del drawn  # so that each part is freed once its sample is joined
     samples = {

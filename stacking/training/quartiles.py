@@ -18,7 +18,7 @@ from stacking.training.level_plans import LevelPlan
 from stacking.training.plan import TrainingPlan
 from stacking.training.quiet import one_quiet_thread
 from stacking.training.shard import Shard
-from stacking.training.table import NumberedPartition
+from stacking.training.table import NumberedPartition, NumberingReader
 
 FilterKey = tuple[Chain, Split]  # the steps up to and with a filter, and the split of its fit
 
@@ -29,6 +29,12 @@ class _Filter:
     split: Split
     earlier_forms: list[Form]
     columns: Array
+
+
+@dataclass(frozen=True)
+class _Measuring:
+    reader: NumberingReader
+    filters: list[_Filter]
 
 
 def with_table_quartiles(
@@ -52,7 +58,7 @@ def with_table_quartiles(
         runner,
         plan.table.partitions(runner),
         _measured_values,
-        runner.share(filters),
+        runner.submit(_Measuring, plan.table.numbering_reader(runner), runner.share(filters)),
         sum(widths),
         QUARTILES,
     )
@@ -83,12 +89,12 @@ def _place_filter(shard: Shard, spec: FitSpec) -> _Filter:
         return _Filter(step, spec.split, prepared.forms, step.chosen(prepared.rows))
 
 
-def _measured_values(partition: NumberedPartition, filters: list[_Filter]) -> Iterator[list[Array]]:
-    labels = partition.reader.schema.classes
-    for read in partition.read(features=True):
+def _measured_values(partition: NumberedPartition, measuring: _Measuring) -> Iterator[list[Array]]:
+    labels = measuring.reader.reader.schema.classes
+    for read in measuring.reader.read(partition, features=True):
         rows = read.rows
         series: list[Array] = []
-        for each in filters:
+        for each in measuring.filters:
             is_measured = each.split.is_fitted(rows) & each.step.members(rows.y, labels)
             series.extend(apply_forms(each.earlier_forms, rows.x)[each.columns][:, is_measured])
         yield series

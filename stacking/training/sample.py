@@ -16,7 +16,7 @@ from stacking.training.own_samples import OwnSamples
 from stacking.training.plan import TrainingPlan
 from stacking.training.rows import Rows
 from stacking.training.shard import Shard
-from stacking.training.table import NumberedPartition
+from stacking.training.table import NumberedPartition, NumberingReader
 
 MOST_SHARDS = 128
 SHARD_ROWS = 8192
@@ -60,8 +60,11 @@ class _Routing:
         return [rows.take(places.get(shard, np.empty(0, int))) for shard in range(shards)]
 
 
-def _sample_partition(partition: NumberedPartition, routing: _Routing) -> list[Rows]:
-    return routing.by_shard([routing.sampled(read.rows) for read in partition.read(features=True)])
+def _sample_partition(
+    partition: NumberedPartition, reader: NumberingReader, routing: _Routing
+) -> list[Rows]:
+    batches = reader.read(partition, features=True)
+    return routing.by_shard([routing.sampled(read.rows) for read in batches])
 
 
 def _count_rows(partition: Partition, reader: FeatureReader) -> int:
@@ -102,7 +105,8 @@ def draw_sample(runner: Runner, plan: TrainingPlan, unlabeled_table: FeatureTabl
     """One pass, which routes every sampled row to the shard of its segment."""
     shard_of_segment = assign_shards(plan.caps.sampled_counts.sum(axis=1))
     routing = runner.share(_Routing(plan.caps.table, shard_of_segment))
-    labelled = runner.map(_sample_partition, plan.table.partitions(runner), routing)
+    reader = plan.table.numbering_reader(runner)
+    labelled = runner.map(_sample_partition, plan.table.partitions(runner), reader, routing)
     unlabeled = []
     if unlabeled_table:
         unlabeled = _draw_unlabeled(runner, plan, unlabeled_table, shard_of_segment)

@@ -16,12 +16,20 @@ from stacking.training.rows import BatchRows, RowReader
 class NumberedPartition(WrapsPartition):
     partition: Partition
     offsets: RowOffsets
+
+
+@dataclass(frozen=True)
+class NumberingReader:
+    """Kept apart from the partitions, or each that moved would take a copy of every category."""
+
     reader: RowReader
     folds: Folds
 
-    def read(self, *, features: bool, also: Sequence[str] = ()) -> Iterator[BatchRows]:
-        earlier = self.offsets.usable.copy()
-        for read in self.reader.read(self.partition, features=features, also=also):
+    def read(
+        self, numbered: NumberedPartition, *, features: bool, also: Sequence[str] = ()
+    ) -> Iterator[BatchRows]:
+        earlier = numbered.offsets.usable.copy()
+        for read in self.reader.read(numbered.partition, features=features, also=also):
             rows = read.rows
             rows.numbers = earlier.sum() + np.arange(len(rows))
             rows.folds = self.folds.assign(rows, earlier)
@@ -41,10 +49,12 @@ class TrainingTable:
     def name(self) -> str:
         return self.source.name
 
+    def numbering_reader(self, runner: Runner) -> Future[NumberingReader]:
+        return runner.submit(NumberingReader, self.reader, runner.share(self.folds))
+
     def partitions(self, runner: Runner) -> list[Future[NumberedPartition]]:
-        folds = runner.share(self.folds)
         # Each waits for the pass to want it. Made ahead, it would be spilled as a second copy.
         return [
-            runner.submit(NumberedPartition, partition, offsets, self.reader, folds, priority=-1)
+            runner.submit(NumberedPartition, partition, offsets, priority=-1)
             for partition, offsets in zip(self.source.partitions, self.offsets, strict=True)
         ]

@@ -147,5 +147,5 @@ def test_the_smaller_the_table_the_more_folds(rows, columns, most, folds, repeat
 
 def test_dask_sees_the_features_that_a_numbered_partition_holds():
     features = np.zeros((50, 1000), np.float32)
-    partition = NumberedPartition(ExtendedPartition(None, 0, [], features), None, None, None)
+    partition = NumberedPartition(ExtendedPartition(None, 0, [], features), None)
     assert sizeof(partition) >= features.nbytes
