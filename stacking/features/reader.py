@@ -12,7 +12,7 @@ from stacking.model.schema import Feature, Schema
 from stacking.model.transforms import UNSEEN
 from stacking.tables.batch import Batch
 from stacking.tables.formats import Formats
-from stacking.tables.keys import category_codes, label_codes
+from stacking.tables.keys import KeyIndex, category_codes, label_codes
 from stacking.tables.parsing.ambiguity import (
     ambiguous_date,
     ambiguous_number,
@@ -22,6 +22,8 @@ from stacking.tables.parsing.ambiguity import (
 from stacking.tables.parsing.dates import may_start_with_year, read_dates, short_date_ends
 from stacking.tables.parsing.numbers import Reading, in_currency, is_text, read_flags, read_numbers
 
+FEWEST_INDEXED_CATEGORIES = 20_000
+
 
 @dataclass
 class CellReader:
@@ -30,7 +32,8 @@ class CellReader:
 
     def __post_init__(self) -> None:
         self.formats = self.formats.or_saved(self.schema.formats)
-        self._categories: dict[Feature, pa.Array] = {}  # made once, and not for each batch
+        # They are made once, and not for each batch.
+        self._categories: dict[Feature, tuple[pa.Array, KeyIndex | None]] = {}
 
     def currency(self, name: str) -> str | None:
         """The one that the column's amounts were written with in training."""
@@ -67,10 +70,12 @@ class CellReader:
     def codes(self, batch: Batch, feature: Feature) -> Array:
         """Each cell's place among the feature's categories, or UNSEEN, or NaN if it is missing."""
         if feature not in self._categories:
-            self._categories[feature] = pa.array(feature.categories, pa.large_string())
+            keys = pa.array(feature.categories, pa.large_string())
+            index = KeyIndex(keys) if len(keys) >= FEWEST_INDEXED_CATEGORIES else None
+            self._categories[feature] = keys, index
         cells = batch.column(feature.column)
-        categories = self._categories[feature]
-        return category_codes(cells, categories, self.formats.missing, feature.key_rule)
+        categories, index = self._categories[feature]
+        return category_codes(cells, categories, self.formats.missing, feature.key_rule, index)
 
     def strictly(self, batch: Batch, name: str, kind: str = "number") -> Array:
         """A column of numbers or of dates, in which no cell may be unreadable."""

@@ -101,13 +101,38 @@ def _loose_places(keys: pa.Array, categories: pa.Array, rule: KeyRule) -> Array:
     return np.where(first == last, first, UNSEEN)  # 07 is neither of 007 and 7
 
 
+class KeyIndex:
+    """Finds keys among many. Arrow would build its table of them again for each batch."""
+
+    def __init__(self, known: pa.Array) -> None:
+        self.known = known
+        hashes = hash_spellings(known)
+        self._order = np.argsort(hashes)
+        self._hashes = hashes[self._order]
+
+    def places(self, keys: pa.Array) -> Array:
+        hashes = hash_spellings(keys)
+        ranks = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
+        candidates = self._order[ranks]
+        is_equal = mask(pc.equal(keys, self.known.take(candidates)))
+        places = np.where(is_equal, candidates, float(UNSEEN))
+        collides = ~is_equal & (self._hashes[ranks] == hashes)
+        if collides.any():
+            places[collides] = _places(keys.filter(collides), self.known)
+        return places
+
+
 def category_codes(
-    cells: pa.Array, categories: pa.Array, missing: Sequence[str] = (), rule: KeyRule = "folded"
+    cells: pa.Array,
+    categories: pa.Array,
+    missing: Sequence[str] = (),
+    rule: KeyRule = "folded",
+    index: KeyIndex | None = None,
 ) -> Array:
     """Each cell's place among the keys; else NaN if it is missing, or UNSEEN."""
     distinct, places = by_distinct(cells)
     keys = as_keys(distinct, rule)
-    codes = _places(keys, categories)
+    codes = index.places(keys) if index else _places(keys, categories)
     codes[(codes == UNSEEN) & is_absent(pc.utf8_lower(keys), missing)] = np.nan
     is_unseen = codes == UNSEEN
     if is_unseen.any():
