@@ -46,11 +46,8 @@ class Encode(Step):
         indicators = _indicators(rows, small)
         names = [f"{columns.names[index]} #{slot}" for index, slot in indicators]
         sources = [*kept, *indicators[:, 0]]
-        form = EncodeCategories(kept, indicators, looked_up=large[:0], tables=[])
-        parts = [form.apply(rows.x)]
-
-        # The fit's own rows do not get the form's tables, which know their labels.
         tables = []
+        own_values: list[Array] = []
         if len(large):
             encoder = TargetEncoder(rows, self.smoothing, setting.gap)
             for index in large:
@@ -58,12 +55,15 @@ class Encode(Step):
                 table, cross_fitted = encoder.encode(slots, FIRST_KNOWN_SLOT + sizes[index])
                 tables.append(table)
                 sources += [index] * len(table)
-                parts.append(cross_fitted)
+                own_values.extend(cross_fitted)
                 names += [f"{columns.names[index]} ~{output}" for output in range(len(table))]
 
-        form = replace(form, looked_up=large, tables=tables)
+        form = EncodeCategories(kept, indicators, looked_up=large, tables=tables)
         columns = columns.take(kept) + Columns.numeric(names)
-        x = np.vstack(parts)
+        x = form.apply(rows.x)
+        # The fit's own rows must not keep what the tables give, since those know their labels.
+        for place, values in enumerate(own_values, len(x) - len(own_values)):
+            x[place] = values
         if not self.in_place:
             return form, replace(rows, x=x, columns=columns)
         # Each column's first result takes its place, and the others come last.

@@ -27,6 +27,7 @@ CHECKS = 40  # of the validation rows, in a whole schedule
 SMALLEST_BATCH = 64
 BATCHES_IN_EPOCH = 16  # at least, unless the batches would be too small
 MOST_EMBEDDED = 100
+BLOCK_ROWS = 8192
 ROWS_FOR_KNOTS = 5000
 
 
@@ -74,9 +75,8 @@ def _running_means(params: NetParams, rows: FitRows, seed: int) -> Iterator[Para
     moments = np.zeros((2, len(parameters.flat)), np.float32)
     rates = relative_rates(architecture, params.embedding_rate)
 
-    places = place_among_knots(for_kernel(rows.x), architecture.embedded, architecture.knots)
-    by_row = np.vstack([rows.x, places, targets, weights], dtype=np.float32).T.copy()
-    ends = np.cumsum([len(rows.x), len(places), len(targets)])
+    by_row = _by_row(rows.x, np.vstack([targets, weights]), architecture)
+    ends = np.cumsum([len(rows.x), len(architecture.embedded), len(targets)])
     size = min(max(len(by_row) // BATCHES_IN_EPOCH, SMALLEST_BATCH), params.batch_size, len(by_row))
     steps = max(params.min_steps, round(params.epochs * len(by_row) / size))
     dropout = _Dropout(params, size, random)
@@ -92,6 +92,17 @@ def _running_means(params: NetParams, rows: FitRows, seed: int) -> Iterator[Para
             mean.flat += (parameters.flat - mean.flat) * max(0.04, 12 / (step + 12))
         if step * CHECKS % steps < CHECKS:
             yield mean
+
+
+def _by_row(x: Array, more: Array, architecture: Architecture) -> Array:
+    """(rows, cells): the columns, their places among the knots, and then `more`."""
+    by_row = np.empty((x.shape[1], len(x) + len(architecture.embedded) + len(more)), np.float32)
+    for start in range(0, len(by_row), BLOCK_ROWS):  # so that there is no second copy
+        block = slice(start, start + BLOCK_ROWS)
+        cells = for_kernel(x[:, block])
+        places = place_among_knots(cells, architecture.embedded, architecture.knots)
+        by_row[block] = np.vstack([cells, places, more[:, block]]).T
+    return by_row
 
 
 class _Dropout:
