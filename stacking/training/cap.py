@@ -27,6 +27,7 @@ BYTES_PER_CELL = 72  # the sample, a fit's rows, and the copies that steps and l
 BINNED_CELLS_PER_CELL = 10  # a booster's cells are bytes, so this many count as one
 FEWEST_BINNED_COLUMNS = 30  # a booster's gradients and scores of a row take as much room
 CELLS_PER_CLASS = 3
+CELLS_PER_COPY = 12  # an encoding copies the rows, and so does undersampling
 POOLED_CELL_SHARE = 0.125  # of the cap: the pooled learner is a fallback, and must be cheap
 
 
@@ -113,7 +114,7 @@ def _own_caps(level: LevelPlan, census: Census, common_rates: Array) -> dict[str
     for place, learner in enumerate(level.learners):
         fits = [fit for fit in level.fits if fit.place == place]
         if fits[0].binned():
-            demand = _Demand(fits, _binned_width(fits[0]))
+            demand = _Demand(fits, _binned_width(fits[0], census.class_totals))
             rates = demand.rates(census.class_totals, BINNED_CELLS_PER_CELL * level.max_cells)
             caps[learner.name] = OwnCap(rates, is_binned=True)
         # A filter's columns and quartiles are settled on the common sample.
@@ -122,7 +123,7 @@ def _own_caps(level: LevelPlan, census: Census, common_rates: Array) -> dict[str
     return caps
 
 
-def _binned_width(fit: FitSpec) -> int:
+def _binned_width(fit: FitSpec, class_totals: Array) -> int:
     """A row's cells, with those that its steps add, and a booster's gradients for many classes."""
     columns = fit.level.columns
     classes = len(fit.level.labels)
@@ -130,7 +131,9 @@ def _binned_width(fit: FitSpec) -> int:
     pairs = sum(step.most_pairs(columns) for step in fit.steps if isinstance(step, Pairs))
     encoded_cells = min(output_width(classes), MOST_ENCODED_CLASSES) + 1  # and a count
     cells = len(columns.names) - large + (large + pairs) * encoded_cells
-    return max(cells, FEWEST_BINNED_COLUMNS) + CELLS_PER_CLASS * (output_width(classes) - 1)
+    width = max(cells, FEWEST_BINNED_COLUMNS) + CELLS_PER_CLASS * (output_width(classes) - 1)
+    is_undersampled = len(set(_sizes_along(fit.steps, class_totals))) > 1
+    return width + CELLS_PER_COPY * (bool(large) + is_undersampled)
 
 
 def _sizes_along(chain: Chain, counts: Array) -> list[int]:

@@ -16,7 +16,7 @@ from stacking.training.fitter import Fitter
 
 BOOSTER = {"learner": "lightgbm", "name": "boost", "patience": 5, "params": {"n_estimators": 40}}
 LINEAR = {"learner": "logistic", "name": "linear"}
-CAP = 16_000  # a thousand rows of 16 cells, or 5,333 of 30 bytes
+CAP = 16_000  # a thousand rows of 16 cells, or 3,810 binned ones with a large category
 SETTING = Setting(seed=0, repeat=0)
 
 
@@ -69,7 +69,7 @@ def test_each_fit_draws_its_own_rows_and_none_of_its_fold(tmp_path, fitted_rows)
     result = train(table(30_000), tmp_path, [BOOSTER, LINEAR])
     folds = meta_train(tmp_path).fold.to_numpy()
     assert len(folds) == 30_000
-    for name, size, is_binned in [("boost", 5333, True), ("linear", CAP / 16, False)]:
+    for name, size, is_binned in [("boost", 3810, True), ("linear", CAP / 16, False)]:
         for fold, numbers, in_bytes in fitted_rows[name]:
             assert len(numbers) == pytest.approx(size, rel=0.1)
             assert in_bytes == is_binned
@@ -85,12 +85,12 @@ def test_pairs_of_categories_count_towards_the_cap(tmp_path, fitted_rows):
     shops = {f"shop{place}": random.integers(60, size=9000).astype(str) for place in range(7)}
     frame = table(9000).assign(**{name: np.char.add("s", codes) for name, codes in shops.items()})
     train(frame, tmp_path, [BOOSTER], {"steps": [{"step": "pairs"}]})
-    width = 4 + 2 * (8 + 28)
+    width = 4 + 2 * (8 + 28) + 12
     assert len(fitted_rows["boost"][0][1]) == pytest.approx(10 * CAP / width, rel=0.1)
 
 
 def test_binned_rows_teach_as_much_as_numbers_and_keep_the_rate(tmp_path):
-    frame = table(7500)
+    frame = table(5600)
     fresh = table(10_000, seed=1)
     train(frame, tmp_path / "bytes", [BOOSTER])
     train(frame, tmp_path / "numbers", [BOOSTER], {"max_cells": 10**7})
