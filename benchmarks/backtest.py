@@ -36,7 +36,9 @@ def write_tables(days, per_day):
 def folder_of(span):
     """Links to these days' files."""
     folder = FOLDER / "{first}-{last}".format(**span)
-    folder.mkdir(exist_ok=True)
+    if folder.exists():  # one window's rows may be a later one's history
+        return folder
+    folder.mkdir()
     for day in pd.date_range(span["first"], span["last"]):
         (folder / f"{day:%F}.parquet").symlink_to(FOLDER / "raw" / f"{day:%F}.parquet")
     return folder
