@@ -6,11 +6,14 @@ import numpy as np
 
 from stacking.features.kinds import kind_of
 from stacking.learners.lightgbm_text import read_trees
+from stacking.learners.tree_forms import concatenate
 from stacking.model.form import Form
 from stacking.model.records import Array
 from stacking.model.schema import Feature, Schema
 from stacking.model.transforms import EncodeCategories, category_slots
 from stacking.model.trees import Trees
+from stacking.steps.encoding import FIRST_KNOWN_SLOT
+from stacking.threads import FOLLOW_OPENMP
 from stacking.training.quiet import one_quiet_thread
 from stacking.training.screening.examples import Budget, Draw, Examples
 
@@ -22,7 +25,7 @@ PARAMS = {
     "min_data_in_leaf": 10,
     "bin_construct_sample_cnt": 10_000,
     "feature_pre_filter": False,  # which could leave a tiny table with no feature
-    "num_threads": 0,  # as many as `one_quiet_thread` allows
+    "num_threads": FOLLOW_OPENMP,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
@@ -32,7 +35,7 @@ PARAMS = {
 def _mean_margins(feature: Feature, codes: Array, margins: Array) -> Array:
     """(outputs, slots), for `EncodeCategories`."""
     slots = category_slots(codes)
-    size = len(feature.categories) + 2
+    size = FIRST_KNOWN_SLOT + len(feature.categories)
     sums = np.array([np.bincount(slots, output, size) for output in margins])
     prior = PRIOR_ROWS * margins.mean(axis=1, keepdims=True)
     return (sums + prior) / (np.bincount(slots, minlength=size) + PRIOR_ROWS)
@@ -64,15 +67,13 @@ def _boost(x: Array, margins: Array, budget: Budget) -> Trees:
     forms = []
     with one_quiet_thread():
         dataset = lightgbm.Dataset(x.T, params=params).construct()
-        for labels in (margins - centres[:, None]) / spread:
+        for output, labels in enumerate((margins - centres[:, None]) / spread):
             dataset.set_label(labels)
             booster = lightgbm.train(params, dataset, rounds, keep_training_booster=True)
-            forms.append(read_trees(booster.model_to_string()))
-    arrays = {
-        name: np.concatenate([getattr(form, name) for form in forms]) for name in forms[0].stored()
-    }
-    outputs = np.repeat(np.arange(len(forms), dtype=np.int32), [len(form.sizes) for form in forms])
-    return replace(Trees(**arrays), outputs=outputs, values=arrays["values"] * spread, base=centres)
+            form = read_trees(booster.model_to_string())
+            forms.append(replace(form, outputs=form.outputs + output))
+    trees = concatenate(forms, base=centres)
+    return replace(trees, values=trees.values * spread)
 
 
 def fit_booster(schema: Schema, draw: Draw, examples: Examples) -> tuple[list[Form], Trees]:
